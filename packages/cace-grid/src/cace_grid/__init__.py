@@ -1,0 +1,1 @@
+"""Cubic-group invariants of periodic fields."""

@@ -1,0 +1,1 @@
+"""Learned classical density functional theory in three dimensions."""

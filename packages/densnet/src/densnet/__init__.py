@@ -1,0 +1,1 @@
+"""Electron densities, forces and infrared spectra from equivariant networks."""

@@ -1,0 +1,1 @@
+"""Differentiable Gaussian expansions of electron densities."""

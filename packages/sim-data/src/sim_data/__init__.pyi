@@ -1,0 +1,9 @@
+from .atomic import atomic_path as atomic_path
+from .atomic import exclusive as exclusive
+from .atomic import refuse_existing as refuse_existing
+from .console import run_command as run_command
+from .shards import SampleRejected as SampleRejected
+from .weights import read_checkpoint as read_checkpoint
+from .weights import read_model as read_model
+from .weights import write_checkpoint as write_checkpoint
+from .weights import write_model as write_model

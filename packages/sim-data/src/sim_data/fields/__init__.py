@@ -1,0 +1,1 @@
+"""Density fields of fluids in external potentials."""

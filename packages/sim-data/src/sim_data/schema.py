@@ -1,0 +1,58 @@
+"""What a kind of dataset holds, and how its shards are found and opened."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike as OsPath
+from pathlib import Path
+from typing import NamedTuple
+
+import xarray as xr
+
+from .atomic import PathLike
+
+
+class Variable(NamedTuple):
+    """One stored array. ``dims`` leaves out the leading ``sample`` axis."""
+
+    dims: tuple[str, ...]
+    dtype: str
+    units: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The per-sample variables of a kind of dataset."""
+
+    name: str
+    version: int
+    variables: Mapping[str, Variable]
+
+    def open(self, paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
+        """Lazily open every shard in ``paths``, each a Zarr store or a folder of them."""
+        given = [paths] if isinstance(paths, str | OsPath) else paths
+        return [self.open_shard(shard) for path in given for shard in _find_shards(Path(path))]
+
+    def open_shard(self, path: PathLike) -> xr.Dataset:
+        """Lazily open one Zarr store, and check that it follows this schema."""
+        try:
+            shard = xr.open_zarr(path, chunks=None)
+        except (ValueError, KeyError, TypeError, OSError) as error:
+            raise ValueError(f"{path} is not a readable Zarr dataset: {error}") from None
+        if shard.attrs.get("schema") != self.name:
+            raise ValueError(f"{path} holds {shard.attrs.get('schema', 'other data')}, not {self.name}")
+        if shard.attrs["schema_version"] > self.version:
+            raise ValueError(f"{path} has a newer schema: upgrade sim-data to read it")
+        if missing := sorted(set(self.variables) - set(map(str, shard.variables))):
+            raise ValueError(f"{path} is damaged: it lacks {', '.join(missing)}")
+        return shard
+
+
+def _find_shards(path: Path) -> list[Path]:
+    if not path.exists():
+        raise FileNotFoundError(f"no dataset at {path}")
+    if (path / ".zgroup").exists():
+        return [path]
+    if shards := sorted(marker.parent for marker in path.glob("[!.]*/.zgroup")):
+        return shards
+    raise ValueError(f"{path} is neither a Zarr store nor a folder of them")

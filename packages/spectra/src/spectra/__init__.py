@@ -1,0 +1,1 @@
+"""Infrared spectra from molecular dynamics."""
