@@ -1,0 +1,103 @@
+"""Where to start a fit: at the maxima that stand above the noise, then at the shoulders."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import find_peaks, peak_widths
+
+from . import voigt
+
+_SIGNIFICANT = 6.0  # noise levels
+_SHOULDER = 0.04  # the least misfit, as a part of the local height, that asks for another band
+
+
+def point_noise(y: np.ndarray) -> float:
+    """The standard deviation of uncorrelated noise, from the median third difference."""
+    return float(np.median(np.abs(np.diff(y, 3))) / (0.6745 * np.sqrt(20)))
+
+
+def _smoothed(y: np.ndarray, points: float) -> tuple[np.ndarray, float]:
+    """``y`` blurred over so many points, and the factor by which that lowers white noise."""
+    if points < 0.5:
+        return y, 1.0
+    return gaussian_filter1d(y, points, mode="nearest"), (2 * np.sqrt(np.pi) * points) ** -0.5
+
+
+def maxima(x: np.ndarray, y: np.ndarray, noise: float, threshold: float) -> np.ndarray:
+    """Bands at the maxima of ``y`` (which spans 0 to 1), the most prominent first.
+
+    Noisy data are searched again at coarser scales, where broad, weak bands stand out.
+    """
+    index = np.arange(len(x))
+    found = np.empty((0, 4))  # position, height, width, prominence
+    for points in (0, 2, 6, 18):
+        smooth, damping = _smoothed(y, points)
+        floor = (_SIGNIFICANT + 2) * noise * damping
+        at, shape = find_peaks(smooth, prominence=max(threshold, floor))
+        sides = np.interp(peak_widths(smooth, at)[2:], index, x)
+        # A neighbour widens one side only, so trust the nearer one.
+        width = np.minimum(sides[1] - sides[0], 3 * np.abs(sides - x[at]).min(axis=0))
+        if floor > threshold:  # noise spikes on a band's top make it look narrow
+            wide = np.interp(peak_widths(_smoothed(y, points + 2)[0], at)[2:], index, x)
+            width = np.maximum(width, (wide[1] - wide[0]) / 2)
+        new = np.column_stack([x[at], smooth[at], width, shape["prominences"]])
+        apart = np.abs(new[:, :1] - found[:, 0]) > np.maximum(new[:, 2:3], found[:, 2]) / 2
+        found = np.vstack([found, new[apart.all(axis=1)]])
+        if floor <= threshold:
+            break
+    position, height, width, prominence = found[np.argsort(-found[:, 3], kind="stable")].T
+    return voigt.guess(position, np.minimum(height, 2 * prominence), width)
+
+
+def add_shoulders(
+    x: np.ndarray,
+    start: voigt.Fit,
+    noise: float,
+    floor: np.ndarray,
+    narrowest: float,
+    most: int,
+) -> np.ndarray:
+    """Add bands where the fit misses by more than ``floor`` and the noise, while that pays.
+
+    Each trial refits only the neighbours, on their part of the spectrum.
+    """
+    bands, residual = start.bands, start.residual.copy()
+    y = residual + voigt.total(x, bands)
+    points = float(np.median(voigt.widths(bands)) / np.median(np.diff(x)) / 10)
+    untried = np.ones(len(x), bool)
+    for _ in range(most):
+        smooth, damping = _smoothed(residual, points)
+        # A band that hides another is bent to cover it, and leaves only a small misfit.
+        enough = np.maximum(floor, (_SIGNIFICANT - 2) * noise * damping)
+        excess = np.where(untried & (smooth > enough), smooth, 0)
+        if len(bands) >= most or not excess.any():
+            break
+        i, width = int(excess.argmax()), voigt.widths(bands)
+        distance = np.abs(bands[:, 1] - x[i]) / width
+        host = int(distance.argmin())
+        near = distance <= max(2.5, distance[host])
+        part = np.abs(x - x[i]) <= (np.abs(bands[:, 1] - x[i]) + 2 * width)[near].max()
+        trial = None
+        if distance[host] < 2.5 and part.sum() > 8 * (near.sum() + 1):
+            target = residual[part] + voigt.total(x[part], bands[near])
+            extra = voigt.guess(x[[i]], 2 * smooth[[i]], 0.7 * width[[host]])
+            trial = voigt.fit(
+                x[part], target, np.vstack([bands[near], extra]), 0, narrowest, tolerance=1e-3
+            )
+        if trial and _pays(residual[part], trial.residual, noise, smooth[i] / abs(y[i] + 1e-12)):
+            bands = np.vstack([bands[~near], trial.bands])
+            residual = y - voigt.total(x, bands)
+        else:
+            untried &= np.abs(x - x[i]) > width[host] / 2
+    return bands
+
+
+def _pays(before: np.ndarray, after: np.ndarray, noise: float, misfit: float) -> bool:
+    """Whether one more band explains enough of what was left over.
+
+    A small misfit is usually a band that is not quite a Voigt profile. It earns a new band
+    only if that removes nearly all of it.
+    """
+    gain = before @ before - after @ after
+    unexplained = before @ before - len(before) * noise**2
+    share = 0.5 if misfit > _SHOULDER else 0.85
+    return bool(gain > max(share * unexplained, (_SIGNIFICANT * noise) ** 2))

@@ -1,0 +1,133 @@
+"""From a time series to its power per cm^-1: the path that every spectrum here takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy import fft
+
+from .correlation import line_width, taper, windowed_autocorrelation
+from .maximum_entropy import burg
+from .series import Series
+from .spectrum import make_spectrum
+from .units import LIGHT_SPEED, positive
+
+_DEFAULT_RESOLUTION = {"fft": 8.0, "maxent": 2.0}
+_HIGHEST_FUNDAMENTAL = 4000.0
+_DEFAULT_TOP = 5000.0
+_MAX_TRANSFORM = 2**25
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """The settings of a spectral estimate. ``infrared`` describes them."""
+
+    method: str
+    window: str
+    resolution: float | None
+    spacing: float | None
+    max_wavenumber: float | None
+    order: int | None
+
+    def __post_init__(self) -> None:
+        if self.method not in _DEFAULT_RESOLUTION:
+            raise ValueError(f"method must be 'fft' or 'maxent', got {self.method!r}")
+        if self.order is not None and self.method != "maxent":
+            raise ValueError("order belongs to method 'maxent'")
+        for name in ("resolution", "spacing", "max_wavenumber"):
+            if getattr(self, name) is not None:
+                positive(name, getattr(self, name))
+
+    def line_width(self, duration: float) -> float:
+        """The resolution in cm^-1 for a series of ``duration`` fs."""
+        wanted = self.resolution or _DEFAULT_RESOLUTION[self.method]
+        if self.method == "maxent":
+            return wanted
+        finest = line_width(self.window, duration)
+        if self.resolution and wanted < 0.99 * finest:
+            raise ValueError(
+                f"too few samples for a resolution of {wanted:g} cm^-1, which needs "
+                f"{duration * finest / wanted:.0f} fs: these {duration:g} fs give {finest:.3g} "
+                "cm^-1. Run for longer, or use method 'maxent'"
+            )
+        return max(wanted, finest)
+
+    def top(self, interval: float, timestep: float | None) -> float:
+        """The highest wavenumber to report, if samples ``interval`` fs apart can show it."""
+        reach = 1 / (2 * LIGHT_SPEED * interval)
+        needed = self.max_wavenumber or _HIGHEST_FUNDAMENTAL
+        if timestep:  # the Nyquist limit, moved as every band is; kept off the map's pole
+            reach *= np.sinc(LIGHT_SPEED * reach * timestep) * 0.999
+        if needed > reach:
+            raise ValueError(
+                f"the time step is too coarse: samples {interval:g} fs apart reach only "
+                f"{int(reach)} cm^-1, not {needed:g}, and faster bands fold back into that range. "
+                "Sample more often or, if nothing vibrates faster, lower max_wavenumber"
+            )
+        return self.max_wavenumber or min(_DEFAULT_TOP, reach)
+
+
+def power_spectrum(
+    series: Series,
+    signal: Callable[[np.ndarray], np.ndarray],
+    gain: Callable[[np.ndarray, np.ndarray], np.ndarray | float],
+    estimator: Estimator,
+    units: str,
+) -> xr.DataArray:
+    """The one-sided power of ``signal(replica)`` (time, channel), as a mean over replicas.
+
+    Verlet integration with step h shows a mode of wavenumber nu at nu', where
+    sin(pi c nu' h) = pi c nu h. The power at nu' is moved back to nu, with the Jacobian that
+    keeps its area, and multiplied by ``gain(nu, nu')``.
+    """
+    dt = series.interval
+    top = estimator.top(dt, series.timestep)
+    duration = (series.values.shape[1] - 1) * dt
+    resolution = estimator.line_width(duration)
+    spacing = estimator.spacing or min(1.0, resolution / 4)
+    if spacing > resolution / 2 or spacing > top / 2:
+        raise ValueError(
+            f"a spacing of {spacing:g} cm^-1 would step over lines: it must be at most half of "
+            f"the resolution ({resolution:.3g} cm^-1) and of the range ({top:g} cm^-1)"
+        )
+    padded = 1 / (LIGHT_SPEED * dt * min(spacing, resolution / 16))
+    if padded > _MAX_TRANSFORM:
+        raise ValueError(
+            f"samples {dt:g} fs apart need a transform of {padded:.2g} points, and the limit is "
+            f"{_MAX_TRANSFORM:.2g}: check that times are in fs, or coarsen resolution and spacing"
+        )
+    size = fft.next_fast_len(int(padded), real=True)
+    wavenumber = spacing * np.arange(int(top / spacing + 1e-9) + 1)
+    observed, jacobian = wavenumber, np.ones(1)
+    if series.timestep:
+        phase = np.pi * LIGHT_SPEED * series.timestep
+        observed = np.arcsin(phase * wavenumber) / phase
+        jacobian = 1 / np.cos(phase * observed)
+    scale = 2 * LIGHT_SPEED * dt * jacobian * gain(wavenumber, observed)
+
+    attrs: dict[str, object] = {"method": estimator.method, "resolution": resolution}
+    if estimator.method == "fft":
+        length = max(4, round(line_width(estimator.window, dt) / resolution))
+        weights = taper(estimator.window, min(length, round(duration / dt)))
+        correlations = (windowed_autocorrelation(signal(x), weights) for x in series.values)
+        attrs["window"] = estimator.window
+    else:
+        # The model's lines can be far narrower than any grid, and sampling them would lose
+        # their areas. A Gaussian lag window gives each a known least width.
+        width = np.sqrt(2 * np.log(2)) / (np.pi * LIGHT_SPEED * dt * resolution)
+        fade = np.exp(-0.5 * (np.arange(int(6.5 * width) + 1) / width) ** 2)
+        models = [burg(signal(x), estimator.order) for x in series.values]
+        correlations = (model.autocorrelation(len(fade)) * fade for model in models)
+        attrs["order"] = [model.order for model in models]
+
+    grid = fft.rfftfreq(size, LIGHT_SPEED * dt)
+    each = np.array(
+        [np.interp(observed, grid, 2 * fft.rfft(c, size).real - c[0]) for c in correlations]
+    )
+    each = each.clip(min=0) * scale  # only rounding is negative
+    error = each.std(axis=0, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else None
+    attrs |= {"temperature": series.temperature, "replicas": len(each), "interval": dt}
+    if series.timestep:
+        attrs["timestep"] = series.timestep
+    return make_spectrum(wavenumber, each.mean(axis=0), units, error, **attrs)

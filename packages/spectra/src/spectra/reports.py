@@ -1,0 +1,33 @@
+"""Results as text tables."""
+
+import math
+
+import xarray as xr
+
+from .peaks import QUANTITIES
+
+
+def _measured(value: float, error: float) -> str:
+    """A value with its error: two digits of the error, and at most five of the value."""
+    size = max(error, abs(value) * 1e-3)
+    if not 1e-6 < size < 1e7:
+        return f"{value:.4g} +- {error:.2g}"
+    decimals = max(0, 1 - math.floor(math.log10(size)))
+    return f"{value:.{decimals}f} +- {error:.{decimals}f}"
+
+
+def _aligned(columns: list[list[str]]) -> str:
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("   ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def _column(table: xr.Dataset, name: str) -> list[str]:
+    cells = map(_measured, table[name].values, table[f"{name}_error"].values)
+    return [name.replace("_", " "), table[name].attrs.get("units", ""), *cells]
+
+
+def format_peaks(peaks: xr.Dataset) -> str:
+    """The result of ``fit_peaks`` as a table, with standard errors."""
+    if not peaks.sizes["peak"]:
+        return "no peaks found"
+    return _aligned([_column(peaks, name) for name in QUANTITIES])
