@@ -1,0 +1,106 @@
+"""Linear expansions in Gaussian functions, and their moments."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt, pi, sqrt
+
+import torch
+from torch import Tensor
+
+from .field import Field
+from .gaussians import gaussians, reach, within_reach
+from .harmonics import degrees, derivatives, monomials, to_monomials
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion(Field):
+    """f(r) = sum over sites s, exponents k and (l, m) of c[s, k, lm] exp(-a[s, k] d^2) S_lm(d).
+
+    Here d = r - R_s and S_lm = d^l Y_lm, in PySCF's order. All degrees at a site share its
+    exponents; a zero coefficient leaves a function out. `Basis.expansion` builds this form from
+    normalised or contracted shells. Everything is differentiable in all three tensors.
+
+    Attributes:
+        centres: R, [sites, 3], in bohr.
+        exponents: a, [sites, k], in bohr^-2.
+        coefficients: c, [sites, k, (lmax + 1)^2].
+    """
+
+    centres: Tensor
+    exponents: Tensor
+    coefficients: Tensor
+
+    def __post_init__(self) -> None:
+        shapes = [list(tensor.shape) for tensor in self._tensors]
+        if [len(shape) for shape in shapes] == [2, 2, 3]:
+            sites, k = shapes[1]
+            if shapes[0] == [sites, 3] and shapes[2] == [sites, k, (self.lmax + 1) ** 2]:
+                return
+        raise ValueError(
+            "centres, exponents and coefficients must be shapes [sites, 3], [sites, k] and "
+            f"[sites, k, (lmax + 1)^2], got {shapes[0]}, {shapes[1]} and {shapes[2]}"
+        )
+
+    @property
+    def lmax(self) -> int:
+        return isqrt(self.coefficients.shape[2]) - 1
+
+    def site_charges(self) -> Tensor:
+        """The integral of each site's part of f: [sites]."""
+        volumes = (pi / self.exponents) ** 1.5
+        return (self.coefficients[..., 0] * volumes).sum(dim=1) / sqrt(4 * pi)
+
+    def site_dipoles(self) -> Tensor:
+        """The integral of r times each site's part of f, about the origin: [sites, 3]."""
+        dipoles = self.site_charges()[:, None] * self.centres
+        if self.lmax == 0:
+            return dipoles
+        moments = (pi / self.exponents) ** 2.5 * (sqrt(3 / (4 * pi)) / (2 * pi))
+        return dipoles + (self.coefficients[..., 1:4] * moments[..., None]).sum(dim=1)
+
+    def charge(self) -> Tensor:
+        """The integral of f. Electrons count as positive."""
+        return self.site_charges().sum()
+
+    def dipole(self) -> Tensor:
+        """The integral of r f: [3]. A molecule's dipole is sum Z R minus this."""
+        return self.site_dipoles().sum(dim=0)
+
+    def site_values(self, points: Tensor) -> Tensor:
+        """Each site's part of f at its own ``points`` [sites, n, 3]: [sites, n].
+
+        Nothing is screened or tiled: this serves batches of molecules with few points each.
+        """
+        offsets = points.mT.contiguous() - self.centres[..., None]
+        return self._sum(offsets, self.exponents, self.coefficients, gradient=False)[:, 0]
+
+    @property
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return self.centres, self.exponents, self.coefficients
+
+    @cached_property
+    @torch.no_grad()
+    def _radii(self) -> Tensor:
+        if not all(tensor.isfinite().all() for tensor in self._tensors):
+            raise ValueError("centres, exponents and coefficients must be finite")
+        if not (self.exponents > 0).all():
+            raise ValueError("exponents must be positive")
+        l = self.centres.new_tensor(degrees(self.lmax))
+        return reach(self.exponents[..., None], self.coefficients, l).amax(dim=(1, 2))
+
+    def _tile(self, points: Tensor, gradient: bool) -> Tensor:
+        near = within_reach(self.centres, self._radii, points)
+        offsets = points - self.centres[near, :, None]
+        return self._sum(offsets, self.exponents[near], self.coefficients[near], gradient).sum(0)
+
+    def _sum(self, offsets: Tensor, exponents: Tensor, weights: Tensor, gradient: bool) -> Tensor:
+        weights = (weights @ offsets.new_tensor(to_monomials(self.lmax))).mT
+        radial, terms = gaussians(offsets, exponents), monomials(offsets, self.lmax)
+        amplitudes = weights @ radial
+        values = (amplitudes * terms).sum(dim=1, keepdim=True)
+        if not gradient:
+            return values
+        slopes = offsets.new_tensor(derivatives(self.lmax))
+        angular = torch.stack([(amplitudes * (slope @ terms)).sum(dim=1) for slope in slopes], 1)
+        decay = (((weights * exponents[:, None]) @ radial) * terms).sum(dim=1, keepdim=True)
+        return torch.cat([values, angular - 2 * offsets * decay], dim=1)

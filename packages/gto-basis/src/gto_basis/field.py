@@ -1,0 +1,85 @@
+"""Functions of space, evaluated tile by tile so that memory is bounded and far sites are skipped."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+_TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
+_ACCELERATOR_TILE = 32768
+_BITS = 12
+
+
+class Field(ABC):
+    """A scalar function of position, in atomic units. Fields add with ``+``."""
+
+    @property
+    @abstractmethod
+    def _tensors(self) -> tuple[Tensor, ...]:
+        """All that the field depends on. The first sets the device and precision."""
+
+    @abstractmethod
+    def _tile(self, points: Tensor, gradient: bool) -> Tensor:
+        """At ``points`` [3, n], the value and then, if asked, its gradient: [1 or 4, n]."""
+
+    def __call__(self, points: Tensor | ArrayLike) -> Tensor:
+        """The values [n] at ``points`` [n, 3]."""
+        return self._evaluate(points, gradient=False)[0]
+
+    def with_gradient(self, points: Tensor | ArrayLike) -> tuple[Tensor, Tensor]:
+        """The values [n] and analytic spatial gradients [n, 3] at ``points`` [n, 3]."""
+        result = self._evaluate(points, gradient=True)
+        return result[0], result[1:].T
+
+    def __add__(self, other: "Field") -> "Field":
+        return _Sum(self, other)
+
+    def _evaluate(self, given: Tensor | ArrayLike, gradient: bool) -> Tensor:
+        like = self._tensors[0]
+        points = torch.as_tensor(given, dtype=like.dtype, device=like.device)
+        if points.ndim != 2 or points.shape[1] != 3:
+            raise ValueError(f"points must be shape [n, 3], got {list(points.shape)}")
+        if not points.isfinite().all():
+            raise ValueError("points must be finite, got NaN or infinity")
+        size = _TILE.get(points.device.type, _ACCELERATOR_TILE)
+        if len(points) == 0:
+            return points.new_zeros(4 if gradient else 1, 0)
+        if len(points) <= size:
+            return self._tile(points.T.contiguous(), gradient)
+
+        order = _z_order(points.detach())
+        tiles = points[order].T.contiguous().split(size, dim=1)
+        result = points.new_empty(4 if gradient else 1, len(points))
+        if torch.is_grad_enabled() and any(t.requires_grad for t in (points, *self._tensors)):
+            # Recomputing each tile on the way back keeps the memory of derivatives bounded too.
+            parts = [checkpoint(self._tile, tile, gradient, use_reentrant=False) for tile in tiles]
+            return result.index_copy(1, order, torch.cat(parts, dim=1))
+        for tile, places in zip(tiles, order.split(size), strict=True):
+            result[:, places] = self._tile(tile, gradient)
+        return result
+
+
+@dataclass(frozen=True)
+class _Sum(Field):
+    left: Field
+    right: Field
+
+    @property
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return self.left._tensors + self.right._tensors
+
+    def _tile(self, points: Tensor, gradient: bool) -> Tensor:
+        return self.left._tile(points, gradient) + self.right._tile(points, gradient)
+
+
+def _z_order(points: Tensor) -> Tensor:
+    """An order along Morton's curve, in which consecutive points are close in space."""
+    low, high = points.aminmax(dim=0)
+    cell = ((high - low).max() / (2**_BITS - 1)).clamp_min(1.0)
+    cells = torch.arange(2**_BITS, device=points.device)
+    spread = torch.stack([(cells >> bit & 1) << 3 * bit for bit in range(_BITS)]).sum(dim=0)
+    x, y, z = spread[((points - low) / cell).long()].unbind(dim=1)
+    return (x << 2 | y << 1 | z).argsort()

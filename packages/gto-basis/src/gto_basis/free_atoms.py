@@ -1,0 +1,98 @@
+"""Spherical free atoms, and their superposition (SAD)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import pi
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from .basis import Basis, Shell, atomic_numbers, check_positions
+from .field import Field
+from .gaussians import gaussians, reach, within_reach
+
+
+@dataclass(frozen=True)
+class FreeAtom:
+    """rho(r) = sum over ``shells`` of (r^l sum_k c_k exp(-a_k r^2))^2.
+
+    Each shell is a radial natural orbital, with its occupation folded into the coefficients.
+    """
+
+    shells: Sequence[Shell]
+
+    @classmethod
+    def from_density_matrix(cls, basis: Basis, number: int, matrix: ArrayLike) -> Self:
+        """The exact spherical average of one atom's density, given in PySCF's order."""
+        exponents, contraction, harmonic, lmax = basis.layout(number)
+        matrix = np.asarray(matrix, dtype=float)
+        if matrix.shape != (len(harmonic),) * 2:
+            raise ValueError(
+                f"matrix must be shape {[len(harmonic)] * 2}, got {list(matrix.shape)}"
+            )
+        shells = []
+        for l in range(lmax + 1):
+            rows = [np.flatnonzero(harmonic == lm) for lm in range(l * l, (l + 1) ** 2)]
+            weights, vectors = np.linalg.eigh(sum(matrix[np.ix_(row, row)] for row in rows))
+            for n in np.flatnonzero(weights > 1e-13):
+                radial = np.sqrt(weights[n] / (4 * pi)) * vectors[:, n] @ contraction[rows[0]]
+                used = radial != 0
+                shells.append(Shell(l, exponents[used].tolist(), radial[used].tolist()))
+        return cls(shells)
+
+
+class Promolecule(Field):
+    """The sum of free-atom densities at ``positions`` [atoms, 3], in bohr.
+
+    ``atoms`` maps atomic numbers to free atoms. ``positions`` set the device and precision.
+    """
+
+    def __init__(
+        self, atoms: Mapping[int, FreeAtom], numbers: ArrayLike, positions: Tensor
+    ) -> None:
+        check_positions(numbers, positions)
+        elements = atomic_numbers(numbers)
+        if missing := sorted(set(elements.tolist()) - set(atoms)):
+            raise ValueError(f"there is no free atom for element {missing[0]}")
+        self._positions = positions
+        self._elements = [
+            _Element(atoms[number], positions[np.flatnonzero(elements == number)])
+            for number in np.unique(elements)
+        ]
+
+    @property
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return (self._positions,)
+
+    def _tile(self, points: Tensor, gradient: bool) -> Tensor:
+        return torch.stack([each.density(points, gradient) for each in self._elements]).sum(dim=0)
+
+
+class _Element:
+    """All free atoms of one element."""
+
+    def __init__(self, atom: FreeAtom, centres: Tensor) -> None:
+        layout = Basis({0: atom.shells}).layout(0)
+        self.degrees = [shell.l for shell in atom.shells]
+        firsts = np.cumsum([0] + [2 * l + 1 for l in self.degrees[:-1]])
+        self.centres = centres
+        self.exponents = centres.new_tensor(layout.exponents)
+        self.contraction = centres.new_tensor(layout.contraction[firsts])
+        self.radius = reach(2 * self.exponents, self.contraction**2, 2 * layout.lmax).max()
+
+    def density(self, points: Tensor, gradient: bool) -> Tensor:
+        offsets = points - self.centres[within_reach(self.centres, self.radius, points), :, None]
+        squared = offsets.square().sum(dim=1)
+        primitives = gaussians(offsets, self.exponents)
+        radial = self.contraction @ primitives
+        powers = torch.stack([squared**l for l in self.degrees], dim=1)
+        values = (powers * radial.square()).sum(dim=(0, 1))[None]
+        if not gradient:
+            return values
+        lower = torch.stack([l * squared ** max(l - 1, 0) for l in self.degrees], dim=1)
+        decay = (self.contraction * self.exponents) @ primitives
+        slope = (radial * (lower * radial - 2 * powers * decay)).sum(dim=1, keepdim=True)
+        return torch.cat([values, (2 * slope * offsets).sum(dim=0)])

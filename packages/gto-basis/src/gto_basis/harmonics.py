@@ -1,0 +1,92 @@
+"""Real solid harmonics S_lm = r^l Y_lm, as polynomials in x, y and z.
+
+The order is PySCF's: x, y, z for l = 1, and m = -l ... l otherwise. Y_lm is orthonormal on the
+sphere. Kernels work on monomials, which cost one product each, and fold the change of basis into
+their small coefficient arrays.
+"""
+
+from functools import cache
+from math import comb, factorial, pi, sqrt
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def solid_harmonics(vectors: Tensor, lmax: int) -> Tensor:
+    """S_lm of ``vectors`` [..., 3] for every l up to ``lmax``: [..., (lmax + 1)^2]."""
+    terms = monomials(vectors.reshape(-1, 3).T, lmax)
+    values = terms.T @ vectors.new_tensor(to_monomials(lmax)).T
+    return values.reshape(*vectors.shape[:-1], (lmax + 1) ** 2)
+
+
+def e3nn_to_pyscf(
+    l: int, dtype: torch.dtype = torch.float64, device: torch.device | str | None = None
+) -> Tensor:
+    """The orthogonal matrix U that takes e3nn's components of degree l to PySCF's: p = U e.
+
+    It serves for harmonics and coefficients alike, and its transpose goes back. It is more than a
+    permutation, because e3nn's polar axis is y.
+    """
+    points = torch.as_tensor(np.random.default_rng(0).normal(size=(20 * l + 20, 3)), device="cpu")
+    points = points / points.norm(dim=1, keepdim=True)
+    ours = solid_harmonics(points, l)[:, l * l :]
+    theirs = points * sqrt(3 / (4 * pi)) if l == 1 else solid_harmonics(points[:, [2, 0, 1]], l)
+    matrix = np.linalg.lstsq(theirs[:, -2 * l - 1 :].numpy(), ours.numpy())[0].T
+    return torch.tensor(matrix, dtype=dtype, device=device)
+
+
+def monomials(offsets: Tensor, lmax: int) -> Tensor:
+    """x^a y^b z^c of ``offsets`` [..., 3, points], in the order of `_powers`: [..., terms, points]."""
+    x, y, z = offsets.split(1, dim=-2)
+    degrees = [torch.ones_like(x), offsets]
+    for l in range(2, lmax + 1):
+        last = degrees[-1]
+        degrees.append(torch.cat([x * last, y * last[..., -l:, :], z * last[..., -1:, :]], dim=-2))
+    return torch.cat(degrees[: lmax + 1], dim=-2)
+
+
+@cache
+def degrees(lmax: int) -> np.ndarray:
+    """The l of each harmonic up to ``lmax``."""
+    return np.repeat(np.arange(lmax + 1), 2 * np.arange(lmax + 1) + 1)
+
+
+@cache
+def to_monomials(lmax: int) -> np.ndarray:
+    """T [harmonics, terms] with S = T monomials (Helgaker, Jorgensen and Olsen, eq. 6.4.47)."""
+    column = {power: index for index, power in enumerate(_powers(lmax))}
+    orders = [(l, m) for l in range(lmax + 1) for m in ((1, -1, 0) if l == 1 else range(-l, l + 1))]
+    matrix = np.zeros((len(orders), len(column)))
+    for row, (l, signed) in enumerate(orders):
+        m, odd = abs(signed), int(signed < 0)
+        norm = factorial(l + m) * factorial(l - m) * (2 if m else 1) * (2 * l + 1) / (4 * pi)
+        norm = sqrt(norm) / (2**m * factorial(l))
+        for t in range((l - m) // 2 + 1):
+            for u in range(t + 1):
+                for v in range(odd, m + 1, 2):
+                    size = comb(l, t) * comb(l - t, m + t) * comb(t, u) * comb(m, v) / 4**t
+                    power = (2 * t + m - 2 * u - v, 2 * u + v, l - 2 * t - m)
+                    matrix[row, column[power]] += (-1) ** (t + v // 2) * size * norm
+    return matrix
+
+
+@cache
+def derivatives(lmax: int) -> np.ndarray:
+    """D [3, terms, terms] with d monomials / d x_axis = D[axis] monomials."""
+    column = {power: index for index, power in enumerate(_powers(lmax))}
+    matrix = np.zeros((3, len(column), len(column)))
+    for power, row in column.items():
+        for axis in np.flatnonzero(power):
+            lower = tuple(n - (k == axis) for k, n in enumerate(power))
+            matrix[axis, row, column[lower]] = power[axis]
+    return matrix
+
+
+def _powers(lmax: int) -> list[tuple[int, ...]]:
+    return [
+        (a, b, l - a - b)
+        for l in range(lmax + 1)
+        for a in range(l, -1, -1)
+        for b in range(l - a, -1, -1)
+    ]

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import torch
+
+import gto_basis
+from gto_basis import Basis, Expansion, Shell
+
+
+def random_expansion(device, sites=3, lmax=3, seed=0):
+    random = np.random.default_rng(seed)
+    arrays = (
+        random.normal(size=(sites, 3)),
+        random.uniform(0.4, 3.0, size=(sites, 2)),
+        random.normal(size=(sites, 2, (lmax + 1) ** 2)),
+    )
+    return [torch.tensor(array, device=device, requires_grad=True) for array in arrays]
+
+
+@pytest.mark.parametrize("name", ["aug-cc-pvqz-jkfit", "aug-cc-pvdz", "cc-pv5z"])
+def test_values_and_gradients_match_pyscf(molecule, points, device, name):
+    mol = molecule(name)
+    weights = np.random.default_rng(1).normal(size=mol.nao)
+    expansion = Basis.from_pyscf(mol).expansion(
+        mol.atom_charges(),
+        torch.tensor(mol.atom_coords(), device=device),
+        torch.tensor(weights, device=device),
+    )
+    expected = mol.eval_gto("GTOval_sph_deriv1", points, cutoff=1e-30) @ weights
+    values, gradients = expansion.with_gradient(points)
+    np.testing.assert_allclose(values.cpu(), expected[0], atol=1e-10, rtol=0)
+    np.testing.assert_allclose(gradients.cpu(), expected[1:].T, atol=1e-10, rtol=0)
+    np.testing.assert_allclose(expansion(points).cpu(), expected[0], atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize("l", range(9))
+def test_harmonics_match_pyscf_and_e3nn(pyscf, device, l):
+    o3 = pytest.importorskip("e3nn.o3")
+    vectors = torch.tensor(np.random.default_rng(l).normal(size=(30, 3)) / 2, device=device)
+    ours = gto_basis.solid_harmonics(vectors, l)[:, l * l :]
+    theirs = o3.spherical_harmonics(l, vectors, normalize=False, normalization="integral")
+    torch.testing.assert_close(theirs @ gto_basis.e3nn_to_pyscf(l, device=device).T, ours)
+
+    atom = pyscf.gto.M(atom="He", basis=[[l, [1.0, 1.0]]])
+    radial = pyscf.gto.gto_norm(l, 1.0) * (-vectors.square().sum(1, keepdim=True)).exp()
+    expected = atom.eval_gto("GTOval_sph", vectors.cpu().numpy())
+    np.testing.assert_allclose((ours * radial).cpu(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("lmax", [0, 1, 5])
+def test_moments_match_quadrature(device, lmax):
+    expansion = Expansion(*(tensor.detach() for tensor in random_expansion(device, lmax=lmax)))
+    grid = gto_basis.becke_quadrature([6, 6, 6], expansion.centres, level=5, seed=0)
+    charges = grid.weights * expansion(grid.points)
+    torch.testing.assert_close(expansion.charge(), charges.sum(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(expansion.dipole(), charges @ grid.points, atol=1e-4, rtol=0)
+
+
+def test_derivatives_match_finite_differences(points, device):
+    def outputs(*tensors):
+        expansion = Expansion(*tensors)
+        values, gradients = expansion.with_gradient(points)
+        return values.sum(), gradients.sum(dim=0), expansion.charge(), expansion.dipole()
+
+    assert torch.autograd.gradcheck(outputs, random_expansion(device), fast_mode=True)
+
+
+def test_zero_coefficients_still_get_derivatives(points, device):
+    centres, exponents, coefficients = random_expansion(device)
+    zeros = torch.zeros_like(coefficients, requires_grad=True)
+    gradients = [
+        torch.autograd.grad(Expansion(centres, exponents, c)(points).sum(), c)
+        for c in (zeros, coefficients)
+    ]
+    torch.testing.assert_close(*gradients)
+
+
+def test_screening_changes_nothing_on_a_long_chain(device):
+    centres, exponents, coefficients = (t.detach() for t in random_expansion(device, sites=60))
+    centres[:, 0] += 4 * torch.arange(60, device=device)
+    points = np.random.default_rng(0).uniform([-40, -3, -3], [400, 3, 3], size=(9000, 3))
+    expansion = Expansion(centres, exponents, coefficients)
+    unscreened = expansion.site_values(centres.new_tensor(points).expand(60, -1, -1)).sum(dim=0)
+    torch.testing.assert_close(expansion(points), unscreened, atol=1e-12, rtol=0)
+    assert expansion(points[:0]).shape == (0,)
+
+
+def test_every_tensor_follows_its_input_device(points):
+    tensors = random_expansion("cpu")
+    with torch.device("meta"):
+        values, gradients = Expansion(*tensors).with_gradient(points)
+    assert values.isfinite().all() and gradients.isfinite().all()
+
+
+def test_bad_input_is_named(device):
+    centres, exponents, coefficients = random_expansion(device)
+    with pytest.raises(ValueError, match=r"got \[3, 3\], \[3, 2\] and \[3, 2, 5\]"):
+        Expansion(centres, exponents, coefficients[..., :5])
+    with pytest.raises(ValueError, match="positive"):
+        Expansion(centres, -exponents, coefficients)([[0, 0, 0]])
+    with pytest.raises(ValueError, match="NaN"):
+        Expansion(centres, exponents, coefficients)([[0, 0, np.nan]])
+    with pytest.raises(ValueError, match=r"\[n, 3\]"):
+        Expansion(centres, exponents, coefficients)([0, 0, 0])
+    with pytest.raises(ValueError, match="no element 8"):
+        Basis({1: [Shell.normalised(0, [1.0])]}).size([8])
