@@ -1,7 +1,6 @@
 """The infrared spectrum of a dipole trajectory, in absolute units."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,17 +56,18 @@ def infrared(
         window: "gaussian", "hann", "hamming", "blackman" or "rectangular", for "fft".
         spacing: of the wavenumbers, reached by zero padding. By default 1 cm^-1 or less.
         max_wavenumber: by default 5000 cm^-1, or as far as the sampling reaches past 4000.
-        order: of the "maxent" model. By default that of least final prediction error.
+        order: of the "maxent" model, fitted to the series as it is sampled. By default the
+            order of least final prediction error, fitted after thinning to the wanted range.
         quantum: "harmonic", "standard", "schofield", "harmonic-schofield" or "none".
         correct_difference: undo the damping of high bands by the finite difference.
         correct_integrator: undo Verlet's shift to higher wavenumbers, if the step is known.
     """
-    estimator = Estimator(method, window, resolution, spacing, max_wavenumber, order)
+    estimator = Estimator(
+        method, window, resolution, spacing, max_wavenumber, order, correct_integrator
+    )
     if quantum not in _QUANTUM_FACTORS:
         raise ValueError(f"quantum must be one of {', '.join(_QUANTUM_FACTORS)}; got {quantum!r}")
     series = as_series(dipole, "dipole", ("xyz",), interval, timestep, temperature)
-    if not correct_integrator:
-        series = replace(series, timestep=None)
     strength = BAND_STRENGTH / series.thermal_energy * (dipole_scale(dipole) / series.interval) ** 2
 
     def gain(wavenumber: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def infrared(
             raise ValueError(f"the {quantum} factor overflows at {series.temperature:g} K")
         if correct_difference:
             # Equipartition fixes omega^2 <Q^2> with the true frequency, not the observed one.
-            shift = np.sinc(LIGHT_SPEED * observed * (series.timestep or 0))
+            shift = np.divide(wavenumber, observed, np.ones(len(observed)), where=observed > 0)
             factor = factor * (shift / np.sinc(LIGHT_SPEED * observed * series.interval)) ** 2
         return strength * factor
 

@@ -62,3 +62,9 @@ def windowed_autocorrelation(signal: np.ndarray, weights: np.ndarray) -> np.ndar
     for group in groups:
         total += lag_products(segments[group].reshape(-1, length), length, weights)
     return total / count
+
+
+def mean_and_error(each: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The mean over replicas (the first axis), and its standard error if there are several."""
+    error = each.std(axis=0, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else None
+    return each.mean(axis=0), error

@@ -44,6 +44,23 @@ class Autoregression:
         return self.noise_variance / np.abs(fft.rfft(self.coefficients, size)) ** 2
 
 
+def thin(signal: np.ndarray, band: float) -> tuple[np.ndarray, int]:
+    """Low-pass ``signal`` and keep every n-th sample, leaving ``band`` (cycles a sample) as it is.
+
+    MD samples far faster than anything vibrates. Left so, a model spends its coefficients on
+    the empty range, and final prediction error stops it before it has resolved the bands.
+    """
+    stride = int(1 / (3 * band))
+    if stride < 2:
+        return signal, 1
+    half = int(2.2 / (1 / stride - 2 * band)) + 1  # Kaiser's length for 70 dB
+    if len(signal) < 16 * half:
+        return signal, 1
+    kernel = np.sinc(np.arange(-half, half + 1) / stride) * np.kaiser(2 * half + 1, 6.8)
+    windows = np.lib.stride_tricks.sliding_window_view(signal, len(kernel), axis=0)
+    return windows[::stride] @ (kernel / kernel.sum()), stride
+
+
 def burg(signal: Any, order: int | None = None) -> Autoregression:
     """Fit one autoregressive model to all channels of ``signal``, (time,) or (time, channel).
 

@@ -22,23 +22,24 @@ def _smoothed(y: np.ndarray, points: float) -> tuple[np.ndarray, float]:
     return gaussian_filter1d(y, points, mode="nearest"), (2 * np.sqrt(np.pi) * points) ** -0.5
 
 
-def maxima(x: np.ndarray, y: np.ndarray, noise: float, threshold: float) -> np.ndarray:
+def maxima(
+    x: np.ndarray, y: np.ndarray, noise: float, band: np.ndarray, threshold: float
+) -> np.ndarray:
     """Bands at the maxima of ``y`` (which spans 0 to 1), the most prominent first.
 
-    Noisy data are searched again at coarser scales, where broad, weak bands stand out.
+    Noisy data are searched again at coarser scales, where broad, weak bands stand out. A ripple
+    on a band does not count if it is within the error ``band`` of a mean over replicas.
     """
     index = np.arange(len(x))
     found = np.empty((0, 4))  # position, height, width, prominence
     for points in (0, 2, 6, 18):
         smooth, damping = _smoothed(y, points)
         floor = (_SIGNIFICANT + 2) * noise * damping
-        at, shape = find_peaks(smooth, prominence=max(threshold, floor))
+        ripple = np.minimum(1.5 * band, 0.3 * y)
+        at, shape = find_peaks(smooth, prominence=ripple.clip(min=max(threshold, floor)))
         sides = np.interp(peak_widths(smooth, at)[2:], index, x)
         # A neighbour widens one side only, so trust the nearer one.
         width = np.minimum(sides[1] - sides[0], 3 * np.abs(sides - x[at]).min(axis=0))
-        if floor > threshold:  # noise spikes on a band's top make it look narrow
-            wide = np.interp(peak_widths(_smoothed(y, points + 2)[0], at)[2:], index, x)
-            width = np.maximum(width, (wide[1] - wide[0]) / 2)
         new = np.column_stack([x[at], smooth[at], width, shape["prominences"]])
         apart = np.abs(new[:, :1] - found[:, 0]) > np.maximum(new[:, 2:3], found[:, 2]) / 2
         found = np.vstack([found, new[apart.all(axis=1)]])
@@ -83,12 +84,24 @@ def add_shoulders(
             trial = voigt.fit(
                 x[part], target, np.vstack([bands[near], extra]), 0, narrowest, tolerance=1e-3
             )
-        if trial and _pays(residual[part], trial.residual, noise, smooth[i] / abs(y[i] + 1e-12)):
+        misfit = smooth[i] / (abs(y[i]) + 1e-12)
+        if (
+            trial
+            and _distinct(trial.bands)
+            and _pays(residual[part], trial.residual, noise, misfit)
+        ):
             bands = np.vstack([bands[~near], trial.bands])
             residual = y - voigt.total(x, bands)
         else:
             untried &= np.abs(x - x[i]) > width[host] / 2
     return bands
+
+
+def _distinct(bands: np.ndarray) -> bool:
+    """Whether each band has a place of its own: two on one centre only reshape a single band."""
+    bands = bands[np.argsort(bands[:, 1])]
+    width = voigt.widths(bands)
+    return bool((np.diff(bands[:, 1]) > 0.25 * np.minimum(width[1:], width[:-1])).all())
 
 
 def _pays(before: np.ndarray, after: np.ndarray, noise: float, misfit: float) -> bool:

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from . import voigt
 from .peak_search import add_shoulders, maxima, point_noise
 from .spectrum import crop, resample, standard_error, to_absorbance
-from .units import INTENSITY
+from .units import ABSOLUTE
 
 MAX_PEAKS = 100
 _BASELINE_TERMS = {"none": 0, "constant": 1, "linear": 2}
@@ -45,7 +45,7 @@ def fit_peaks(
     """
     spectrum = crop(to_absorbance(spectrum), within)
     units = spectrum.attrs["units"]
-    baseline = baseline or ("none" if units == INTENSITY else "linear")
+    baseline = baseline or ("none" if units in ABSOLUTE else "linear")
     if baseline not in _BASELINE_TERMS:
         raise ValueError(f"baseline must be none, constant or linear; got {baseline!r}")
     if not 0 < threshold < 1:
@@ -59,8 +59,10 @@ def fit_peaks(
     offset = float(spectrum.min()) if terms else 0.0
     scale = float(np.abs(spectrum.values - offset).max()) or 1.0
     full_y = (spectrum.values.astype(float) - offset) / scale
+    band = standard_error(spectrum)
+    band = np.zeros(len(full_x)) if band is None else band / scale
 
-    bands = maxima(full_x, full_y, point_noise(full_y), threshold)[:max_peaks]
+    bands = maxima(full_x, full_y, point_noise(full_y), band, threshold)[:max_peaks]
     if positions is not None:
         chosen = _starts(full_x, full_y, bands, positions, widths)
         reach = np.maximum(voigt.widths(bands)[:, None], voigt.widths(chosen))
@@ -74,8 +76,7 @@ def fit_peaks(
     x, y, noise = _thinned(full_x, full_y, bands)
     narrowest = 0.5 * spectrum.attrs.get("resolution", 0.0)
     result = voigt.fit(x, y, bands, terms, narrowest, tolerance=1e-3)
-    band = standard_error(spectrum)
-    band = np.zeros(len(x)) if band is None else np.interp(x, full_x, band) / scale
+    band = np.interp(x, full_x, band)
     bands = result.bands
     if positions is None:
         floor = np.maximum(threshold / 8, band / 2)
@@ -174,9 +175,8 @@ def _quantities(bands: np.ndarray) -> np.ndarray:
 
 
 def _table(bands: np.ndarray, errors: np.ndarray, baseline: np.ndarray, units: str) -> xr.Dataset:
-    per_wavenumber = units.endswith(" per cm^-1")
-    area_units = units.removesuffix(" per cm^-1") if per_wavenumber else f"{units} x cm^-1"
-    columns = {}
+    area_units = units.removesuffix(" per cm^-1") if units in ABSOLUTE else f"{units} x cm^-1"
+    columns: dict[str, tuple[np.ndarray, str]] = {}
     for name, unit, value, error in zip(
         QUANTITIES,
         ("cm^-1", units, "cm^-1", area_units),

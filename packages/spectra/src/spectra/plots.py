@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .comparison import Comparison
 from .destination import PICTURES, PathLike, draft_of
 from .peaks import peak_curves
 from .spectrum import checked, standard_error, to_absorbance
@@ -18,6 +19,14 @@ def _axes(title: str | None, x_label: str, y_label: str) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.margins(x=0, y=0.08)
     return axes
+
+
+def _curve(axes: Axes, x: np.ndarray, curve: xr.DataArray, label: str, colour: str = "C0") -> None:
+    y = curve.values
+    axes.plot(x, y, color=colour, linewidth=1.2, label=label, zorder=3)
+    if (error := standard_error(curve)) is not None:
+        band = y - error, y + error
+        axes.fill_between(x, *band, color=colour, alpha=0.25, lw=0, label="standard error")
 
 
 def _save(axes: Axes, path: PathLike, overwrite: bool) -> None:
@@ -41,13 +50,12 @@ def plot_spectrum(
     spectrum = checked(spectrum) if peaks is None else to_absorbance(spectrum)
     x, y = spectrum.wavenumber.values, spectrum.values
     axes = _axes(title, "wavenumber (cm^-1)", spectrum.attrs["units"])
-    axes.plot(x, y, color="C0", linewidth=1.2, label="spectrum", zorder=3)
-    if (error := standard_error(spectrum)) is not None:
-        axes.fill_between(x, y - error, y + error, alpha=0.25, lw=0, label="standard error")
+    _curve(axes, x, spectrum, "spectrum")
     if peaks is not None:
         for i, curve in enumerate(peak_curves(peaks, x)):
             shown = np.where(curve > 0.01 * curve.max(), curve + peaks.baseline.values[i], np.nan)
             axes.plot(x, shown, color="C1", linewidth=0.7, label=None if i else "fitted peaks")
+        error = standard_error(spectrum)
         _label_peaks(axes, x, y if error is None else y + error, peaks)
     _save(axes, path, overwrite)
 
@@ -63,3 +71,32 @@ def _label_peaks(axes: Axes, x: np.ndarray, y: np.ndarray, peaks: xr.Dataset) ->
                 position, top, f"  {position:.0f}", rotation=90, ha="center", va="bottom", size=8
             )
     axes.set_ylim(top=y.max() + 0.14 * np.ptp(y) or None)
+
+
+def plot_comparison(
+    comparison: Comparison,
+    path: PathLike,
+    labels: tuple[str, str] = ("spectrum", "reference"),
+    title: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Overlay the two spectra of a comparison, and join the tops of their matched peaks."""
+    pair, matches = (comparison.spectrum, comparison.reference), comparison.matches
+    title = title or f"similarity {comparison.similarity:.3f}"
+    axes = _axes(title, "wavenumber (cm^-1)", pair[0].attrs["units"])
+    for spectrum, label, colour in zip(pair, labels, ("C0", "0.3"), strict=True):
+        # matplotlib hides labels that start with an underscore
+        _curve(axes, spectrum.wavenumber.values, spectrum, f" {label}", colour)
+    ends = np.array([matches.position, matches.reference_position])
+    tops = [np.interp(x, each.wavenumber, each) for x, each in zip(ends, pair, strict=True)]
+    axes.plot(ends, np.array(tops), ".-", color="C1", linewidth=0.7, markersize=4)
+    _save(axes, path, overwrite)
+
+
+def plot_autocorrelation(
+    correlation: xr.DataArray, path: PathLike, title: str | None = None, overwrite: bool = False
+) -> None:
+    """Draw the result of ``autocorrelation``, with its error band."""
+    axes = _axes(title, "lag (fs)", f"autocorrelation, {correlation.attrs['units']}")
+    _curve(axes, correlation.lag.values, correlation, "autocorrelation")
+    _save(axes, path, overwrite)

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from scipy import fft
 
-from .correlation import line_width, taper, windowed_autocorrelation
-from .maximum_entropy import burg
+from .correlation import line_width, mean_and_error, taper, windowed_autocorrelation
+from .maximum_entropy import burg, thin
 from .series import Series
 from .spectrum import make_spectrum
 from .units import LIGHT_SPEED, positive
@@ -17,6 +17,7 @@ _DEFAULT_RESOLUTION = {"fft": 8.0, "maxent": 2.0}
 _HIGHEST_FUNDAMENTAL = 4000.0
 _DEFAULT_TOP = 5000.0
 _MAX_TRANSFORM = 2**25
+_POINTS_A_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Estimator:
     spacing: float | None
     max_wavenumber: float | None
     order: int | None
+    correct_integrator: bool
 
     def __post_init__(self) -> None:
         if self.method not in _DEFAULT_RESOLUTION:
@@ -67,6 +69,24 @@ class Estimator:
             )
         return self.max_wavenumber or min(_DEFAULT_TOP, reach)
 
+    def grid(self, resolution: float, interval: float, timestep: float | None) -> np.ndarray:
+        """The wavenumbers to report."""
+        top = self.top(interval, timestep)
+        spacing = self.spacing or min(1.0, resolution / 4)
+        if spacing > min(resolution, top) / 2:
+            raise ValueError(
+                f"a spacing of {spacing:g} cm^-1 would step over lines: it must be at most half "
+                f"of the resolution ({resolution:.3g} cm^-1) and of the range ({top:g} cm^-1)"
+            )
+        padded = 1 / (LIGHT_SPEED * interval * min(spacing, resolution / _POINTS_A_LINE))
+        if padded > _MAX_TRANSFORM:
+            raise ValueError(
+                f"samples {interval:g} fs apart need a transform of {padded:.2g} points, and the "
+                f"limit is {_MAX_TRANSFORM:.2g}: check that times are in fs, or coarsen "
+                "resolution and spacing"
+            )
+        return spacing * np.arange(int(top / spacing + 1e-9) + 1)
+
 
 def power_spectrum(
     series: Series,
@@ -82,52 +102,63 @@ def power_spectrum(
     keeps its area, and multiplied by ``gain(nu, nu')``.
     """
     dt = series.interval
-    top = estimator.top(dt, series.timestep)
-    duration = (series.values.shape[1] - 1) * dt
-    resolution = estimator.line_width(duration)
-    spacing = estimator.spacing or min(1.0, resolution / 4)
-    if spacing > resolution / 2 or spacing > top / 2:
-        raise ValueError(
-            f"a spacing of {spacing:g} cm^-1 would step over lines: it must be at most half of "
-            f"the resolution ({resolution:.3g} cm^-1) and of the range ({top:g} cm^-1)"
-        )
-    padded = 1 / (LIGHT_SPEED * dt * min(spacing, resolution / 16))
-    if padded > _MAX_TRANSFORM:
-        raise ValueError(
-            f"samples {dt:g} fs apart need a transform of {padded:.2g} points, and the limit is "
-            f"{_MAX_TRANSFORM:.2g}: check that times are in fs, or coarsen resolution and spacing"
-        )
-    size = fft.next_fast_len(int(padded), real=True)
-    wavenumber = spacing * np.arange(int(top / spacing + 1e-9) + 1)
+    timestep = series.timestep if estimator.correct_integrator else None
+    resolution = estimator.line_width((series.values.shape[1] - 1) * dt)
+    wavenumber = estimator.grid(resolution, dt, timestep)
     observed, jacobian = wavenumber, np.ones(1)
-    if series.timestep:
-        phase = np.pi * LIGHT_SPEED * series.timestep
+    if timestep:
+        phase = np.pi * LIGHT_SPEED * timestep
         observed = np.arcsin(phase * wavenumber) / phase
         jacobian = 1 / np.cos(phase * observed)
-    scale = 2 * LIGHT_SPEED * dt * jacobian * gain(wavenumber, observed)
+    scale = jacobian * gain(wavenumber, observed)
 
     attrs: dict[str, object] = {"method": estimator.method, "resolution": resolution}
-    if estimator.method == "fft":
-        length = max(4, round(line_width(estimator.window, dt) / resolution))
-        weights = taper(estimator.window, min(length, round(duration / dt)))
-        correlations = (windowed_autocorrelation(signal(x), weights) for x in series.values)
-        attrs["window"] = estimator.window
-    else:
-        # The model's lines can be far narrower than any grid, and sampling them would lose
-        # their areas. A Gaussian lag window gives each a known least width.
-        width = np.sqrt(2 * np.log(2)) / (np.pi * LIGHT_SPEED * dt * resolution)
-        fade = np.exp(-0.5 * (np.arange(int(6.5 * width) + 1) / width) ** 2)
-        models = [burg(signal(x), estimator.order) for x in series.values]
-        correlations = (model.autocorrelation(len(fade)) * fade for model in models)
-        attrs["order"] = [model.order for model in models]
+    powers, orders = [], []
+    for replica in series.values:
+        if estimator.method == "fft":
+            step, correlation = dt, _by_fft(signal(replica), dt, resolution, estimator.window)
+        else:
+            step, correlation, order = _by_maximum_entropy(
+                signal(replica), dt, resolution, observed[-1], estimator.order
+            )
+            orders.append(order)
+        powers.append(scale * _transform(correlation, step, observed, resolution))
+    attrs |= {"order": orders} if orders else {"window": estimator.window}
+    attrs |= {"temperature": series.temperature, "replicas": len(powers), "interval": dt}
+    if timestep:
+        attrs["timestep"] = timestep
+    mean, error = mean_and_error(np.array(powers))
+    return make_spectrum(wavenumber, mean, units, error, **attrs)
 
-    grid = fft.rfftfreq(size, LIGHT_SPEED * dt)
-    each = np.array(
-        [np.interp(observed, grid, 2 * fft.rfft(c, size).real - c[0]) for c in correlations]
-    )
-    each = each.clip(min=0) * scale  # only rounding is negative
-    error = each.std(axis=0, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else None
-    attrs |= {"temperature": series.temperature, "replicas": len(each), "interval": dt}
-    if series.timestep:
-        attrs["timestep"] = series.timestep
-    return make_spectrum(wavenumber, each.mean(axis=0), units, error, **attrs)
+
+def _by_fft(signal: np.ndarray, dt: float, resolution: float, window: str) -> np.ndarray:
+    length = max(4, round(line_width(window, dt) / resolution))
+    return windowed_autocorrelation(signal, taper(window, min(length, len(signal))))
+
+
+def _by_maximum_entropy(
+    signal: np.ndarray, dt: float, resolution: float, top: float, order: int | None
+) -> tuple[float, np.ndarray, int]:
+    """The spacing of the lags, the model's autocorrelation and its order.
+
+    The model's lines can be far narrower than any grid, and sampling them would lose their
+    areas. A Gaussian lag window gives each a known least width.
+    """
+    if order is None:
+        signal, stride = thin(signal, top * LIGHT_SPEED * dt)
+        dt *= stride
+    model = burg(signal, order)
+    width = np.sqrt(2 * np.log(2)) / (np.pi * LIGHT_SPEED * dt * resolution)
+    fade = np.exp(-0.5 * (np.arange(int(6.5 * width) + 1) / width) ** 2)
+    return dt, model.autocorrelation(len(fade)) * fade, model.order
+
+
+def _transform(
+    correlation: np.ndarray, dt: float, wavenumber: np.ndarray, resolution: float
+) -> np.ndarray:
+    """The one-sided power per cm^-1, read off a cosine transform padded to 16 points a line."""
+    step = min(wavenumber[1], resolution / _POINTS_A_LINE)
+    size = fft.next_fast_len(int(1 / (LIGHT_SPEED * dt * step)) + 8, real=True)
+    power = 2 * fft.rfft(correlation, size).real - correlation[0]
+    power = np.interp(wavenumber, fft.rfftfreq(size, LIGHT_SPEED * dt), power)
+    return 2 * LIGHT_SPEED * dt * power.clip(min=0)  # only rounding is negative

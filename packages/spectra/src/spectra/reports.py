@@ -4,6 +4,7 @@ import math
 
 import xarray as xr
 
+from .comparison import Comparison
 from .peaks import QUANTITIES
 
 
@@ -31,3 +32,20 @@ def format_peaks(peaks: xr.Dataset) -> str:
     if not peaks.sizes["peak"]:
         return "no peaks found"
     return _aligned([_column(peaks, name) for name in QUANTITIES])
+
+
+def format_comparison(comparison: Comparison) -> str:
+    """The result of ``compare`` as text: the score, the matched peaks and those left over."""
+    x = comparison.spectrum.wavenumber.values
+    lines = [f"similarity {comparison.similarity:.3f} from {x[0]:.0f} to {x[-1]:.0f} cm^-1"]
+    if comparison.reference_scale != 1:
+        lines.append(f"reference scaled to equal area, by {comparison.reference_scale:.4g}")
+    if comparison.matches.sizes["peak"]:
+        names = ("position", "reference_position", "position_difference", "area", "reference_area")
+        lines.append(_aligned([_column(comparison.matches, name) for name in names]))
+        lines.append(f"mean absolute error of positions: {comparison.position_mae:.1f} cm^-1")
+    for side, peaks in (("spectrum", comparison.unmatched), ("reference", comparison.missing)):
+        if peaks.sizes["peak"]:
+            positions = ", ".join(f"{position:.0f}" for position in peaks.position.values)
+            lines.append(f"only in the {side}: {positions} cm^-1")
+    return "\n".join(lines)

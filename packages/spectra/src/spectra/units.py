@@ -13,6 +13,8 @@ BAND_STRENGTH = (constants.N_A * constants.e**2 / constants.atomic_mass) / (
     12e3 * constants.epsilon_0 * constants.c**2
 )
 INTENSITY = "km/mol per cm^-1"
+STATES = "modes per cm^-1"
+ABSOLUTE = (INTENSITY, STATES)
 
 _BOHR = constants.value("Bohr radius") * 1e10
 _COULOMB_METRE = 1e10 / constants.e
@@ -31,6 +33,7 @@ _TIME_UNITS = {
     "s|sec|seconds?": 1e15,
     "au|atomicunits?": constants.value("atomic unit of time") * 1e15,
 }
+_LENGTH_UNITS = {"a|ang|angstroms?|å": 1.0, "nm": 10.0, "bohr": _BOHR, "m": 1e10}
 
 
 def _look_up(name: str, table: dict[str, float]) -> float | None:
@@ -60,6 +63,15 @@ def require_time_unit(name: str) -> float:
     if (size := time_unit(name)) is None:
         raise ValueError(f"unknown time unit {name!r}: use fs, ps, ns, s or au")
     return size
+
+
+def require_velocity_unit(name: str) -> float:
+    """The size of a velocity unit in A/fs."""
+    length, _, time = str(name).partition("/")
+    distance, duration = _look_up(length, _LENGTH_UNITS), time_unit(time)
+    if distance is None or duration is None:
+        raise ValueError(f"unknown velocity unit {name!r}: use A/fs, A/ps, nm/ps, m/s or bohr/au")
+    return distance / duration
 
 
 def positive(name: str, value: float) -> float:

@@ -14,31 +14,35 @@ from .spectrum import checked, standard_error
 def write_spectrum(spectrum: xr.DataArray, path: PathLike, overwrite: bool = False) -> None:
     """Write CSV (.csv, with the error band if there is one) or JCAMP-DX (.jdx, .dx, .jcm)."""
     spectrum = checked(spectrum)
-    units = spectrum.attrs["units"]
     with draft_of(path, SPECTRA, overwrite) as draft:
         if draft.suffix in TABLES:
-            columns = {
-                "wavenumber (cm^-1)": spectrum.wavenumber.values,
-                f"intensity ({units})": spectrum.values,
-            }
-            if (error := standard_error(spectrum)) is not None:
-                columns[f"standard_error ({units})"] = error
-            _write_columns(columns, draft)
+            _write_curve(spectrum.rename("intensity"), "wavenumber (cm^-1)", draft)
         else:
             text = _jcamp(spectrum, spectrum.attrs.get("title") or Path(path).stem)
             draft.write_text(text, encoding="ascii", errors="replace")
 
 
+def write_autocorrelation(
+    correlation: xr.DataArray, path: PathLike, overwrite: bool = False
+) -> None:
+    """Write the result of ``autocorrelation`` as CSV."""
+    with draft_of(path, TABLES, overwrite) as draft:
+        _write_curve(correlation, "lag (fs)", draft)
+
+
 def write_peaks(peaks: xr.Dataset, path: PathLike, overwrite: bool = False) -> None:
-    """Write a table of peaks as CSV, one row a peak, with the units in the header."""
-    write_table(peaks, path, overwrite)
-
-
-def write_table(table: xr.Dataset, path: PathLike, overwrite: bool = False) -> None:
-    """Write the variables of a one-dimensional Dataset as CSV columns."""
-    columns = {f"{name} ({v.attrs.get('units', '1')})": v.values for name, v in table.items()}
+    """Write fitted or matched peaks as CSV, one row a peak, with the units in the header."""
+    columns = {f"{name} ({v.attrs.get('units', '1')})": v.values for name, v in peaks.items()}
     with draft_of(path, TABLES, overwrite) as draft:
         _write_columns(columns, draft)
+
+
+def _write_curve(curve: xr.DataArray, axis: str, path: Path) -> None:
+    units = curve.attrs["units"]
+    columns = {axis: curve[curve.dims[0]].values, f"{curve.name} ({units})": curve.values}
+    if (error := standard_error(curve)) is not None:
+        columns[f"standard_error ({units})"] = error
+    _write_columns(columns, path)
 
 
 def _write_columns(columns: dict[str, np.ndarray], path: Path) -> None:

@@ -1,0 +1,134 @@
+"""Two spectra side by side: how alike they are, and how their peaks differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy.ndimage import gaussian_filter1d, percentile_filter
+from scipy.optimize import linear_sum_assignment
+
+from .peaks import QUANTITIES, fit_peaks
+from .spectrum import crop, make_spectrum, resample, standard_error, to_absorbance
+from .units import ABSOLUTE, positive
+from .voigt import GAUSSIAN_FWHM
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The result of ``compare``. Differences are spectrum less reference."""
+
+    similarity: float  # 1 for equal shapes, 0 for spectra with no band in common
+    matches: xr.Dataset  # over "peak": each quantity, reference_<quantity>, <quantity>_difference
+    unmatched: xr.Dataset  # peaks of the spectrum alone
+    missing: xr.Dataset  # peaks of the reference alone
+    spectrum: xr.DataArray  # both as they were compared: on one grid, and on one scale
+    reference: xr.DataArray
+    reference_scale: float  # what the reference was multiplied by; 1 if both are absolute
+
+    @property
+    def position_mae(self) -> float:
+        """The mean absolute error of the matched positions in cm^-1, or NaN with no match."""
+        shifts = np.abs(self.matches.position_difference.values)
+        return float(shifts.mean()) if len(shifts) else np.nan
+
+
+def compare(
+    spectrum: xr.DataArray,
+    reference: xr.DataArray,
+    *,
+    within: tuple[float, float] | None = None,
+    tolerance: float = 100.0,
+    smoothing: float = 0.0,
+    threshold: float = 0.02,
+) -> Comparison:
+    """Match the Voigt peaks of two spectra, and score their likeness where they overlap.
+
+    The similarity is the cosine, integral(a b) / sqrt(integral(a^2) integral(b^2)). No
+    wavenumber is scaled. Transmittance becomes absorbance, and a spectrum that is not in
+    absolute units loses its baseline. Unless both have the same absolute units, the reference
+    is scaled to the spectrum's area, so that heights and areas compare as shares.
+
+    Args:
+        spectrum: the one to judge.
+        reference: the one to judge it by.
+        within: compare only between these two wavenumbers.
+        tolerance: the furthest that two matched peaks may lie apart, in cm^-1.
+        smoothing: the full width in cm^-1 of a Gaussian that blurs both first, which merges
+            fine structure and makes the score forgive shifts of about that size.
+        threshold: the least height of a peak, as a part of the tallest.
+    """
+    positive("tolerance", tolerance)
+    if smoothing:
+        positive("smoothing", smoothing)
+    pair = [crop(to_absorbance(each), within) for each in (spectrum, reference)]
+    axes = [each.wavenumber.values for each in pair]
+    low, high = max(x[0] for x in axes), min(x[-1] for x in axes)
+    step = max(min(np.median(np.diff(x)) for x in axes), (high - low) / 50_000)
+    if high - low < 8 * step:
+        ranges = " and ".join(f"{x[0]:g} to {x[-1]:g}" for x in axes)
+        raise ValueError(f"the spectra do not overlap: they cover {ranges} cm^-1")
+    edges = np.linspace(low, high, round((high - low) / step) + 1)
+    a, b = (_prepared(each, edges, smoothing) for each in pair)
+    if not (a.sum() > 0 and b.sum() > 0):
+        raise ValueError(f"one spectrum has no intensity from {low:g} to {high:g} cm^-1")
+    units = a.attrs["units"]
+    scale = 1.0 if units == b.attrs["units"] and units in ABSOLUTE else float(a.sum() / b.sum())
+    b = b.copy(data=scale * b.values).assign_attrs(units=units)
+    if "standard_error" in b.coords:
+        b["standard_error"] = scale * b["standard_error"]
+    similarity = a.values @ b.values / np.linalg.norm(a.values) / np.linalg.norm(b.values)
+    ours, theirs = (fit_peaks(each, threshold=threshold, baseline="none") for each in (a, b))
+    i, j = _match(ours, theirs, tolerance)
+    return Comparison(
+        float(min(similarity, 1.0)),
+        _differences(ours.isel(peak=i), theirs.isel(peak=j)),
+        ours.drop_isel(peak=i),
+        theirs.drop_isel(peak=j),
+        a,
+        b,
+        scale,
+    )
+
+
+def _prepared(spectrum: xr.DataArray, edges: np.ndarray, smoothing: float) -> xr.DataArray:
+    x, step, units = spectrum.wavenumber.values, edges[1] - edges[0], spectrum.attrs["units"]
+    error = standard_error(spectrum)
+    curves = [resample(x, y, edges) for y in (spectrum.values, error) if y is not None]
+    if units not in ABSOLUTE:
+        curves[0] -= _baseline(curves[0], step)
+    if smoothing:
+        points = min(smoothing / GAUSSIAN_FWHM / step, len(edges))
+        curves = [gaussian_filter1d(y, points, mode="nearest") for y in curves]
+    return make_spectrum((edges[1:] + edges[:-1]) / 2, curves[0], units, *curves[1:])
+
+
+def _baseline(y: np.ndarray, step: float) -> np.ndarray:
+    """The smoothed tenth percentile over 1000 cm^-1, which is wider than a group of bands."""
+    points = int(min(1000 / step, len(y))) | 1
+    return gaussian_filter1d(percentile_filter(y, 10, points), points / 8)
+
+
+def _match(ours: xr.Dataset, theirs: xr.Dataset, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pair peaks so that the most area is shared, counting a pair less the further apart it is.
+
+    Nearness alone would pair a strong, shifted band with whichever weak one lies closest.
+    """
+    distance = np.abs(ours.position.values[:, None] - theirs.position.values) / tolerance
+    shared = np.minimum(ours.area.values[:, None], theirs.area.values)
+    i, j = linear_sum_assignment(shared * (1 - distance**2).clip(min=0), maximize=True)
+    close = distance[i, j] < 1
+    return i[close], j[close]
+
+
+def _differences(ours: xr.Dataset, theirs: xr.Dataset) -> xr.Dataset:
+    columns = {}
+    for name in QUANTITIES:
+        (a, da), (b, db) = ((t[name].values, t[f"{name}_error"].values) for t in (ours, theirs))
+        for label, value, error in [
+            (name, a, da),
+            (f"reference_{name}", b, db),
+            (f"{name}_difference", a - b, np.hypot(da, db)),
+        ]:
+            columns[label] = ("peak", value, ours[name].attrs)
+            columns[f"{label}_error"] = ("peak", error, ours[name].attrs)
+    return xr.Dataset(columns, {"peak": np.arange(ours.sizes["peak"])})

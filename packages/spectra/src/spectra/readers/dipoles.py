@@ -1,0 +1,215 @@
+"""Any dipole file as an evenly spaced, continuous series in e A and fs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..destination import PathLike
+from ..series import as_array, even_spacing
+from ..units import positive, require_dipole_unit, require_time_unit
+from .arrays import open_run, read_npy
+from .columns import from_table
+from .programs import reader_for
+from .recording import STEPS, Recording
+from .table import Table, parse_table
+from .text import naming, read_text
+
+
+def read_dipoles(
+    path: PathLike,
+    interval: float | None = None,
+    timestep: float | None = None,
+    unit: str | None = None,
+    *,
+    time_unit: str | None = None,
+    columns: Sequence[int] | None = None,
+    cell: Any = None,
+) -> xr.DataArray:
+    """Read dipoles as (replica, time, xyz) in e A, with ``time`` in fs.
+
+    The content decides the format: CP2K, GROMACS, LAMMPS, i-PI, extxyz, plain columns, .npy or
+    a densnet run. What the file does not state must be given, and what it states must not be
+    contradicted. Repairs, such as a dropped last line, are listed in ``attrs["notes"]``.
+
+    Args:
+        path: the file, or the folder of a Zarr store.
+        interval: fs between rows.
+        timestep: the integrator's step in fs. It times files that count steps, and lets
+            ``infrared`` undo Verlet's shift.
+        unit: of the dipoles: "debye", "e A", "au", "e nm" or "C m".
+        time_unit: of a time column that states none: "fs", "ps", "ns", "s" or "au".
+        columns: of a table, counted from 1: (x, y, z) or (time, x, y, z).
+        cell: three lengths, or three vectors as rows, in A, to unwrap Berry-phase dipoles
+            from a file that does not hold the cell.
+    """
+    interval = None if interval is None else positive("interval", interval)
+    with naming(path):
+        found = _parse(Path(path), columns)
+        attrs: dict[str, Any] = dict(found.attrs)
+        if timestep is not None:
+            _agree("timestep", positive("timestep", timestep), attrs.get("timestep"))
+            attrs["timestep"] = timestep
+        tick = _tick(found, timestep, time_unit, interval)
+        _ask_for_missing(found, unit or found.unit or found.usual_unit, interval or tick)
+        scale = require_dipole_unit(unit or found.unit or found.usual_unit or "")
+        if found.unit and not np.isclose(scale, require_dipole_unit(found.unit)):
+            raise ValueError(f"unit is {unit!r}, but the file states {found.unit!r}")
+
+        found = _without_restarts(found)
+        count, start = found.dipoles.shape[-2], 0.0
+        if count < 2:
+            raise ValueError(f"too few samples: found {count}")
+        if found.clock is not None:
+            spacing = even_spacing(found.clock, found.clock_unit or "in the file's unit")
+            if tick:
+                _agree("interval", interval, spacing * tick)
+                interval = interval or spacing * tick
+            start = found.clock[0] / spacing
+        dipoles = found.dipoles.reshape(-1, count, 3) * scale
+        quanta = None if found.quanta is None else found.quanta * scale
+        dipoles, notes = _continuous(dipoles, quanta if cell is None else _cell_columns(cell))
+    assert interval is not None
+    time = ("time", (start + np.arange(count)) * interval, {"units": "fs"})
+    attrs |= {"units": "e A", "notes": found.notes + notes}
+    coords = {"time": time, "xyz": ["x", "y", "z"]}
+    return xr.DataArray(dipoles, coords, ("replica", "time", "xyz"), "dipole", attrs)
+
+
+def as_replicas(dipoles: Sequence[xr.DataArray]) -> xr.DataArray:
+    """Join results of ``read_dipoles`` as replicas of one system, cut to the shortest."""
+    first = dipoles[0]
+    intervals = [even_spacing(dipole.time.values) for dipole in dipoles]
+    if not np.allclose(intervals, intervals[0], rtol=1e-5, atol=0):
+        raise ValueError(f"replicas must share one interval, got {intervals} fs")
+    for key in ("timestep", "temperature"):
+        if len(stated := {dipole.attrs.get(key) for dipole in dipoles}) > 1:
+            raise ValueError(f"replicas must share one {key}, got {stated}")
+    lengths = [dipole.sizes["time"] for dipole in dipoles]
+    notes = [note for dipole in dipoles for note in dipole.attrs.get("notes", [])]
+    if min(lengths) < max(lengths):
+        notes.append(f"cut every replica to the shortest: {min(lengths)} of {max(lengths)} samples")
+    parts = [dipole.isel(time=slice(min(lengths))) for dipole in dipoles]
+    return xr.concat(parts, "replica", join="override").assign_attrs(first.attrs, notes=notes)
+
+
+def _parse(path: Path, columns: Sequence[int] | None) -> Recording:
+    if path.is_dir():
+        found = _from_run(path)
+    elif path.suffix.lower() == ".npy":
+        array = read_npy(path)
+        if array.ndim == 2 and array.size and (columns or array.shape[1] in (4, 5)):
+            return from_table(Table(array, [], [], []), columns)
+        found = Recording(array)
+    else:
+        text = read_text(path)
+        if not (reader := reader_for(text)):
+            return from_table(parse_table(text), columns)
+        found = reader(text)
+    shape = found.dipoles.shape
+    if len(shape) not in (2, 3) or shape[-1] != 3 or not found.dipoles.size:
+        raise ValueError(f"dipoles must have shape (time, 3) or (replica, time, 3), got {shape}")
+    if not (finite := np.isfinite(found.dipoles)).all():
+        raise ValueError(f"NaN or infinity at time index {np.argwhere(~finite)[0, -2]}")
+    if columns:
+        raise ValueError("columns applies only to a table, and this file is not one")
+    return found
+
+
+def _from_run(path: Path) -> Recording:
+    run = open_run(path, "dipole", "time")
+    dipole = run.dipole.transpose(..., "time", "xyz", missing_dims="ignore")
+    stated = dipole.attrs
+    return Recording(
+        as_array(dipole),
+        dipole.attrs.get("units"),
+        as_array(run.time),
+        run.time.attrs.get("units", "fs"),
+        attrs={key: stated[key] for key in ("timestep", "temperature") if stated.get(key)},
+    )
+
+
+def _agree(name: str, given: float | None, stated: float | None) -> None:
+    if given and stated and not np.isclose(given, stated, rtol=1e-3, atol=0):
+        raise ValueError(f"{name} is given as {given:g} fs, but the file makes it {stated:g} fs")
+
+
+def _tick(
+    found: Recording, timestep: float | None, time_unit: str | None, interval: float | None
+) -> float | None:
+    """How many fs one unit of the file's clock is, if that is known."""
+    if found.clock is None:
+        return None
+    if found.clock_unit == STEPS:
+        return timestep
+    given = require_time_unit(time_unit) if time_unit else None
+    if found.clock_unit:
+        _agree("time_unit", given, require_time_unit(found.clock_unit))
+        return require_time_unit(found.clock_unit)
+    # With nothing else to go by, a timestep says that whole numbers count steps.
+    return given or (timestep if not interval and (found.clock % 1 == 0).all() else None)
+
+
+def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -> None:
+    missing = []
+    if not timing and found.clock_unit == STEPS:
+        missing.append("counts steps: give timestep (fs a step) or interval (fs between rows)")
+    elif not timing and found.clock is not None:
+        missing.append("does not state its time unit: give interval (fs between rows) or time_unit")
+    elif not timing:
+        missing.append("does not state its time step: give interval (fs between rows)")
+    if not unit:
+        missing.append(
+            "does not state the dipole's unit: give unit (debye, eA, au, e*nm or C*m; "
+            "LAMMPS's real and metal styles use eA, and i-PI normally au)"
+        )
+    if missing:
+        raise ValueError("the file " + "; and it ".join(missing))
+
+
+def _without_restarts(found: Recording) -> Recording:
+    """Where the clock steps back, the later rows continue the run and replace the earlier."""
+    clock = found.clock
+    if clock is None or (np.diff(clock) > 0).all():
+        return found
+    if (anew := np.flatnonzero(clock[2:] <= clock[0])).size:
+        raise ValueError(
+            f"repeated times: the clock is back at {clock[anew[0] + 2]:g} in row {anew[0] + 3}. "
+            "Times must rise; put separate runs in separate files"
+        )
+    keep = np.append(clock[:-1] < np.minimum.accumulate(clock[::-1])[::-1][1:], True)
+    note = f"dropped {(~keep).sum()} rows with repeated times (a restart), keeping the later ones"
+    return replace(
+        found, dipoles=found.dipoles[..., keep, :], clock=clock[keep], notes=[*found.notes, note]
+    )
+
+
+def _cell_columns(cell: Any) -> np.ndarray:
+    vectors = as_array(cell)
+    if vectors.size not in (3, 9) or not np.isfinite(vectors).all():
+        raise ValueError("cell must be 3 lengths, or 3 vectors of 3 numbers, in A")
+    return np.diag(vectors.ravel()) if vectors.size == 3 else vectors.reshape(3, 3).T
+
+
+def _continuous(dipoles: np.ndarray, quanta: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+    """Undo Berry-phase jumps, each a cell vector times e; without a cell, refuse them."""
+    if quanta is not None:
+        if not (np.abs(np.linalg.det(quanta)) > 1e-6).all():
+            raise ValueError("the cell has no volume")
+        fractions = np.linalg.inv(quanta) @ dipoles[..., None]
+        jumps = np.diff(fractions, axis=1, prepend=fractions[:, :1]).round()
+        count = jumps.any(axis=2).sum()
+        unwrapped = dipoles - (quanta @ jumps.cumsum(axis=1))[..., 0]
+        return unwrapped, [f"unwrapped {count} Berry-phase jumps"] if count else []
+    steps = np.abs(np.diff(dipoles, axis=1)).sum(axis=2)
+    usual = np.quantile(steps[:, :100_000], 0.7)
+    if usual > 0 and steps.max() > max(50 * usual, 1.0):
+        raise ValueError(
+            f"the dipole jumps by {steps.max():.3g} e A after sample "
+            f"{steps.max(axis=0).argmax() + 1}, where {usual:.2g} is usual. If it is a "
+            "Berry-phase dipole give cell; if separate runs were joined, split them"
+        )
+    return dipoles, []

@@ -1,0 +1,162 @@
+"""Spectra from JCAMP-DX and from text columns, over ascending wavenumbers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from ..destination import PathLike
+from ..spectrum import ARBITRARY, checked, make_spectrum
+from ..units import INTENSITY, LIGHT_SPEED, STATES
+from .jcamp import Block, is_jcamp, parse_blocks
+from .table import Table, parse_table
+from .text import naming, quoted, read_text
+
+# Each unit's spellings, and (factor, power): wavenumber = factor x^power.
+_X_UNITS = {
+    "cm^-1": (r"1 ?/ ?cm|cm[ ^_{(*]*[-\N{MINUS SIGN}]1|wave ?numbers?", 1.0, 1),
+    "um": (r"micromet|micron|(?<![a-z])[uμ�]m\b", 1e4, -1),
+    "nm": (r"nanomet|(?<![a-z])nm\b", 1e7, -1),
+    "THz": (r"thz\b", 1e-3 / LIGHT_SPEED, 1),
+}
+_Y_UNITS = {
+    INTENSITY: r"km/mol per cm",
+    STATES: r"modes per cm",
+    "transmittance": r"transmi|% ?t\b|\bt ?[(\[]?%|^t$",
+    "absorbance": r"absorbance|^abs\b|^a$",
+}
+_X_NAME = re.compile(r"wave|freq|^x\b|^nu\b")
+_Y_NAME = re.compile(r"intens|absor|transm|signal|^y\b")
+
+
+def read_spectrum(
+    path: PathLike,
+    block: int = 0,
+    *,
+    x_unit: str | None = None,
+    y_unit: str | None = None,
+    columns: Sequence[int] | None = None,
+) -> xr.DataArray:
+    """Read JCAMP-DX or text columns as a DataArray over ascending ``wavenumber``.
+
+    The values are the file's own, and ``attrs["units"]`` says what they are: ``to_absorbance``
+    converts transmittance. ``attrs["notes"]`` lists anything that was passed over.
+
+    Args:
+        path: the file. Its content decides the format.
+        block: which spectrum of a JCAMP-DX file, from 0. ``attrs["blocks"]`` counts them.
+        x_unit: "cm^-1", "um", "nm" or "THz", if the file does not say. Otherwise cm^-1.
+        y_unit: "transmittance" or "absorbance", if the file does not say.
+        columns: (x, y), counted from 1, in a table with more than two.
+    """
+    with naming(path):
+        text = read_text(path)
+        blocks = parse_blocks(text) if is_jcamp(text) else []
+        if block not in range(len(blocks) or 1):
+            raise ValueError(f"block must be from 0 to {(len(blocks) or 1) - 1}, got {block}")
+        if not blocks:
+            return _from_table(parse_table(text), x_unit, y_unit, columns)
+        spectrum = _from_block(blocks[block], x_unit, y_unit).assign_attrs(blocks=len(blocks))
+    if len(blocks) > 1:
+        spectrum.attrs["notes"].append(f"read block {block} of blocks 0 to {len(blocks) - 1}")
+    return spectrum
+
+
+def _plain(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().replace("_", " ").strip()
+
+
+def _x_units(label: str) -> list[str]:
+    return [name for name, (words, _, _) in _X_UNITS.items() if re.search(words, _plain(label))]
+
+
+def _y_units(label: str) -> list[str]:
+    return [name for name, words in _Y_UNITS.items() if re.search(words, _plain(label))]
+
+
+def _settle(name: str, given: str | None, known: list[str], stated: list[str]) -> str | None:
+    """The unit that the user gave (``known`` is how it was understood) or the file states."""
+    if given and not known:
+        raise ValueError(f"unknown {name} {given!r}")
+    if known and stated and known[0] not in stated:
+        raise ValueError(f"{name} is {given!r}, but the file states {stated[0]}")
+    if not known and len(stated) > 1:
+        raise ValueError(f"the header names both {' and '.join(stated)}: give {name}")
+    return next(iter(known + stated), None)
+
+
+def _wavenumbers(x: np.ndarray, unit: str) -> np.ndarray:
+    _, factor, power = _X_UNITS[unit]
+    if power < 0 and not (x > 1e-6).all():
+        raise ValueError(f"wavelengths must be positive, got {x.min():g} {unit}")
+    return factor * x**power
+
+
+def _from_block(block: Block, x_unit: str | None, y_unit: str | None) -> xr.DataArray:
+    x_label, y_label = (block.header.get(key, "") for key in ("XUNITS", "YUNITS"))
+    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), _x_units(x_label))
+    if unit is None:
+        raise ValueError(
+            f"##XUNITS is {quoted(x_label or 'missing')}, not 1/CM, MICROMETERS or NANOMETERS: "
+            "if this is an infrared spectrum, give x_unit"
+        )
+    units = _settle("y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label))
+    with np.errstate(over="ignore", invalid="ignore"):  # reported by ``checked``
+        x, y, notes = block.points()
+    spectrum = make_spectrum(_wavenumbers(x, unit), y, units or y_label.lower() or ARBITRARY)
+    credits = {key.lower(): block.header[key] for key in ("TITLE", "OWNER") if key in block.header}
+    return checked(spectrum).assign_attrs(credits, notes=notes)
+
+
+def _pick(table: Table, labels: list[str]) -> list[int]:
+    """The x and y columns: by their names, or because there are only two."""
+    numeric = table.numeric
+    xs = [c for c in numeric if _x_units(labels[c]) or _X_NAME.search(labels[c])]
+    ys = [c for c in numeric if _y_units(labels[c]) or _Y_NAME.search(labels[c])]
+    ys = [c for c in ys if "error" not in labels[c]]
+    xs = [c for c in xs if c not in ys and "error" not in labels[c]] or [
+        c for c in numeric if c not in ys and len(numeric) == 2
+    ]
+    ys = ys or [c for c in numeric if c not in xs[:1]]
+    if not xs or len(ys) != 1:
+        raise ValueError(
+            f"cannot tell which two of the {len(numeric)} columns of numbers are the spectrum: "
+            "give columns. (Decimal commas need semicolons or tabs between the columns.)"
+        )
+    return [xs[0], ys[0]]
+
+
+def labelled_pair(table: Table, columns: Sequence[int] | None) -> tuple[list[int], list[str]]:
+    """The indices of a table's x and y columns, and every column's label in lower case."""
+    rows = table.headings[:2]  # the nearest may be a row of units, with the names above it
+    if [any(_X_NAME.search(_plain(cell)) for cell in row) for row in rows] != [False, True]:
+        rows = rows[:1]
+    width = table.values.shape[1]
+    labels = [_plain(" ".join(row[c] for row in rows[::-1])) for c in range(width)]
+    return table.chosen(columns, (2,)) if columns else _pick(table, labels), labels
+
+
+def _from_table(
+    table: Table, x_unit: str | None, y_unit: str | None, columns: Sequence[int] | None
+) -> xr.DataArray:
+    chosen, labels = labelled_pair(table, columns)
+    x, y = table.take(chosen).T
+    x_label, y_label = (labels[c] for c in chosen)
+    prose = "\n".join(table.preamble)
+    stated = _x_units(x_label) or _x_units(re.sub(r"\d ?(nm|[uμµ]m)\b", "", prose))
+    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), stated)
+    other = re.search(r"wavelength|time|hz\b|\bm?ev\b|ppm", x_label)
+    if unit is None and (other or 0 < x.min() <= x.max() < 60):
+        raise ValueError(
+            f"x runs from {x.min():g} to {x.max():g}, with no unit that is known here, and may "
+            "not be in cm^-1: give x_unit (cm^-1, um, nm or THz)"
+        )
+    units = _settle("y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label) or _y_units(prose))
+    if not units and (bracketed := re.fullmatch(r"intensity \((.+)\)", y_label)):
+        units = bracketed[1]
+    errors = [c for c in table.numeric if labels[c].startswith("standard error")]
+    error = table.take(errors[:1])[:, 0] if errors and not columns else None
+    spectrum = make_spectrum(_wavenumbers(x, unit or "cm^-1"), y, units or ARBITRARY, error)
+    return checked(spectrum).assign_attrs(notes=table.notes)
