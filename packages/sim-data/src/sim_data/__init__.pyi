@@ -7,3 +7,16 @@ from .weights import read_checkpoint as read_checkpoint
 from .weights import read_model as read_model
 from .weights import write_checkpoint as write_checkpoint
 from .weights import write_model as write_model
+from .labels.job import label as label
+from .labels.molecules import check_molecule as check_molecule
+from .labels.molecules import read_molecules as read_molecules
+from .labels.sampling import sample_geometries as sample_geometries
+from .labels.schema import Method as Method
+from .labels.schema import open_labels as open_labels
+from .fields import geometries as geometries
+from .fields import potentials as potentials
+from .fields.dataset import write_fields as write_fields
+from .fields.random_systems import random_systems as random_systems
+from .fields.sampler import sample_field as sample_field
+from .fields.schema import FIELDS as FIELDS
+from .fields.system import FluidSystem as FluidSystem

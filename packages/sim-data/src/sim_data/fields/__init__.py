@@ -1,1 +1,1 @@
-"""Density fields of fluids in external potentials."""
+"""Density fields of the Lennard-Jones fluid in external potentials, in reduced units."""

@@ -1,0 +1,90 @@
+"""The ``sim-data fields`` command."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "fields",
+        help="simulate density fields of the Lennard-Jones fluid",
+        description="Simulate Lennard-Jones density fields and write them as one Zarr shard, in "
+        "reduced units. Repeat an interrupted command to resume it.",
+    )
+    add = parser.add_argument
+    add("output", type=Path, help="the Zarr store to write")
+    add("--steps", type=int, default=50_000, help="MD steps a field (default: %(default)s)")
+    add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
+    add("--engine", choices=("numba", "openmm"), default="numba", help="default: %(default)s")
+    add("--platform", help="an OpenMM platform (default: its fastest)")
+    add("--seed", type=int, default=0)
+    add("--workers", type=int, help="processes (default: one a core)")
+    add = parser.add_argument_group("random potentials").add_argument
+    add("--count", type=int, help="how many (default: 16)")
+    add("--symmetry", choices=("none", "planar", "axial", "cubic"), help="lowers the noise")
+    add("--canonical", action="store_true", help="fix N, not the chemical potential")
+    add = parser.add_argument_group(
+        "one given potential, at each temperature and loading"
+    ).add_argument
+    add("--potential", type=Path, help="a JSON file of terms")
+    add("--particles", type=int, nargs="+", default=[])
+    add("--chemical-potential", type=float, nargs="+", default=[])
+    add("--start-empty", action="store_true", help="follow the adsorption branch")
+    add("--spacing", type=float, default=0.25, help="of the histogram (default: %(default)s)")
+    parser.set_defaults(run=_simulate)
+
+
+def _simulate(arguments: argparse.Namespace) -> None:
+    from .dataset import write_fields
+
+    shard = write_fields(
+        arguments.output,
+        _given(arguments) if arguments.potential else _random(arguments),
+        arguments.steps,
+        seed=arguments.seed,
+        engine=arguments.engine,
+        platform=arguments.platform,
+        workers=arguments.workers,
+        progress=True,
+    )
+    for index, reason in shard.attrs["rejected"].items():
+        print(f"field {index} was left out: {reason}")
+    print(f"{shard.sizes['sample']} fields are in {arguments.output}")
+
+
+def _random(arguments: argparse.Namespace) -> list[Any]:
+    from .random_systems import random_systems
+
+    if arguments.particles or arguments.chemical_potential or arguments.start_empty:
+        raise ValueError("--particles, --chemical-potential and --start-empty need --potential")
+    if arguments.spacing != 0.25:
+        raise ValueError("--spacing needs --potential: random fields come on fixed grids")
+    return random_systems(
+        16 if arguments.count is None else arguments.count,
+        seed=arguments.seed,
+        symmetry=arguments.symmetry or "none",
+        canonical=arguments.canonical,
+        temperatures=arguments.temperature,
+        hard_walls=arguments.engine != "openmm",
+    )
+
+
+def _given(arguments: argparse.Namespace) -> list[Any]:
+    from .potentials import Potential
+    from .system import FluidSystem
+    from .voxels import grid_shape
+
+    if arguments.count is not None or arguments.symmetry or arguments.canonical:
+        raise ValueError("--count, --symmetry and --canonical are for random potentials")
+    loadings = [(count, None) for count in arguments.particles]
+    loadings += [(None, mu) for mu in arguments.chemical_potential]
+    if not (arguments.temperature and loadings):
+        raise ValueError("--potential needs --temperature, and --particles or --chemical-potential")
+    potential = Potential.from_json(arguments.potential.read_bytes())
+    shape = grid_shape(potential.lengths, arguments.spacing)
+    return [
+        FluidSystem(potential, shape, temperature, count, mu, arguments.start_empty)
+        for temperature in arguments.temperature
+        for count, mu in loadings
+    ]

@@ -1,0 +1,162 @@
+"""One density field: fill the box, let it settle, then count particles in voxels."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..shards import SampleRejected
+from .symmetry import Operation, find_symmetries, symmetrise
+from .system import FluidSystem
+from .voxels import boltzmann_average
+
+if TYPE_CHECKING:
+    from .particles import Particles
+
+ENGINES = ("numba", "openmm")
+MIN_STEPS = 1000
+_STRETCH = 40  # MD steps between rounds of insertions and deletions
+_ATTEMPTS = 9  # of those, per particle and round
+
+
+@dataclass(frozen=True)
+class SampledField:
+    """``halves`` holds the mean density of each half of the run: their difference is the noise."""
+
+    halves: np.ndarray  # (2, x, y, z)
+    potential: np.ndarray  # (x, y, z), Boltzmann-averaged over each voxel
+    particle_variance: float
+    exchanges: int
+    symmetries: int
+
+    @property
+    def density(self) -> np.ndarray:
+        return self.halves.mean(axis=0)
+
+    @property
+    def noise(self) -> float:
+        """RMS statistical error of a voxel of ``density``."""
+        return float(np.sqrt(np.mean((self.halves[0] - self.halves[1]) ** 2)) / 2)
+
+
+def sample_field(
+    system: FluidSystem,
+    steps: int = 100_000,
+    *,
+    seed: int = 0,
+    engine: str = "numba",
+    platform: str | None = None,
+) -> SampledField:
+    """Average the density over ``steps`` of MD, after a warm-up of a tenth as many.
+
+    At fixed chemical potential, insertions and deletions alternate with the MD. ``platform``
+    names an OpenMM platform. A run that froze or was still drifting raises `SampleRejected`.
+    """
+    check_settings(steps, engine, platform)
+    particles = _create(system, np.random.default_rng(seed), engine, platform)
+    if not system.start_empty or system.particles:
+        _fill(particles)
+    for _ in range(4):  # the rate of attempts follows the loading, but only during warm-up
+        _run(particles, max(steps // 40, 400), _attempts(particles))
+    attempts = _attempts(particles)
+    histograms, counts, accepted = zip(
+        *(_run(particles, steps // 2, attempts) for _ in range(2)), strict=True
+    )
+    _check_mixing(particles, np.array(counts), sum(accepted))
+    operations = find_symmetries(system.potential, system.shape)
+    halves = np.stack([symmetrise(histogram, operations) for histogram in histograms])
+    halves *= math.prod(system.shape) / system.volume
+    potential = _voxel_potential(system, operations)
+    return SampledField(halves, potential, float(np.var(counts)), sum(accepted), len(operations))
+
+
+def check_settings(steps: int, engine: str, platform: str | None) -> None:
+    if steps < MIN_STEPS:
+        raise ValueError(f"steps must be at least {MIN_STEPS}, got {steps}")
+    if engine not in ENGINES:
+        raise ValueError(f"the engine must be one of {', '.join(ENGINES)}, got {engine!r}")
+    if platform is not None and engine != "openmm":
+        raise ValueError("a platform can only be chosen for the openmm engine")
+
+
+def _create(
+    system: FluidSystem, rng: np.random.Generator, engine: str, platform: str | None
+) -> "Particles":
+    try:
+        if engine == "openmm":
+            from .openmm_particles import OpenMMParticles
+
+            return OpenMMParticles(system, rng, platform)
+        from .particles import Particles
+
+        return Particles(system, rng)
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
+
+
+def _voxel_potential(system: FluidSystem, operations: list[Operation]) -> np.ndarray:
+    """Averaged over the symmetries too, which the quadrature keeps only roughly."""
+    potential, temperature = system.potential, system.temperature
+    energy = boltzmann_average(potential, potential.lengths, system.shape, temperature)
+    factor = symmetrise(np.exp((energy.min() - energy) / temperature), operations)
+    with np.errstate(divide="ignore"):
+        return energy.min() - temperature * np.log(np.where(factor > 1e-18, factor, 0))
+
+
+def _attempts(particles: "Particles") -> int:
+    return _ATTEMPTS * (particles.count + 4)
+
+
+def _fill(particles: "Particles") -> None:
+    """Press particles in from a rich reservoir: all that were asked for, or a liquid's worth."""
+    system = particles.system
+    scratch, attempts = np.zeros((1, 1, 1)), int(10 * system.volume)
+    if system.chemical_potential is not None:
+        for _ in range(25):
+            particles.exchange(max(system.chemical_potential, -1.5), attempts)
+            particles.advance(_STRETCH, scratch)
+        return
+    for round_ in range(300):
+        pressing = (0.2 * round_ - 6) * system.temperature
+        particles.exchange(pressing, attempts, system.particles)
+        if particles.count == system.particles:
+            return
+        particles.advance(_STRETCH, scratch)
+    raise SampleRejected(f"only {particles.count} of {system.particles} particles fit in the pores")
+
+
+def _run(particles: "Particles", steps: int, attempts: int) -> tuple[np.ndarray, list[int], int]:
+    """Mean particles per voxel, the particle number of each stretch, and accepted exchanges."""
+    system = particles.system
+    histogram, frames, counts, accepted = np.zeros(system.shape), 0, [], 0
+    for _ in range(steps // _STRETCH):
+        if system.chemical_potential is not None:
+            accepted += particles.exchange(system.chemical_potential, attempts)
+        frames += particles.advance(_STRETCH, histogram)
+        counts.append(particles.count)
+        fastest = np.abs(particles.velocity[:, : particles.count]).max(initial=0)
+        if not fastest < 10 * math.sqrt(system.temperature):
+            raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
+    return histogram / frames, counts, accepted
+
+
+def _check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
+    first, second = counts.mean(axis=1)
+    if abs(first - second) > max(1.5 * counts.std(axis=1).min(), 0.02 * first, 1):
+        raise SampleRejected(f"the loading drifted from {first:.1f} to {second:.1f}: run longer")
+    if exchanges < 5 * counts.mean() and _mobile_share(particles) < 0.2:
+        raise SampleRejected("the particles hardly move: the fluid froze or is trapped")
+
+
+def _mobile_share(particles: "Particles") -> float:
+    """The share of particles that leave their cage of neighbours within 1,000 steps."""
+    if particles.count < 10:
+        return 1.0
+    travelled = np.zeros((3, particles.count))
+    for _ in range(10):
+        before = particles.position[:, : particles.count].copy()
+        particles.advance(100, np.zeros((1, 1, 1)))
+        travelled += (particles.position[:, : particles.count] - before) * np.c_[particles.box.unit]
+    travelled -= travelled.mean(axis=1, keepdims=True)
+    return float(np.mean(np.linalg.norm(travelled, axis=0) > 0.8))

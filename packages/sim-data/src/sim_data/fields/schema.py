@@ -1,0 +1,30 @@
+"""What a dataset of density fields holds. One shard has one grid shape; lengths may vary."""
+
+from ..schema import Schema, Variable
+
+_GRID = ("species", "x", "y", "z")
+
+FIELDS = Schema(
+    "fluid density fields",
+    1,
+    {
+        "density": Variable(
+            ("half", *_GRID), "float32", "sigma^-3", "voxel mean over each half of the run"
+        ),
+        "potential": Variable(_GRID, "float32", "epsilon", "-T ln <exp(-V/T)> over each voxel"),
+        "lengths": Variable(("axis",), "float64", "sigma", "sides of the periodic box"),
+        "temperature": Variable((), "float64", "epsilon", "temperature"),
+        "chemical_potential": Variable(
+            ("species",), "float64", "epsilon", "for thermal wavelength 1; NaN if canonical"
+        ),
+        "particles": Variable(("species",), "float64", "1", "mean particle number"),
+        "particle_variance": Variable(("species",), "float64", "1", "variance of that number"),
+        "definition": Variable(("species",), "str", "1", "the potential, as JSON"),
+        "seed": Variable((), "int64", "1", "seed of the run"),
+        "steps": Variable((), "int64", "1", "MD steps that were averaged"),
+        "timestep": Variable((), "float64", "tau", "MD time step"),
+        "start_empty": Variable((), "bool", "1", "whether the run began with an empty box"),
+        "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
+        "symmetries": Variable((), "int64", "1", "symmetry operations averaged over"),
+    },
+)
