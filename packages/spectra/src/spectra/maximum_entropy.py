@@ -1,10 +1,12 @@
 """Burg's maximum-entropy model of a time series, with the order set by final prediction error."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import fft
+from scipy.linalg.blas import daxpy, ddot
 
 from .correlation import lag_products
 from .series import as_array
@@ -12,16 +14,17 @@ from .series import as_array
 MAX_ORDER = 20_000
 # White noise of this relative power keeps the recursion stable on noise-free data.
 _NOISE_FLOOR = 1e-11
-_PATIENCE = 200
+_PATIENCE = 100
 
 
 @dataclass(frozen=True)
 class Autoregression:
     """The model sum_j coefficients[j] x(t - j) = noise, with coefficients[0] = 1."""
 
+    reflections: np.ndarray  # (order,)
     coefficients: np.ndarray  # (order + 1,)
     noise_variance: float  # summed over channels
-    covariance: np.ndarray  # the model's <x(0) . x(lag)> for lag = 0 ... order
+    variance: float  # of the series, likewise
 
     @property
     def order(self) -> int:
@@ -31,11 +34,15 @@ class Autoregression:
         """The autocorrelation, continued past the data by the model's own recursion."""
         from scipy.signal import lfilter  # slow to import, and only this method needs it
 
-        a = self.coefficients
+        a, known = np.zeros((2, self.order + 1))
+        a[0], known[0] = 1, self.variance
+        for m, k in enumerate(self.reflections, 1):  # Levinson's recursion, run backwards
+            a[: m + 1] += k * a[m::-1]
+            known[m] = -a[m:0:-1] @ known[:m]
         drive = np.zeros(max(lags, len(a)))
-        drive[: len(a)] = np.convolve(a, self.covariance)[: len(a)]
+        drive[: len(a)] = np.convolve(a, known)[: len(a)]
         # A constant far below rounding keeps the decaying tail off slow subnormal numbers.
-        return lfilter([1.0], a, drive + 1e-100 * self.covariance[0])[:lags]
+        return lfilter([1.0], a, drive + 1e-100 * self.variance)[:lags]
 
     def power(self, size: int) -> np.ndarray:
         """The two-sided power per unit frequency, at ``numpy.fft.rfftfreq(size)``."""
@@ -66,11 +73,7 @@ def burg(signal: Any, order: int | None = None) -> Autoregression:
 
     Sharing the model makes it independent of how the axes are turned. Without ``order``, it
     minimises Akaike's final prediction error P_m (N + m + 1) / (N - m - 1); the search ends
-    once doubling the order, and 200 more, has brought no gain.
-
-    The prediction errors are never formed. Their summed squares are a' R a, where R is the
-    matrix of lag products less its end terms, and g = R a is updated from order to order
-    (K. Vos's fast form of the recursion): O(N log N + order^2) in place of O(N order).
+    once a fifth more coefficients, and 100 more, have brought no gain.
     """
     x = as_array(signal)
     if x.ndim not in (1, 2) or len(x) < 4 or not np.isfinite(x).all():
@@ -82,38 +85,52 @@ def burg(signal: Any, order: int | None = None) -> Autoregression:
         raise ValueError(f"order must be a whole number from 1 to {most} here, got {order}")
     limit = int(order or min(most, 2 * n / np.log(2 * n)))
     c = lag_products(x.T, limit + 2)
-    variance = c[0] / n
-    covariance = np.zeros(limit + 1)
-    covariance[0] = variance
-    best = Autoregression(np.ones(1), variance, covariance[:1])
-    if variance == 0:
-        return best
-    least_error = variance * (n + 1) / (n - 1)
+    if c[0] == 0:
+        return Autoregression(np.zeros(0), np.ones(1), 0.0, 0.0)
 
-    head, tail = x[: limit + 2].copy(), x[: -limit - 3 : -1].copy()
-    head_reversed, tail_reversed = head[::-1].copy(), tail[::-1].copy()
-    a, g = np.zeros(limit + 2), np.zeros(limit + 2)
-    a[0] = 1
-    g[:2] = 2 * c[0] * (1 + _NOISE_FLOOR) - head[0] @ head[0] - tail[0] @ tail[0], 2 * c[1]
-    r = np.zeros(limit + 2)  # the last row of R, filled from the right
-    r[-1] = 2 * c[1]
-    for m in range(1, limit + 1):
-        am, gm = a[: m + 1], g[: m + 1]
-        energy, cross = am @ gm, am @ gm[::-1]
-        if not abs(cross) < energy:  # nothing above rounding is left to predict
-            break
-        k = -cross / energy
-        am += k * am[::-1]
-        covariance[m] = -am[1:] @ covariance[m - 1 :: -1]
+    variance = c[0] / n
+    least_error, best = variance * (n + 1) / (n - 1), (np.ones(1), variance)
+    reflections = []
+    for m, (k, a) in enumerate(_recursion(x, c, limit), 1):
+        reflections.append(k)
         variance *= 1 - k * k
         error = variance * (n + m + 1) / (n - m - 1)
         if order or error < least_error:
-            least_error, best = error, Autoregression(am.copy(), variance, covariance[: m + 1])
-        elif m > 2 * best.order + _PATIENCE:
+            least_error, best = error, (a.copy(), variance)
+        elif m > 1.2 * len(best[0]) + _PATIENCE:
             break
-        r[-m:] -= head[:m] @ head[m] + tail[:m] @ tail[m]
-        r[-m - 1] = 2 * c[m + 1]
-        first, last = head_reversed[-m - 1 :], tail_reversed[-m - 1 :]
-        gm += k * gm[::-1] - first @ (am @ first) - last @ (am @ last)
-        g[m + 1] = r[-m - 1 :] @ am
-    return best
+    a, variance = best
+    return Autoregression(np.array(reflections[: len(a) - 1]), a, variance, c[0] / n)
+
+
+def _recursion(x: np.ndarray, c: np.ndarray, limit: int) -> Iterator[tuple[float, np.ndarray]]:
+    """Yield the reflection coefficient and the filter of each order, from lag products ``c``.
+
+    The prediction errors are never formed. Their summed squares are a' R a, where R is the
+    matrix of lag products less its end terms, and g = R a is updated from order to order
+    (K. Vos's fast form of the recursion): O(N log N + order^2) in place of O(N order).
+    BLAS is called directly, since most of the time would otherwise go on temporaries.
+    """
+    size = limit + 2
+    ends = np.hstack([x[:size], x[: -size - 1 : -1]]).T.copy()  # the first and the last samples
+    pairs = [(end, end[::-1].copy()) for end in ends]
+    a, g, r = np.zeros((3, size))  # r is the last row of R, filled from the right
+    a[0] = 1
+    g[0] = 2 * c[0] * (1 + _NOISE_FLOOR) - ends[:, 0] @ ends[:, 0]
+    g[1] = r[-1] = 2 * c[1]
+    for m in range(1, limit + 1):
+        am, gm, mirrored = a[: m + 1], g[: m + 1], g[m::-1].copy()
+        energy, cross = ddot(am, gm), ddot(am, mirrored)
+        if not abs(cross) < energy:  # nothing above rounding is left to predict
+            return
+        k = -cross / energy
+        daxpy(am[::-1].copy(), am, m + 1, k)
+        yield k, am
+        daxpy(mirrored, gm, m + 1, k)
+        row = r[-m - 1 :]
+        row[0] = 2 * c[m + 1]
+        for end, reverse in pairs:
+            daxpy(end, row[1:], m, -end[m])
+            lost = reverse[-m - 1 :]
+            daxpy(lost, gm, m + 1, -ddot(lost, am))
+        g[m + 1] = ddot(row, am)

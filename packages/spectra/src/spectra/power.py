@@ -18,6 +18,7 @@ _HIGHEST_FUNDAMENTAL = 4000.0
 _DEFAULT_TOP = 5000.0
 _MAX_TRANSFORM = 2**25
 _POINTS_A_LINE = 16
+_SHORTEST_RUN = 50.0  # fs, which blurs a line over 1000 cm^-1
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Estimator:
 
     def line_width(self, duration: float) -> float:
         """The resolution in cm^-1 for a series of ``duration`` fs."""
+        if duration < _SHORTEST_RUN:
+            raise ValueError(
+                f"too few samples: they span {duration:g} fs, and no band can be told from "
+                f"another in under {_SHORTEST_RUN:g} fs"
+            )
         wanted = self.resolution or _DEFAULT_RESOLUTION[self.method]
         if self.method == "maxent":
             return wanted

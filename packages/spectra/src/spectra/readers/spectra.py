@@ -29,6 +29,7 @@ _Y_UNITS = {
 }
 _X_NAME = re.compile(r"wave|freq|^x\b|^nu\b")
 _Y_NAME = re.compile(r"intens|absor|transm|signal|^y\b")
+_NEITHER = re.compile(r"error|^(mode|index|row|no\.?|n|#)$")
 
 
 def read_spectrum(
@@ -112,17 +113,15 @@ def _from_block(block: Block, x_unit: str | None, y_unit: str | None) -> xr.Data
 
 def _pick(table: Table, labels: list[str]) -> list[int]:
     """The x and y columns: by their names, or because there are only two."""
-    numeric = table.numeric
-    xs = [c for c in numeric if _x_units(labels[c]) or _X_NAME.search(labels[c])]
-    ys = [c for c in numeric if _y_units(labels[c]) or _Y_NAME.search(labels[c])]
-    ys = [c for c in ys if "error" not in labels[c]]
-    xs = [c for c in xs if c not in ys and "error" not in labels[c]] or [
-        c for c in numeric if c not in ys and len(numeric) == 2
-    ]
+    usable = [c for c, label in enumerate(labels) if not _NEITHER.search(label)]
+    numeric = [c for c in table.numeric if c in usable]
+    ys = [c for c in usable if _y_units(labels[c]) or _Y_NAME.search(labels[c])]
+    xs = [c for c in usable if c not in ys and (_x_units(labels[c]) or _X_NAME.search(labels[c]))]
+    xs = xs or [c for c in numeric if c not in ys and len(numeric) == 2]
     ys = ys or [c for c in numeric if c not in xs[:1]]
     if not xs or len(ys) != 1:
         raise ValueError(
-            f"cannot tell which two of the {len(numeric)} columns of numbers are the spectrum: "
+            f"cannot tell which of the {len(table.numeric)} columns of numbers are x and y: "
             "give columns. (Decimal commas need semicolons or tabs between the columns.)"
         )
     return [xs[0], ys[0]]
@@ -159,4 +158,7 @@ def _from_table(
     errors = [c for c in table.numeric if labels[c].startswith("standard error")]
     error = table.take(errors[:1])[:, 0] if errors and not columns else None
     spectrum = make_spectrum(_wavenumbers(x, unit or "cm^-1"), y, units or ARBITRARY, error)
-    return checked(spectrum).assign_attrs(notes=table.notes)
+    notes = list(table.notes)
+    if not units and np.median(y) > y.min() + 0.7 * np.ptp(y):
+        notes.append("the bands point down: if this is transmittance, give y_unit")
+    return checked(spectrum).assign_attrs(notes=notes)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ CUT_OFF = "dropped the last record, which is cut off"
 _COMMENT = "#@%!&`"
 _NO_VALUE = re.compile(r"|-+|\?+|n/?a|null|none|#.*", re.IGNORECASE)
 _ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])[,;\t]")
+_GROUPED = re.compile(r"[-+]?[\d.,]*\d([eEdD][-+]?\d+)?")
 _MAX_PREAMBLE = 2000
 
 
@@ -72,13 +74,11 @@ def _count(cells: list[str]) -> int:
 
 def _shape(line: str) -> tuple[str | None, int, int]:
     """A row's separator (None for blanks), and how many cells and numbers that gives."""
-    words = _cells(line.replace("\t", " "), None)
+    words = line.split()
     separator = next((mark for mark in ";|" if mark in line), None)
-    if not separator and "\t" in line:
-        cells = _cells(line, "\t")
-        if _count(cells) >= max(2, _count(words)) and _count(words) < len(words):
-            separator = "\t"
-    decimal_commas = len(words) > 1 and _count(words) > 1 and not re.search(r",(\s|$)", line)
+    if not separator and _count(words) < len(words) and re.search(r"[^,\s] *\t", line):
+        separator = "\t"  # its cells hold more than numbers, and perhaps blanks
+    decimal_commas = sum(bool(_GROUPED.fullmatch(word)) for word in words) > 1
     if not separator and "," in line and not decimal_commas:
         separator = ","
     cells = _cells(line, separator)
@@ -87,7 +87,8 @@ def _shape(line: str) -> tuple[str | None, int, int]:
 
 def _is_prose(line: str, separator: str | None, width: int, numbers: int) -> bool:
     """Whether a line above or below the table is a title or a label, not a damaged row."""
-    cells = _cells(line, separator)
+    tabbed = separator is None and line.count("\t") == width - 1
+    cells = _cells(line, "\t" if tabbed else separator)
     count = _count(cells)
     if cells in ([*map(str, range(width))], ["", *map(str, range(width - 1))]):
         return width > 2  # the names that pandas gives to unnamed columns
@@ -118,14 +119,22 @@ def _values(rows: list[str], separator: str | None, width: int, lines: list[str]
         if re.search(r"\d,\d", marked):
             _check_decimal_comma(marked, text)
         plain = rows if separator == "," else text.replace(",", ".").split("\n")
-    try:
-        values = np.loadtxt(plain, delimiter=separator, comments="#", quotechar='"', ndmin=2)
-        if values.shape == (len(rows), width):
-            return values
-    except ValueError:
-        pass
-    # Text or empty cells, or damage: go cell by cell, to keep the rest and to name the place.
+    sample = [_cells(row, separator)[:width] for row in rows[:: 1 + len(rows) // 20]]
+    numeric = sorted(
+        {i for row in sample for i, cell in enumerate(row) if number(cell) is not None}
+    )
+    # Choosing columns turns off NumPy's check for ragged rows, so count the separators.
+    skip = separator and 0 < len(numeric) < width
+    skip = skip and all(row.count(separator or "") == width - 1 for row in rows)
     values = np.full((len(rows), width), np.nan)
+    with suppress(ValueError):
+        found = np.loadtxt(
+            plain, delimiter=separator, quotechar='"', ndmin=2, usecols=numeric if skip else None
+        )
+        if found.shape == (len(rows), len(numeric) if skip else width):
+            values[:, numeric if skip else slice(None)] = found
+            return values
+    # Text among the numbers, or damage: go cell by cell, to keep the rest and to name the place.
     for i, row in enumerate(rows):
         cells = _cells(re.sub(r"\s+#\s.*", "", row), separator)
         if any(cells[width:]) or (len(cells) < width and separator is None):
@@ -138,7 +147,8 @@ def _check_decimal_comma(marked: str, text: str) -> None:
     """Refuse commas that might group thousands."""
     point = "." in text and re.search(r"\d\.\d", text)
     if point or not re.search(r",(?!\d{3}\b)\d|\b0,|\d{4},", marked):
-        example = re.findall(r"[\d.]{1,20},[\d.,]+", marked)[0]
+        mixed = re.search(r"\d+(\.\d+,|,\d+\.)\d+", marked)
+        example = mixed[0] if mixed else re.findall(r"\d+,\d+", marked)[0]
         raise ValueError(
             f"the comma in {quoted(example)} could be a decimal mark or a thousands separator: "
             "save the numbers with decimal points and no thousands separators"
@@ -164,7 +174,7 @@ def parse_table(text: str) -> Table:
     sample = (_shape(row.partition(" #")[0]) for row in rows[:: 1 + len(rows) // 100])
     shapes = Counter(shape for shape in sample if shape[2] > 1)
     if not shapes:
-        raise ValueError("found no rows with two or more columns of numbers")
+        raise ValueError("found no rows with two or more columns of plain numbers")
     separator, width, _ = shape = shapes.most_common(1)[0][0]
 
     def is_prose(row: str) -> bool:
