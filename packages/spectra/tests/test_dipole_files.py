@@ -186,7 +186,7 @@ def test_arrays(tmp_path):
 
 def test_a_densnet_run_keeps_its_step_and_temperature(tmp_path):
     attrs = {"units": "e A", "timestep": 0.25, "temperature": 500.0}
-    run = xr.Dataset({"dipole": (("replica", "time", "xyz"), [MU, -MU], attrs)}, {"time": TIME})
+    run = xr.Dataset({"dipole": (("replica", "time", "xyz"), [MU, -MU], attrs)}, {"time": 6 * TIME})
     run.to_zarr(tmp_path / "run.zarr", consolidated=False)
     dipole = spectra.read_dipoles(tmp_path / "run.zarr")
     xr.testing.assert_identical(spectra.infrared(dipole), spectra.infrared(run.dipole))
