@@ -1,6 +1,7 @@
 """Weighted sums over every voxel's surroundings, by FFT."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,5 +30,24 @@ def correlate(field: Tensor, spectra: Tensor) -> Tensor:
 
 def correlate_adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
     """The transpose of `correlate`, which turns dE/dA into dE/dfield faster than autograd."""
+    if spectra.requires_grad or not moments.requires_grad:
+        return _adjoint(moments, spectra)
+    return _AdjointOfFixedKernels.apply(moments, spectra)
+
+
+class _AdjointOfFixedKernels(torch.autograd.Function):
+    """Autograd would go back through a full complex FFT, at three times the cost."""
+
+    @staticmethod
+    def forward(ctx: Any, moments: Tensor, spectra: Tensor) -> Tensor:
+        ctx.save_for_backward(spectra)
+        return _adjoint(moments, spectra)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return correlate(gradient, *ctx.saved_tensors), None
+
+
+def _adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
     transform = (torch.fft.rfftn(moments, dim=_SPACE) * spectra.conj()).sum(-4)
     return torch.fft.irfftn(transform, s=moments.shape[-3:], dim=_SPACE)
