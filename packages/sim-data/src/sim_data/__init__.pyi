@@ -13,8 +13,6 @@ from .labels.molecules import read_molecules as read_molecules
 from .labels.sampling import sample_geometries as sample_geometries
 from .labels.schema import Method as Method
 from .labels.schema import open_labels as open_labels
-from .fields import geometries as geometries
-from .fields import potentials as potentials
 from .fields.dataset import write_fields as write_fields
 from .fields.random_systems import random_systems as random_systems
 from .fields.sampler import sample_field as sample_field

@@ -18,6 +18,7 @@ def register(subparsers: Any) -> None:
     add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
     add("--engine", choices=("numba", "openmm"), default="numba", help="default: %(default)s")
     add("--platform", help="an OpenMM platform (default: its fastest)")
+    add("--spacing", type=float, help="of the histogram (default: 0.25; random: 0.21 to 0.25)")
     add("--seed", type=int, default=0)
     add("--workers", type=int, help="processes (default: one a core)")
     add = parser.add_argument_group("random potentials").add_argument
@@ -31,7 +32,6 @@ def register(subparsers: Any) -> None:
     add("--particles", type=int, nargs="+", default=[])
     add("--chemical-potential", type=float, nargs="+", default=[])
     add("--start-empty", action="store_true", help="follow the adsorption branch")
-    add("--spacing", type=float, default=0.25, help="of the histogram (default: %(default)s)")
     parser.set_defaults(run=_simulate)
 
 
@@ -58,14 +58,13 @@ def _random(arguments: argparse.Namespace) -> list[Any]:
 
     if arguments.particles or arguments.chemical_potential or arguments.start_empty:
         raise ValueError("--particles, --chemical-potential and --start-empty need --potential")
-    if arguments.spacing != 0.25:
-        raise ValueError("--spacing needs --potential: random fields come on fixed grids")
     return random_systems(
         16 if arguments.count is None else arguments.count,
         seed=arguments.seed,
         symmetry=arguments.symmetry or "none",
         canonical=arguments.canonical,
         temperatures=arguments.temperature,
+        spacing=arguments.spacing,
         hard_walls=arguments.engine != "openmm",
     )
 
@@ -82,7 +81,7 @@ def _given(arguments: argparse.Namespace) -> list[Any]:
     if not (arguments.temperature and loadings):
         raise ValueError("--potential needs --temperature, and --particles or --chemical-potential")
     potential = Potential.from_json(arguments.potential.read_bytes())
-    shape = grid_shape(potential.lengths, arguments.spacing)
+    shape = grid_shape(potential.lengths, 0.25 if arguments.spacing is None else arguments.spacing)
     return [
         FluidSystem(potential, shape, temperature, count, mu, arguments.start_empty)
         for temperature in arguments.temperature

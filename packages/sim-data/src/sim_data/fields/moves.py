@@ -143,7 +143,7 @@ def _separation(position: Any, j: Any, point: Any, unit: Any) -> tuple[Any, Any,
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _binding(position: Any, count: int, point: Any, unit: Any, itself: int, limit: float) -> float:
+def _binding(position: Any, count: int, point: Any, unit: Any, itself: int, limit: float) -> Any:
     """Pair energy of a particle at ``point``; abandoned once it is sure to exceed ``limit``."""
     total = float32(0)
     end = -(-count // LANES) * LANES  # whole vectors, masked, leave no scalar remainder

@@ -1,4 +1,4 @@
-"""A box of particles that moves by OpenMM. Insertions and deletions happen between its stretches."""
+"""A box of particles that moves by OpenMM. Insertions and deletions come in between."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -75,8 +75,8 @@ class OpenMMParticles(Particles):
 
     def _build(self) -> None:
         system = self.system
-        self.active, self.slots = self.count, system.particles or self.count + _SPARE
-        self.slots = min(self.slots, self.count + _SPARE)
+        self.active = self.count
+        self.slots = self.count + _SPARE * (self.count != system.particles)
         model = openmm.System()
         model.setDefaultPeriodicBoxVectors(*np.diag(self.lengths))
         self.pairs = openmm.NonbondedForce()  # truncation alone: the shift changes no force
@@ -113,7 +113,8 @@ def _find_platform(name: str) -> openmm.Platform:
 def expression(potential: Potential) -> str:
     """The potential in OpenMM's syntax."""
     functions = {name: _call(name) for name in ("cos", "exp", "floor", "sqrt", "tanh")}
-    return str(potential(*map(_Formula, "xyz"), SimpleNamespace(**functions, clip=_clip)))
+    x, y, z = map(_Formula, "xyz")
+    return str(potential(x, y, z, SimpleNamespace(**functions, clip=_clip)))
 
 
 def _call(name: str) -> Callable[..., "_Formula"]:

@@ -173,7 +173,9 @@ class Potential:
     def from_json(cls, text: str | bytes) -> "Potential":
         try:
             potential = cls(**_freeze(json.loads(text, object_hook=_build)))
-            potential(*np.full((3, 1), 0.1))
+            with np.errstate(divide="raise", invalid="raise"):
+                if np.isnan(potential(*np.full((3, 1), 0.1))).any():
+                    raise ValueError("it evaluates to NaN")
         except (TypeError, AttributeError, ArithmeticError, ValueError) as error:
             raise ValueError(f"not the JSON of a potential: {error}") from None
         return potential

@@ -41,12 +41,14 @@ def random_systems(
     symmetry: str = "none",
     canonical: bool = False,
     temperatures: Sequence[float] | None = None,
+    spacing: float | None = None,
     hard_walls: bool = True,
 ) -> list[FluidSystem]:
     """Bumps, slits, tubes, cages, solutes and minimal surfaces, from vapour to dense liquid.
 
     A ``symmetry`` of "planar", "axial" or "cubic" lowers the noise of a run several times over.
-    Without ``temperatures`` to choose from, they lie between 0.6 and 2.6, mostly low.
+    Without ``temperatures`` to choose from, they lie between 0.6 and 2.6, mostly low. The
+    grid's shape is fixed, so the ``spacing`` (by default 0.21 to 0.25) also sets the box.
     """
     if symmetry not in SYMMETRIES:
         raise ValueError(f"symmetry must be one of {', '.join(SYMMETRIES)}, got {symmetry!r}")
@@ -54,8 +56,13 @@ def random_systems(
         raise ValueError(f"count must be 1 to 100,000 and seed at least 0, got {count}, {seed}")
     if temperatures is not None and not all(0 < value < math.inf for value in temperatures):
         raise ValueError(f"temperatures must be positive and finite, got {list(temperatures)}")
+    if spacing is not None and not 0.16 <= spacing <= 0.5:
+        raise ValueError(f"the spacing of random fields must be 0.16 to 0.5, got {spacing}")
     streams = np.random.default_rng(seed).spawn(count)
-    return [_random_system(rng, symmetry, canonical, temperatures, hard_walls) for rng in streams]
+    return [
+        _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls)
+        for rng in streams
+    ]
 
 
 def _random_system(
@@ -63,12 +70,13 @@ def _random_system(
     symmetry: str,
     canonical: bool,
     temperatures: Sequence[float] | None,
+    spacing: float | None,
     hard_walls: bool,
 ) -> FluidSystem:
     temperature = round(0.6 * (2.6 / 0.6) ** rng.random() ** 1.3, 3)
     if temperatures:
         temperature = float(rng.choice(temperatures))
-    shape, spacing = SYMMETRIES[symmetry][1], float(rng.choice(_SPACINGS))
+    shape, spacing = SYMMETRIES[symmetry][1], spacing or float(rng.choice(_SPACINGS))
     lx, ly, lz = (round(n * spacing, 6) if n > 1 else 6.5 for n in shape)
     painter = _Painter(rng, symmetry, (lx, ly, lz), temperature, hard_walls)
     points = rng.random((3, 2000)) * np.c_[[lx, ly, lz]]

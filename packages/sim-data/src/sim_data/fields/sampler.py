@@ -118,7 +118,7 @@ def _fill(particles: "Particles") -> None:
             particles.advance(_STRETCH, scratch)
         return
     for round_ in range(300):
-        pressing = (0.2 * round_ - 6) * system.temperature
+        pressing = (0.2 * round_ - 6) * max(system.temperature, 1)
         particles.exchange(pressing, attempts, system.particles)
         if particles.count == system.particles:
             return

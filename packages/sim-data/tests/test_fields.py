@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import integrate
+
+import sim_data
+from sim_data import FluidSystem, SampleRejected, sample_field
+from sim_data.cli import main
+from sim_data.fields import geometries
+from sim_data.fields.potentials import Distance, Gaussian, Hard, Potential, Term, TwelveSix
+
+pytest.importorskip("numba")
+
+EMPTY = Potential((5.5, 5.5, 5.5))
+PLANE = Distance((1.0, 0, 0), "x")
+WELL = Potential((5.0, 5.0, 5.0), (Term(PLANE, Gaussian(-2.0, 0.6)),))
+
+
+def test_one_particle_follows_boltzmann_beside_a_hard_wall():
+    potential = Potential(
+        (5, 5, 5), (Term(PLANE, Hard(), 0.6), Term(PLANE, Gaussian(-2, 0.5), 1.0))
+    )
+    field = sample_field(FluidSystem(potential, (20, 1, 1), 1.3, particles=1), 1_500_000)
+    factor = np.exp(-field.potential / 1.3)
+    assert (field.density[factor == 0] == 0).all()
+    np.testing.assert_allclose(125 * field.density, factor / factor.mean(), rtol=0.08)
+
+
+def test_a_dilute_gas_follows_the_second_virial_coefficient():
+    temperature, activity = 1.2, 0.01
+    r = np.linspace(1e-3, 2.5, 2000)
+    b2 = integrate.trapezoid(-2 * np.pi * r**2 * np.expm1(-TwelveSix()(r, np) / temperature), r)
+    mu = temperature * np.log(activity)
+    field = sample_field(
+        FluidSystem(Potential((9, 9, 9)), (1, 1, 1), temperature, None, mu), 400_000
+    )
+    assert np.log(field.density.item() / activity) == pytest.approx(
+        -2 * b2 * field.density.item(), abs=0.012
+    )
+
+
+@pytest.mark.parametrize(("temperature", "density"), [(1.5, 0.5), (1.0, 0.7)])
+def test_the_published_equation_of_state(temperature, density, reference_data):
+    table = np.genfromtxt(reference_data / "ljts/equation_of_state.csv", delimiter=",", names=True)
+    (row,) = table[(table["temperature"] == temperature) & (table["density"] == density)]
+    mu = row["residual_chemical_potential"] + temperature * np.log(density)
+    field = sample_field(FluidSystem(EMPTY, (1, 1, 1), temperature, None, mu), 50_000)
+    assert field.density.item() == pytest.approx(density, abs=0.008)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_compiled_forces_equal_those_of_openmm(seed):
+    """One tiny step from rest, at zero temperature, shows the force as a velocity."""
+    pytest.importorskip("openmm")
+    from sim_data.fields import moves
+    from sim_data.fields.openmm_particles import OpenMMParticles
+
+    system = sim_data.random_systems(4, canonical=True, hard_walls=False)[seed]
+    box = OpenMMParticles(system, np.random.default_rng(seed), "Reference")
+    box.exchange(3.0, 5000, 120)
+    box.advance(10, np.zeros((1, 1, 1)))
+    expected = box._read("Forces")[: box.count]
+    velocity = np.zeros_like(box.velocity)
+    moves.langevin(
+        box.box, box.position, velocity, box.count, 0.0, 1e-6, 1, np.zeros((1, 1, 1)), box.rng
+    )
+    np.testing.assert_allclose(velocity[:, : box.count].T / 1e-6, expected, rtol=2e-3, atol=0.01)
+
+
+@pytest.mark.parametrize("loading", [{"particles": 40}, {"chemical_potential": -3.2}])
+def test_both_engines_give_the_same_field(loading):
+    pytest.importorskip("openmm")
+    system = FluidSystem(WELL, (10, 1, 1), 1.6, **loading)
+    compiled = sample_field(system, 60_000)
+    openmm = sample_field(system, 8000, engine="openmm", platform="Reference")
+    assert np.ptp(compiled.density) > 0.2
+    np.testing.assert_allclose(openmm.density, compiled.density, atol=0.04)
+
+
+def test_a_crystal_and_an_overfull_pore_are_rejected():
+    with pytest.raises(SampleRejected, match="hardly move"):
+        sample_field(FluidSystem(Potential((5, 5, 5)), (1, 1, 1), 0.3, particles=108), 1000)
+    cage = Potential((5, 5, 5), (Term(Distance((2, 2, 2)), Hard(), 0.7, -1),))
+    with pytest.raises(SampleRejected, match="particles fit"):
+        sample_field(FluidSystem(cage, (1, 1, 1), 1.0, particles=60), 1000)
+
+
+def test_the_command_writes_a_shard_that_xarray_opens(tmp_path, capsys):
+    (tmp_path / "well.json").write_text(WELL.to_json())
+    output = tmp_path / "fields.zarr"
+    command = ["fields", str(output), "--potential", str(tmp_path / "well.json"), "--workers", "1"]
+    command += [
+        "--temperature",
+        "1.5",
+        "--particles",
+        "30",
+        "--chemical-potential",
+        "-4",
+        "--steps",
+        "2000",
+    ]
+    assert main(command) == 0
+    shard = xr.open_zarr(output, chunks=None)
+    assert shard.density.dims == ("sample", "half", "species", "x", "y", "z")
+    assert shard.density.shape == (2, 2, 1, 20, 20, 20)
+    assert all("units" in shard[name].attrs for name in shard.data_vars)
+    assert {"numba", "numpy", "sim-data"} <= set(shard.attrs["programs"])
+    np.testing.assert_array_equal(shard.chemical_potential, [[np.nan], [-4]])
+    assert Potential.from_json(shard.definition.values[0, 0]) == WELL
+
+    system = FluidSystem(WELL, (20, 20, 20), 1.5, particles=30)
+    again = sample_field(system, 2000, seed=int(shard.seed[0]))
+    np.testing.assert_allclose(shard.density[0, :, 0], again.halves, rtol=1e-3)
+    assert again.density.mean() * 125 == pytest.approx(30)
+
+    assert main(command) == 0
+    assert main([*command, "--seed", "1"]) == 1
+    assert "holds other work" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--temperature nan", "temperatures must be positive"),
+        ("--count 0", "count must be"),
+        ("--steps 5", "at least 1000"),
+        ("--particles 5", "need --potential"),
+        ("--platform CPU", "only be chosen for the openmm"),
+        ("--potential missing.json --temperature 1 --particles 5", "missing.json"),
+    ],
+)
+def test_the_command_names_bad_input(options, message, tmp_path, capsys):
+    assert main(["fields", str(tmp_path / "out.zarr"), *options.split()]) == 1
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((EMPTY, (4, 4, 4), 1.0), "exactly one"),
+        ((EMPTY, (4, 4, 4), 1.0, 5, -3.0), "exactly one"),
+        ((EMPTY, (4, 4, 4), 1.0, 500), "do not fit"),
+        ((EMPTY, (4, 4, 4), 1.0, None, np.nan), "finite"),
+        ((geometries.gyroid(4), (4, 4, 4), 1.0, 5), "twice the cutoff"),
+        ((geometries.gyroid(400), (4, 4, 4), 1.0, 5), "past the limit"),
+    ],
+)
+def test_impossible_systems_are_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        FluidSystem(*arguments)
