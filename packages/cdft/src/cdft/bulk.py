@@ -1,0 +1,192 @@
+"""The uniform fluid: its equation of state and phase diagram, all from phi(rho, T)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+from scipy.optimize import brentq
+
+from .functionals.base import Functional
+from .validity import OutOfRangeError
+
+_POINTS = 512
+
+
+@dataclass(frozen=True)
+class Coexistence:
+    temperature: float
+    liquid_density: float
+    vapour_density: float
+    pressure: float
+    chemical_potential: float
+
+
+@dataclass(frozen=True)
+class CriticalPoint:
+    temperature: float
+    density: float
+    pressure: float
+
+
+def pressure(fluid: Functional, density: Any, temperature: Any) -> Any:
+    """p = T (rho + rho phi' - phi), with the van der Waals loop. Arguments broadcast."""
+    rho, t, phi, slope, _ = _checked_derivatives(fluid, density, temperature)
+    return (t * (rho + rho * slope - phi))[()]
+
+
+def chemical_potential(fluid: Functional, density: Any, temperature: Any) -> Any:
+    """mu = T (ln rho + phi'), for a thermal wavelength of 1."""
+    rho, t, _, slope, _ = _checked_derivatives(fluid, density, temperature)
+    with np.errstate(divide="ignore"):
+        return (t * (np.log(rho) + slope))[()]
+
+
+def compressibility(fluid: Functional, density: Any, temperature: Any) -> Any:
+    """1 / (rho dp/drho) at constant temperature; negative inside the spinodal."""
+    rho, t, _, _, curvature = _checked_derivatives(fluid, density, temperature)
+    with np.errstate(divide="ignore"):
+        return (1 / (rho * t * (1 + rho * curvature)))[()]
+
+
+def bulk_density(fluid: Functional, chemical_potential: float, temperature: float) -> float:
+    """The density of the stable uniform phase at this chemical potential."""
+    if not math.isfinite(chemical_potential):
+        raise ValueError(f"the chemical potential must be finite, got {chemical_potential}")
+    curve, target = Isotherm(fluid, temperature), chemical_potential / temperature
+    if target > curve.mu[-1]:
+        raise OutOfRangeError(
+            f"a chemical potential of {chemical_potential:g} needs a density past the model's "
+            f"{curve.density[-1]:.3g} at temperature {temperature:g}"
+        )
+    liquid = (
+        curve.has_loop and chemical_potential > coexistence(fluid, temperature).chemical_potential
+    )
+    return curve.refined(target, liquid)
+
+
+def spinodal(fluid: Functional, temperature: float) -> tuple[float, float]:
+    """The densities at which the vapour and the liquid lose their stability."""
+    curve = Isotherm(fluid, temperature)
+    vapour, liquid = (
+        np.interp(0, curve.stiffness[[inside, outside]], curve.density[[inside, outside]])
+        for inside, outside in curve.loop_ends()
+    )
+    return float(vapour), float(liquid)
+
+
+def coexistence(fluid: Functional, temperature: float) -> Coexistence:
+    """Liquid and vapour at equal pressure and chemical potential."""
+    curve = Isotherm(fluid, temperature)
+    (_, vapour_end), (_, liquid_start) = curve.loop_ends()
+
+    def pressure_gap(mu: float) -> float:
+        phases = [curve.refined(mu, liquid) for liquid in (True, False)]
+        return -float(np.diff(pressure(fluid, phases, temperature))[0])
+
+    low, high = curve.mu[liquid_start], min(curve.mu[vapour_end], curve.mu[-1])
+    if not (low < high and pressure_gap(low) < 0 < pressure_gap(high)):
+        raise OutOfRangeError(
+            f"coexistence at temperature {temperature:g} cannot be resolved: it is too near the "
+            "critical point, or the liquid is denser than the model's range"
+        )
+    mu = brentq(pressure_gap, low, high, xtol=1e-7)
+    liquid, vapour = curve.refined(mu, True), curve.refined(mu, False)
+    saturation = float(pressure(fluid, vapour, temperature))
+    return Coexistence(temperature, liquid, vapour, saturation, mu * temperature)
+
+
+def critical_point(fluid: Functional) -> CriticalPoint:
+    """Where the van der Waals loop closes. It is a mean-field point, with classical exponents."""
+    low, high = fluid.trained.temperatures[0], fluid.trained.temperatures[-1]
+    if not Isotherm(fluid, low).has_loop or Isotherm(fluid, high).has_loop:
+        raise OutOfRangeError(f"the model has no critical point between {low:g} and {high:g}")
+    temperature = brentq(lambda t: Isotherm(fluid, t).stiffness.min(), low, high, xtol=1e-6)
+    curve = Isotherm(fluid, temperature)
+    density = float(curve.density[curve.stiffness.argmin()])
+    return CriticalPoint(temperature, density, float(pressure(fluid, density, temperature)))
+
+
+def phase_diagram(fluid: Functional, temperatures: Sequence[float] | None = None) -> xr.Dataset:
+    """Binodal and spinodal over temperature, with the critical point in ``attrs``."""
+    critical = critical_point(fluid)
+    if temperatures is None:
+        low = math.ceil(fluid.trained.temperatures[0] * 40 - 1e-9)
+        temperatures = (np.arange(low, 40 * critical.temperature - 0.2) / 40).tolist()
+    rows = []
+    for temperature in temperatures:
+        limits = zip(
+            ("vapour_spinodal", "liquid_spinodal"), spinodal(fluid, temperature), strict=True
+        )
+        rows.append(vars(coexistence(fluid, temperature)) | dict(limits))
+    columns = {name: ("temperature", [row[name] for row in rows]) for name in rows[0]}
+    return xr.Dataset(columns, attrs=vars(critical))
+
+
+class Isotherm:
+    """mu / T and the stiffness (dp/drho) / T, tabulated over the model's range of density."""
+
+    def __init__(self, fluid: Functional, temperature: float) -> None:
+        self.fluid, self.temperature = fluid, temperature
+        self.density = np.linspace(1e-3, 1, _POINTS) ** 2 * fluid.trained.densest(temperature)
+        _, slope, curvature = _derivatives(fluid, self.density, np.array([temperature]))
+        self.mu, self.stiffness = np.log(self.density) + slope, 1 + self.density * curvature
+        self.unstable = np.flatnonzero(self.stiffness < 0)
+        self.has_loop = len(self.unstable) > 0
+
+    def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The rows just inside and just outside the loop, at each of its ends."""
+        if not self.has_loop or self.unstable[-1] == _POINTS - 1:
+            raise ValueError(
+                f"liquid and vapour do not coexist at temperature {self.temperature:g}: "
+                "it is above the critical point"
+            )
+        first, last = int(self.unstable[0]), int(self.unstable[-1])
+        return (first, first - 1), (last, last + 1)
+
+    def estimate(self, mu: float, liquid: bool) -> float:
+        """The density at this mu / T on one branch, or the end of that branch."""
+        rows = slice(None)
+        if self.has_loop:
+            rows = (
+                slice(min(self.unstable[-1] + 1, _POINTS - 1), None)
+                if liquid
+                else slice(self.unstable[0])
+            )
+        dilution = 0 if liquid else min(mu - self.mu[0], 0)
+        return math.exp(np.interp(mu, self.mu[rows], np.log(self.density[rows])) + dilution)
+
+    def refined(self, mu: float, liquid: bool) -> float:
+        """`estimate`, after a Newton step."""
+        rho = max(self.estimate(mu, liquid), 1e-300)
+        _, slope, curvature = _derivatives(
+            self.fluid, np.array([rho]), np.array([self.temperature])
+        )
+        step = (mu - math.log(rho) - slope[0]) / max(1 + rho * curvature[0], 1e-6)
+        return min(rho * math.exp(np.clip(step, -2e-3, 2e-3)), float(self.density[-1]))
+
+
+def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> list[np.ndarray]:
+    rho, t = np.broadcast_arrays(np.asarray(density, float), np.asarray(temperature, float))
+    if not (rho >= 0).all():
+        raise ValueError(f"the density must be a number, 0 or more, got {rho.min()}")
+    for value in np.unique(t):
+        if (highest := rho[t == value].max(initial=0)) > (limit := fluid.trained.densest(value)):
+            raise OutOfRangeError(
+                f"density {highest:g} is past the model's {limit:.3g} at temperature {value:g}"
+            )
+    return [rho, t, *(v.reshape(rho.shape) for v in _derivatives(fluid, rho.ravel(), t.ravel()))]
+
+
+def _derivatives(fluid: Functional, density: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+    """phi and its first two derivatives in the density."""
+    device = next(fluid.parameters()).device
+    rho, t = (torch.tensor(v, dtype=torch.float64, device=device) for v in (density, temperature))
+    with torch.enable_grad():
+        phi = fluid.bulk_energy_density(rho.requires_grad_(), t)
+        (slope,) = torch.autograd.grad(phi.sum(), rho, create_graph=True)
+        (curvature,) = torch.autograd.grad(slope.sum(), rho)
+    return torch.stack([phi.double(), slope, curvature]).numpy(force=True)

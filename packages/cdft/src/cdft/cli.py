@@ -1,0 +1,104 @@
+"""The ``cdft`` command: its arguments. `cdft.commands` does the work, and loads only when run."""
+
+import argparse
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sim_data.console import run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cdft", description="Classical density functional theory, in Lennard-Jones units."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    solve = _command(commands, "solve", "the equilibrium density in a pore or around solutes")
+    _geometry(solve)
+    _loading(solve)
+
+    isotherm = _command(commands, "isotherm", "adsorption and desorption in a pore")
+    _geometry(isotherm)
+    _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
+
+    force = _command(commands, "force", "the force that the fluid puts between two colloids")
+    _range(force, "--separation", (4.5, 9.0, 10))
+    force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
+    force.add_argument("--spacing", type=float, default=0.5, help="default: %(default)s")
+    _loading(force)
+
+    phases = _command(commands, "phases", "the binodal, the spinodal and the critical point")
+    phases.add_argument("--temperature", type=float, nargs="+", help="default: up to critical")
+
+    eos = _command(commands, "eos", "pressure, chemical potential and compressibility")
+    eos.add_argument("--temperature", type=float, nargs="+", required=True)
+    _range(eos, "--density", (0.02, 0.84, 42))
+
+    interface = _command(commands, "interface", "the liquid-vapour profile and surface tension")
+    interface.add_argument("--temperature", type=float, required=True)
+
+    structure = _command(commands, "structure", "S(k) and c2(k) of the uniform fluid")
+    structure.add_argument("--temperature", type=float, required=True)
+    structure.add_argument("--density", type=float, required=True)
+
+    train = _command(commands, "train", "fit a functional; repeat the command to resume", False)
+    train.add_argument("data", type=Path, nargs="+", help="sim-data shards, or folders of them")
+    train.add_argument("-o", "--output", type=Path, required=True, help="the model folder to write")
+    train.add_argument("--form", choices=("hybrid", "paper"), default=argparse.SUPPRESS)
+    for name, kind in (
+        ("steps", int),
+        ("learning-rate", float),
+        ("weight-decay", float),
+        ("seed", int),
+    ):
+        train.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
+    return run_command(parser, argv)
+
+
+def _command(commands: Any, name: str, summary: str, uses_model: bool = True) -> Any:
+    def run(arguments: argparse.Namespace) -> None:
+        getattr(importlib.import_module("cdft.commands"), name)(arguments)
+
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run, command=name)
+    parser.add_argument("--device", default="cpu", help="a torch device (default: %(default)s)")
+    if uses_model:
+        parser.add_argument("--model", default="ljts", help="a name or a path (default: ljts)")
+        parser.add_argument("-o", "--output", type=Path, help="a folder (default: NAME-COMMAND)")
+        parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    return parser
+
+
+def _geometry(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("potential", help="slit, gyroid, colloids, or a .json, .npy or .extxyz file")
+    add("--temperature", type=float, help="needed for a file; otherwise 1.2 by default")
+    add(
+        "--spacing",
+        type=float,
+        help="0.5 or 0.25 (default: 0.25, but 0.5 for the smooth gyroid and colloids)",
+    )
+    add("--width", type=float, help="of the slit (default: 8)")
+    add("--strength", type=float, help="of the slit's 9-3 walls (default: 2)")
+    add("--separation", type=float, help="of the colloids (default: 6)")
+    add("--side", type=float, help="of the box (default: slit 8, gyroid 16, colloids 20)")
+    add("--lengths", type=float, nargs=3, help="of the box of a .npy file")
+
+
+def _loading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--particles", type=float)
+    group.add_argument(
+        "--chemical-potential",
+        type=float,
+        help="default for built-in geometries: -2, a dense fluid",
+    )
+
+
+def _range(parser: argparse.ArgumentParser, flag: str, default: tuple[float, float, int]) -> None:
+    names, shown = ("FIRST", "LAST", "COUNT"), " ".join(map(str, default))
+    parser.add_argument(
+        flag, type=float, nargs=3, metavar=names, default=default, help=f"default: {shown}"
+    )

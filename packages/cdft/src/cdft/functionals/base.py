@@ -1,0 +1,155 @@
+"""What every functional defines, and the derivatives that follow from it."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from cace_grid import correlate, correlate_adjoint, kernel_spectra
+
+from ..grid import Grid
+from ..validity import TrainedRange
+
+_CHUNK = {"cpu": 4096}  # voxels at a time, to stay in cache
+_LARGE_CHUNK = 2**21
+
+
+class Functional(nn.Module):
+    """F_exc / T = dV sum_g phi(n(g), T), with weighted densities n_m(g) = sum_q w_m(q) rho(g + q).
+
+    ``settings`` are the constructor's arguments. ``trained`` says where the model may be used,
+    and ``provenance`` how it was made.
+    """
+
+    form: ClassVar[str]
+    spacings: ClassVar[tuple[float, ...]]
+    slack: ClassVar[float]  # the share by which voxels may be smaller than those
+    settings: dict[str, Any]
+    trained: TrainedRange
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.provenance: dict[str, Any] = {}
+
+    def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
+        """Integer offsets q (n, 3) and the kernels w_m(q) (m, n), for voxels with these sides."""
+        raise NotImplementedError
+
+    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Tensor) -> Tensor:
+        """phi (points,) from n (m, points). The others are (points,) or (1,)."""
+        raise NotImplementedError
+
+    def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:
+        """phi of the uniform fluid, for densities of shape (points,)."""
+        spacing = self.spacings[0]
+        totals = self.stencil((spacing,) * 3)[1].sum(-1, keepdim=True)
+        return self.energy_density(*map(self.tensor, (totals * density, temperature, [spacing])))
+
+    def tensor(self, values: Any) -> Tensor:
+        """``values`` on this model's device, in its precision."""
+        parameter = next(self.parameters())
+        if isinstance(values, Tensor):
+            return values.to(parameter)
+        return torch.tensor(values, dtype=parameter.dtype, device=parameter.device)
+
+    def spectra(self, grid: Grid) -> Tensor:
+        return kernel_spectra(*self.stencil(grid.steps), grid.shape)
+
+    def local_slopes(
+        self, weighted: Tensor, temperature: Tensor, spacing: Tensor, keep_graph: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """phi and d phi / d n."""
+        with torch.enable_grad():
+            if not (keep_graph and weighted.requires_grad):
+                weighted = weighted.detach().requires_grad_()
+            phi = self.energy_density(weighted, temperature, spacing)
+            (slopes,) = torch.autograd.grad(phi.sum(), weighted, create_graph=keep_graph)
+        return (phi if keep_graph else phi.detach()), slopes
+
+    def local_curvature(
+        self,
+        weighted: Tensor,
+        direction: Tensor,
+        temperature: Tensor,
+        spacing: Tensor,
+        keep_graph: bool = False,
+    ) -> Tensor:
+        """How d phi / d n changes as n moves along ``direction``."""
+        with torch.enable_grad():
+            weighted = weighted.detach().requires_grad_()
+            slopes = self.local_slopes(weighted, temperature, spacing, keep_graph=True)[1]
+            return torch.autograd.grad(slopes, weighted, direction, create_graph=keep_graph)[0]
+
+    def uniform_c2(
+        self,
+        spectra: Tensor,
+        density: Tensor,
+        temperature: Tensor,
+        spacing: Tensor,
+        keep_graph: bool = False,
+    ) -> Tensor:
+        """c2(k) = -w(k)* . (d2 phi / dn dn) . w(k), of shape (states, k).
+
+        ``spectra`` is (m, k) and begins with k = 0; density and temperature are (states,).
+        """
+        size, states = len(spectra), len(density)
+        weighted = spectra[:, :1].real * density.repeat_interleave(size)
+        unit = torch.eye(size, dtype=density.dtype, device=density.device).repeat(1, states)
+        hessian = self.local_curvature(
+            weighted, unit, temperature.repeat_interleave(size), spacing, keep_graph
+        )
+        parts = torch.view_as_real(spectra).flatten(1)
+        products = (hessian.T @ parts).view(states, size, -1) * parts
+        return -products.sum(1).view(states, -1, 2).sum(-1)
+
+
+class GridFunctional:
+    """A functional bound to one grid and temperature. Densities are tensors of the grid's shape."""
+
+    def __init__(self, functional: Functional, grid: Grid, temperature: float) -> None:
+        self.functional, self.grid, self.temperature = functional, grid, temperature
+        with torch.no_grad():
+            self.spectra = functional.spectra(grid)
+        self._state = functional.tensor([temperature]), functional.tensor([sum(grid.steps) / 3])
+
+    def at(self, temperature: float) -> "GridFunctional":
+        """The same at another temperature, sharing the kernels."""
+        other = copy.copy(self)
+        other.temperature = temperature
+        other._state = self.functional.tensor([temperature]), self._state[1]
+        return other
+
+    def evaluate(self, density: Tensor) -> tuple[Tensor, Tensor]:
+        """F_exc / T in double precision, and c1 = -(1 / dV) d(F_exc / T) / d rho."""
+        energies = []
+
+        def slopes(weighted: Tensor) -> Tensor:
+            phi, slopes = self.functional.local_slopes(weighted, *self._state)
+            energies.append(phi.sum(dtype=torch.float64))
+            return slopes
+
+        c1 = -self._through_kernels(slopes, density)
+        return torch.stack(energies).sum() * self.grid.voxel_volume, c1
+
+    def c2_product(self, density: Tensor, change: Tensor) -> Tensor:
+        """The first-order change of c1 when ``change`` is added to the density."""
+
+        def curvature(weighted: Tensor, direction: Tensor) -> Tensor:
+            return self.functional.local_curvature(weighted, direction, *self._state)
+
+        return -self._through_kernels(curvature, density, change)
+
+    def uniform_c2(self, density: float) -> Tensor:
+        """c2(k) of the uniform fluid, in the layout of a real FFT."""
+        bulk = self.functional.tensor([density])
+        c2 = self.functional.uniform_c2(self.spectra.flatten(1), bulk, *self._state)
+        return c2.view(self.spectra.shape[1:])
+
+    def _through_kernels(self, local: Callable[..., Tensor], *fields: Tensor) -> Tensor:
+        weighted = [correlate(field.detach(), self.spectra).flatten(1) for field in fields]
+        size = _CHUNK.get(self.spectra.device.type, _LARGE_CHUNK)
+        for chunks in zip(*(values.split(size, 1) for values in weighted), strict=True):
+            chunks[0].copy_(local(*(chunk.clone() for chunk in chunks)))
+        return correlate_adjoint(weighted[0].unflatten(1, self.grid.shape), self.spectra)

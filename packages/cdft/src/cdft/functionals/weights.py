@@ -1,0 +1,99 @@
+"""The fixed kernels of the hybrid functional, built in real space so that they cannot ring."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cace_grid import monomial_exponents
+from sim_data.fields.system import CUTOFF, PAIR_POTENTIAL
+
+MONOMIALS = monomial_exponents(2)
+SHELL_RADII = np.arange(9) * 0.25
+_SHELL_WIDTH = 0.2
+_CORE_RADIUS = 0.5
+_SMOOTHING = 0.5
+_MINIMUM = 2 ** (1 / 6)
+
+
+class FixedKernels(NamedTuple):
+    """Arrays over n offsets. Every scalar kernel but the attraction sums to 1."""
+
+    offsets: np.ndarray  # (n, 3) integers
+    angular: np.ndarray  # (10, n): the monomials of the unit vector, which is zero at the centre
+    analytic: np.ndarray  # (8, n): voxel, attraction, Gaussian, ball, sphere, sphere x, y, z
+    shells: np.ndarray  # (radii, n), which learned kernels mix
+
+
+@functools.lru_cache(maxsize=32)
+def fixed_kernels(steps: tuple[float, ...]) -> FixedKernels:
+    sides = np.array(steps)
+    reach = np.ceil(CUTOFF / sides).astype(int)
+    offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    offsets = offsets[np.linalg.norm(offsets * sides, axis=1) < CUTOFF + 0.1]
+    centres = (offsets * sides).T
+    radius = np.linalg.norm(centres, axis=0)
+
+    near = radius < _CORE_RADIUS + 0.1 + np.linalg.norm(sides) / 2
+    core = np.zeros((5, len(radius)))
+    core[:, near] = _voxel_means(_hard_sphere, centres[:, near], sides, 0.025)
+    attraction = _voxel_means(lambda _, r: _attraction(r), centres, sides, 0.125)
+    fade = np.clip(1 - (radius / CUTOFF) ** 4, 0, None) ** 2
+    gaussian = np.exp(-0.5 * (radius / _SMOOTHING) ** 2) * fade
+    shells = np.exp(-0.5 * ((radius - SHELL_RADII[:, None]) / _SHELL_WIDTH) ** 2) * fade
+    analytic = [
+        radius == 0,
+        attraction * attraction_integral() / attraction.sum(),
+        gaussian / gaussian.sum(),
+        core[0] / core[0].sum(),
+        *core[1:] / core[1].sum(),
+    ]
+    directions = centres / np.maximum(radius, 1e-9)
+    angular = np.stack([(directions.T**powers).prod(axis=1) for powers in MONOMIALS])
+    return FixedKernels(offsets, angular, np.stack(analytic), shells / shells.sum(1)[:, None])
+
+
+@functools.cache
+def attraction_integral() -> float:
+    r = np.linspace(0, CUTOFF, 2001)
+    return float(np.trapezoid(4 * np.pi * r**2 * _attraction(r), r))
+
+
+@functools.cache
+def second_virial_series() -> list[float]:
+    """The pair potential's exact B2, as a power series in `coldness`."""
+    r, temperature = np.linspace(0, CUTOFF, 2001), np.geomspace(0.4, 6, 60)
+    mayer = np.expm1(-PAIR_POTENTIAL(r, np) / temperature[:, None])
+    exact = np.trapezoid(-2 * np.pi * r**2 * mayer, r)
+    return np.polynomial.polynomial.polyfit(coldness(temperature), exact, 7).tolist()
+
+
+def coldness(temperature: Any) -> Any:
+    """1 / T, scaled to about [-1, 1]."""
+    return 1.6 / temperature - 1.6
+
+
+def _attraction(radius: np.ndarray) -> np.ndarray:
+    """The attractive part in the split of Weeks, Chandler and Andersen."""
+    return PAIR_POTENTIAL(np.maximum(radius, _MINIMUM), np)
+
+
+def _hard_sphere(points: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """Ball, sphere and the sphere's normals, with an edge just wide enough to integrate."""
+    edge = np.tanh((_CORE_RADIUS - radius) / 0.025)
+    sphere = 1 - edge**2
+    return np.stack([1 + edge, sphere, *sphere * points / np.maximum(radius, 1e-9)])
+
+
+def _voxel_means(
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    centres: np.ndarray,
+    sides: np.ndarray,
+    resolution: float,
+) -> np.ndarray:
+    count = math.ceil(sides.max() / resolution - 1e-6)
+    inside = ((np.indices((count,) * 3).reshape(3, -1) + 0.5) / count - 0.5) * sides[:, None]
+    points = centres[:, :, None] + inside[:, None]
+    return function(points, np.linalg.norm(points, axis=0)).mean(axis=-1)

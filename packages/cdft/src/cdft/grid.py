@@ -1,0 +1,66 @@
+"""The periodic box and its voxels."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sim_data.fields.voxels import grid_shape
+
+MAX_VOXELS = 2**24
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A periodic box, cut into ceil(length / spacing) voxels a side, with values at their centres.
+
+    A spacing of 0.5 is 8 times faster, and as good wherever the potential has no steep wall.
+    A side of one voxel makes the fluid uniform along it, so planar problems cost almost nothing.
+    """
+
+    lengths: tuple[float, ...]
+    spacing: float = 0.25
+
+    def __post_init__(self) -> None:
+        if np.shape(self.lengths) != (3,) or not all(0 < side < math.inf for side in self.lengths):
+            raise ValueError(f"lengths must be three positive numbers, got {self.lengths}")
+        object.__setattr__(self, "lengths", tuple(map(float, self.lengths)))
+        if math.prod(self.shape) > MAX_VOXELS:
+            raise ValueError(f"a grid of {self.shape} is past the limit of {MAX_VOXELS:,} voxels")
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return grid_shape(self.lengths, self.spacing)
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """The sides of a voxel, at most ``spacing``."""
+        return tuple(side / count for side, count in zip(self.lengths, self.shape, strict=True))
+
+    @property
+    def volume(self) -> float:
+        return math.prod(self.lengths)
+
+    @property
+    def voxel_volume(self) -> float:
+        return math.prod(self.steps)
+
+    @property
+    def axes(self) -> tuple[np.ndarray, ...]:
+        """The voxel centres along x, y and z."""
+        return tuple((np.arange(n) + 0.5) * h for n, h in zip(self.shape, self.steps, strict=True))
+
+    def wavenumbers(self) -> np.ndarray:
+        """|k| in the layout of a real FFT."""
+        kx, ky, kz = map(np.fft.fftfreq, self.shape, self.steps)
+        kz = kz[: len(kz) // 2 + 1]
+        return 2 * np.pi * np.sqrt(kx[:, None, None] ** 2 + ky[:, None] ** 2 + kz**2)
+
+    def label(self, values: Any, name: str, units: str) -> xr.DataArray:
+        """Voxel values as a DataArray over x, y and z."""
+        coords = {
+            a: (a, axis, {"units": "sigma"}) for a, axis in zip("xyz", self.axes, strict=True)
+        }
+        return xr.DataArray(values, coords, ("x", "y", "z"), name, {"units": units})

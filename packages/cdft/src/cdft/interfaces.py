@@ -1,0 +1,48 @@
+"""The planar interface between liquid and vapour."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from .bulk import Coexistence, coexistence
+from .functionals.base import Functional
+from .grid import Grid
+from .solver import solve
+
+
+@dataclass(frozen=True)
+class Interface:
+    """``density`` runs from liquid to vapour over z, which is 0 at the equimolar surface.
+
+    ``width`` is the distance from 10% to 90% of the way between the two densities.
+    """
+
+    density: xr.DataArray = field(repr=False)
+    surface_tension: float
+    width: float
+    phases: Coexistence
+
+
+def interface(fluid: Functional, temperature: float, *, spacing: float | None = None) -> Interface:
+    """Relax a slab of liquid from a plain step, by default at the model's finest spacing."""
+    phases = coexistence(fluid, temperature)
+    liquid, vapour = phases.liquid_density, phases.vapour_density
+    spacing = min(fluid.trained.spacings) if spacing is None else spacing
+    half = 2 * round(10 / (liquid - vapour))  # the interface widens as the gap closes
+    grid = Grid((spacing, spacing, 2 * half), spacing)
+    z = grid.axes[2] - half
+    step = np.where(abs(z) < half / 2, liquid, vapour).reshape(grid.shape)
+    particles = step.mean() * grid.volume
+    slab = solve(fluid, grid, None, temperature, particles=particles, initial=step, tolerance=2e-5)
+    # Measured against the coexisting bulk, the excess is second order in the solver's error.
+    bulk = phases.chemical_potential * particles - phases.pressure * grid.volume
+    tension = (slab.free_energy - bulk) / (2 * spacing**2)
+
+    profile = slab.density.values.ravel()[z > 0]
+    share = (profile - vapour) / (liquid - vapour)
+    z = z[z > 0] - share.sum() * grid.steps[2]
+    outer, inner = np.interp([0.1, 0.9], np.maximum.accumulate(share[::-1]), z[::-1])
+    coords = {"z": ("z", z, {"units": "sigma"})}
+    density = xr.DataArray(profile, coords, "z", "density", slab.density.attrs)
+    return Interface(density, tension, float(outer - inner), phases)

@@ -1,0 +1,159 @@
+"""Minimising the grand potential: preconditioned L-BFGS in ln(rho), with a line search."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .functionals.base import GridFunctional
+from .response import respond, structure_filter, typical_density
+
+_MEMORY = 10
+_RANGE_CHECK_EVERY = 50
+_EMPTY = -60.0  # the lowest ln(rho) kept, clear of denormal floats
+
+
+class ConvergenceError(RuntimeError):
+    """The solver found no equilibrium."""
+
+
+@dataclass(frozen=True)
+class State:
+    """A trial density. Energies and chemical potentials are in units of T."""
+
+    log_density: Tensor
+    density: Tensor
+    imbalance: Tensor  # local mu - mu
+    chemical_potential: float
+    energy: float  # the grand potential at fixed mu, the free energy at fixed N
+    particles: float
+    residual: float  # density-weighted RMS of the imbalance
+
+
+@dataclass(frozen=True)
+class Problem:
+    """``external`` is V / T, inf in walls; one of N and mu / T is None."""
+
+    model: GridFunctional
+    external: Tensor
+    particles: float | None
+    chemical_potential: float | None
+
+    def check_range(self, state: State) -> None:
+        model, density = self.model, state.density.numpy(force=True)
+        model.functional.trained.check_field(density, model.grid, model.temperature)
+
+    def state(self, log_density: Tensor) -> State:
+        volume, open_ = self.model.grid.voxel_volume, self.external < math.inf
+        log_density = torch.where(open_, log_density.clamp(min=_EMPTY), 2 * _EMPTY)
+        if self.particles is not None:
+            log_density += math.log(self.particles / volume) - log_density.flatten().logsumexp(0)
+        density = log_density.clamp(min=_EMPTY).exp() * open_
+        excess, c1 = self.model.evaluate(density)
+        ideal = torch.where(open_, log_density + self.external, 0) - (self.chemical_potential or 0)
+        total = density.sum(dtype=torch.float64)
+        energy = excess + volume * (density * (ideal - 1)).sum(dtype=torch.float64)
+        level = ((density * (ideal - c1)).sum() / total) * (self.particles is not None)
+        imbalance = open_ * torch.minimum(
+            ideal - c1 - level, (log_density - _EMPTY).clamp(min=0) * 1e3
+        )
+        # A voxel counts with the larger of the density that it has and the one that it wants.
+        weight = density * torch.exp((-imbalance).clamp(0, 40))
+        residual = ((weight * imbalance.square()).sum() / weight.sum()).sqrt()
+        shift, *scalars = torch.stack([level, energy, total * volume, residual]).tolist()
+        return State(
+            log_density, density, imbalance, (self.chemical_potential or 0) + shift, *scalars
+        )
+
+
+class Preconditioner:
+    """`respond`, following the density as it changes, and conserving N if that is fixed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.bulk_density = problem, math.inf
+
+    def follow(self, density: Tensor) -> None:
+        self.density = density
+        bulk_density = typical_density(density, self.problem.model)
+        if abs(bulk_density - self.bulk_density) > 0.05:
+            self.bulk_density = bulk_density
+            self.filter = structure_filter(self.problem.model, bulk_density)
+
+    def __call__(self, push: Tensor) -> Tensor:
+        if self.problem.particles is None:
+            return respond(push, self.density, self.bulk_density, self.filter)
+        pushes = torch.stack([push, torch.ones_like(push)])
+        change, uniform = respond(pushes, self.density, self.bulk_density, self.filter)
+        return change - uniform * ((self.density * change).sum() / (self.density * uniform).sum())
+
+
+def minimise(
+    problem: Problem, density: Tensor, tolerance: float, max_iterations: int
+) -> tuple[State, int]:
+    """Descend from ``density`` to the nearest minimum. Returns it, and the iterations taken."""
+    state = problem.state(density.log())
+    precondition = Preconditioner(problem)
+    history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MEMORY)
+    for iteration in range(max_iterations + 1):
+        if state.residual < tolerance:
+            return state, iteration
+        if iteration == max_iterations or not math.isfinite(state.energy):
+            break
+        if iteration % _RANGE_CHECK_EVERY == _RANGE_CHECK_EVERY - 1:  # spare a hopeless search
+            problem.check_range(state)
+        precondition.follow(state.density)
+        moved = _line_search(problem, state, -_newton_step(state, history, precondition))
+        if moved is None and not history:
+            break
+        if moved is None:
+            history.clear()
+            continue
+        history.append((moved.log_density - state.log_density, moved.imbalance - state.imbalance))
+        state = moved
+    raise ConvergenceError(
+        f"no equilibrium after {iteration} iterations: the residual in mu / T is "
+        f"{state.residual:.1e}, above the tolerance {tolerance:g}, and the density peaks at "
+        f"{float(state.density.max()):.3g}. Allow more iterations, give an initial density, "
+        "or, for a tolerance below 1e-5, load the model in float64"
+    )
+
+
+def _newton_step(
+    state: State, history: deque[tuple[Tensor, Tensor]], precondition: Preconditioner
+) -> Tensor:
+    """The two-loop recursion, in the inner product that the current density weights."""
+    push, weight = state.imbalance.flatten(), (state.density / state.density.max()).flatten()
+    pairs = []
+    for moved, changed in reversed(history):
+        moved, changed = moved.flatten(), changed.flatten()
+        weighted = weight * moved
+        curvature = weighted @ changed
+        inverse = torch.where(curvature > 1e-3 * (weighted @ moved) + 1e-30, 1 / curvature, 0)
+        amount = inverse * (weighted @ push)
+        push = torch.addcmul(push, amount, changed, value=-1)
+        pairs.append((moved, changed, inverse, amount))
+    step = precondition(push.view_as(state.density)).flatten()
+    for moved, changed, inverse, amount in reversed(pairs):
+        step = torch.addcmul(step, amount - inverse * ((weight * changed) @ step), moved)
+    step = step.view_as(state.density)
+    # Nearly empty voxels have no say in that inner product, and are an ideal gas: solve them so.
+    return torch.where(state.density < 1e-6 * state.density.max(), state.imbalance, step)
+
+
+def _line_search(problem: Problem, state: State, step: Tensor) -> State | None:
+    slope = problem.model.grid.voxel_volume * float((state.density * state.imbalance * step).sum())
+    rounding = 30 * torch.finfo(step.dtype).eps * (state.particles + abs(state.energy))
+    ceiling = torch.log(1.5 * state.density + 0.15)
+    length = 1.0
+    for _ in range(12):
+        trial = problem.state(
+            torch.minimum(state.log_density + (length * step).clamp(min=-8), ceiling)
+        )
+        rise = trial.energy - state.energy
+        if rise <= rounding:
+            return trial
+        parabola = -slope * length / (2 * (rise - slope * length)) if slope < 0 else 0.0
+        length *= min(parabola, 0.5) if parabola > 0.1 else 0.1
+    return None

@@ -1,0 +1,84 @@
+"""External potentials from files."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sim_data.atomic import PathLike
+from sim_data.fields.potentials import Potential
+
+from .grid import MAX_VOXELS, Grid
+
+_MAX_BYTES = {".json": 2**24, ".npy": 16 * MAX_VOXELS, ".extxyz": 2**28, ".xyz": 2**28}
+
+
+def read_potential(
+    path: PathLike, *, lengths: Sequence[float] | None = None, spacing: float | None = None
+) -> tuple[Grid, Potential | np.ndarray]:
+    """A grid, and the potential on it.
+
+    A ``.json`` file holds sim-data's terms, and takes a ``spacing`` (0.25 by default). A ``.npy``
+    file holds voxel values, and needs the box's ``lengths``. An ``.extxyz`` file has a row for each
+    voxel, with its integer indices as ``pos`` and a column ``V_ext``, and ``grid_spacing`` on top.
+    """
+    path = Path(path)
+    kind = path.suffix.lower()
+    if kind not in _MAX_BYTES:
+        raise ValueError(f"{path} must end in one of {', '.join(_MAX_BYTES)}")
+    if path.stat().st_size > _MAX_BYTES[kind]:
+        raise ValueError(f"{path} is past the limit of {_MAX_BYTES[kind] >> 20} MB for {kind}")
+    if (lengths is None) == (kind == ".npy"):
+        raise ValueError("lengths are needed for a .npy file; the other kinds bring their own")
+    if spacing is not None and kind != ".json":
+        raise ValueError(f"{path} holds voxel values, so its spacing cannot be chosen")
+    try:
+        if kind == ".json":
+            potential = Potential.from_json(path.read_bytes())
+            return Grid(potential.lengths, Grid.spacing if spacing is None else spacing), potential
+        values, sides = _read_extxyz(path) if lengths is None else (_read_npy(path), lengths)
+        grid = Grid(tuple(sides), float(np.divide(sides, values.shape).max()))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if grid.shape != values.shape:
+        raise ValueError(
+            f"{path}: {values.shape} voxels in a box of {grid.lengths} are far from cubes"
+        )
+    return grid, values
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        values = np.lib.format.read_array(file)
+    if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":
+        raise ValueError(
+            f"expected real numbers along x, y and z, got {values.dtype} {values.shape}"
+        )
+    return values
+
+
+def _read_extxyz(path: Path) -> tuple[np.ndarray, Sequence[float]]:
+    from ase.io.extxyz import read_xyz  # slow to import
+
+    text = path.read_text(encoding="utf-8-sig").strip() + "\n"
+    count, rows = text.partition("\n")[0].strip(), text.count("\n") - 2
+    if not count.isdigit() or int(count) != rows:
+        raise ValueError(
+            f"line 1 must count the {rows} rows below the header, but is {count[:40]!r}"
+        )
+    try:
+        frame = next(read_xyz(io.StringIO(text), 0))
+    except Exception as error:  # ASE's parser fails in many ways
+        raise ValueError(f"not extended XYZ: {error}") from None
+    named = {key.lower(): value for key, value in (frame.info | frame.arrays).items()}
+    if missing := [name for name in ("V_ext", "grid_spacing") if name.lower() not in named]:
+        raise ValueError(f"it has no {' and no '.join(missing)}")
+    index = np.nan_to_num(named["positions"], nan=-1).round().astype(int)
+    shape = np.ptp(index, axis=0) + 1
+    whole = np.allclose(index, named["positions"]) and np.prod(shape, dtype=float) == len(index)
+    if not (whole and len(np.unique(index, axis=0)) == len(index)):
+        raise ValueError("pos must hold integer voxel indices, with every voxel once")
+    values = np.empty(shape)
+    values[tuple((index - index.min(axis=0)).T)] = named["v_ext"]
+    return values, (shape * np.asarray(named["grid_spacing"], dtype=float)).tolist()

@@ -1,0 +1,37 @@
+"""An approximate inverse of the free energy's Hessian, from the uniform fluid's S(k)."""
+
+import torch
+from torch import Tensor
+
+from cace_grid import correlate
+
+from .functionals.base import GridFunctional
+
+_SMOOTHING = 0.5
+_STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the spinodal
+
+
+def typical_density(density: Tensor, model: GridFunctional) -> float:
+    """The smoothed density around the average particle."""
+    damping = torch.exp(
+        -0.5 * (_SMOOTHING * model.functional.tensor(model.grid.wavenumbers())) ** 2
+    )
+    smooth = correlate(density, damping[None])[0]
+    return min(max(float((density * smooth).sum() / density.sum().clamp(min=1e-30)), 1e-3), 1.0)
+
+
+def structure_filter(model: GridFunctional, bulk_density: float) -> Tensor:
+    """(S(k) - 1) / rho of the uniform fluid, of shape (1, kx, ky, kz)."""
+    low, high = _STRUCTURE_LIMITS
+    stiffness = (1 - bulk_density * model.uniform_c2(bulk_density)).clamp(1 / high, 1 / low)
+    return ((1 / stiffness - 1) / bulk_density)[None]
+
+
+def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_: Tensor) -> Tensor:
+    """The change of ln(rho) that a local chemical potential ``push`` (in units of T) would cause.
+
+    Dense regions answer like the bulk fluid and dilute ones like an ideal gas. The operator is
+    symmetric and positive in the inner product weighted by ``density``.
+    """
+    share = torch.rsqrt((density / bulk_density).clamp(min=0.6))
+    return push + share * correlate(share * density * push, filter_).squeeze(-4)

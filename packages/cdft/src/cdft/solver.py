@@ -1,0 +1,189 @@
+"""The equilibrium density in an external potential."""
+
+import math
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from .bulk import Isotherm
+from .external import External, density_values, voxel_potential
+from .functionals.base import Functional, GridFunctional
+from .grid import Grid
+from .implicit import Tensors, attach
+from .minimiser import Problem, State, minimise
+from .validity import OutOfRangeError
+
+_WALL = 50.0  # a voxel this many T above the lowest is empty
+_SOFT = 0.1  # below this bulk stiffness, dilute and dense states may compete in a pore
+
+
+@dataclass(frozen=True)
+class Equilibrium:
+    """A minimum of the grand potential. ``free_energy`` includes the external potential.
+
+    ``residual`` is the density-weighted RMS deviation of the local mu / T. ``tensors`` holds the
+    results again, for differentiating them with respect to a torch potential.
+    """
+
+    density: xr.DataArray = field(repr=False)
+    potential: xr.DataArray = field(repr=False)
+    grid: Grid
+    temperature: float
+    particles: float
+    chemical_potential: float
+    grand_potential: float
+    free_energy: float
+    residual: float
+    iterations: int
+    tensors: Tensors = field(repr=False)
+
+    def to_dataset(self) -> xr.Dataset:
+        attrs = {
+            name: value for name, value in vars(self).items() if isinstance(value, int | float)
+        }
+        attrs_ = {**attrs, "lengths": list(self.grid.lengths), "cdft": version("cdft")}
+        return xr.Dataset({"density": self.density, "potential": self.potential}, attrs=attrs_)
+
+
+def solve(
+    fluid: Functional,
+    grid: Grid,
+    potential: External,
+    temperature: float,
+    *,
+    particles: float | None = None,
+    chemical_potential: float | None = None,
+    initial: Any = None,
+    tolerance: float = 1e-4,
+    max_iterations: int = 2000,
+) -> Equilibrium:
+    """Minimise the grand potential at fixed ``particles`` or fixed ``chemical_potential``.
+
+    ``potential`` is a function of NumPy arrays x, y, z or a torch module, either of which is
+    Boltzmann-averaged over each voxel, or else voxel values. inf is a wall. Where liquid and vapour
+    compete at fixed mu, the solver starts from both and returns the more stable; an ``initial``
+    density picks the nearest minimum instead. The work is done on the model's device.
+
+    Raises `ConvergenceError`, or `OutOfRangeError` for what the model was not trained on.
+    """
+    _check_request(particles, chemical_potential, tolerance, max_iterations)
+    curve = Isotherm(fluid, temperature)
+    fluid.trained.nominal_spacing(grid)
+    energy = voxel_potential(potential, grid, temperature)
+    floor = float(energy.detach().min())
+    if floor == math.inf:
+        raise ValueError("the potential is infinite everywhere: there is no accessible volume")
+    # Energies count from the floor, so that a large offset costs no precision.
+    above = (energy.detach() - floor) / temperature
+    level = None if chemical_potential is None else (chemical_potential - floor) / temperature
+    external = fluid.tensor(torch.where(above < _WALL + max(level or 0, 0), above, math.inf))
+    problem = Problem(GridFunctional(fluid, grid, temperature), external, particles, level)
+    _check_loading(problem, chemical_potential)
+    if initial is None:
+        guesses = _first_guesses(problem, curve)
+    else:
+        guesses = [fluid.tensor(density_values(initial, grid)).clamp(min=1e-12)]
+    results = [minimise(problem, guess, tolerance, max_iterations) for guess in guesses]
+    state = min((state for state, _ in results), key=lambda state: state.energy)
+    problem.check_range(state)
+    return _equilibrium(problem, state, energy, floor, sum(count for _, count in results))
+
+
+def _check_request(
+    particles: float | None, mu: float | None, tolerance: float, max_iterations: int
+) -> None:
+    if (particles is None) == (mu is None):
+        raise ValueError("give exactly one of particles and chemical_potential")
+    if particles is not None and not 0 < particles < math.inf:
+        raise ValueError(f"particles must be positive and finite, got {particles}")
+    if mu is not None and not math.isfinite(mu):
+        raise ValueError(f"the chemical potential must be finite, got {mu}")
+    if not 0 < tolerance < 1 or max_iterations < 0:
+        raise ValueError(
+            f"need 0 < tolerance < 1 and iterations >= 0: {tolerance}, {max_iterations}"
+        )
+
+
+def _check_loading(problem: Problem, mu: float | None) -> None:
+    """Refuse at once what no converged result could satisfy."""
+    grid, trained = problem.model.grid, problem.model.functional.trained
+    if problem.particles is not None:
+        space = float(problem.external.isfinite().sum()) * grid.voxel_volume
+        peak = trained.peak_densities[trained.spacings.index(trained.nominal_spacing(grid))]
+        most = min(peak * space, trained.densest(problem.model.temperature) * grid.volume)
+        if problem.particles > most:
+            raise OutOfRangeError(
+                f"{problem.particles:g} particles do not fit as a fluid: the accessible volume "
+                f"is {space:.4g}, and the model's range of density allows {most:.4g} at most"
+            )
+    elif not -_WALL < (problem.chemical_potential or 0) < _WALL:
+        raise OutOfRangeError(
+            f"the chemical potential {mu:g} is more than {_WALL:g} T from the potential's lowest "
+            "value, so the density would be vanishing or past the model's range"
+        )
+
+
+def _first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
+    """Each voxel as a bulk fluid at its own chemical potential, never very dense."""
+    external = problem.external.numpy(force=True).astype(float)
+    grid, soft = problem.model.grid, curve.stiffness.min() < _SOFT
+    if problem.particles is None:
+        mu = (problem.chemical_potential or 0) - external
+        ideal = np.exp(np.minimum(mu, 0))
+        if soft:
+            liquid = max(curve.estimate(float(np.median(mu[mu > mu.max() - 5])), True), 0.6)
+            emptying = curve.mu[curve.density > 0.3].min(initial=0) - 2  # well past the spinodal
+            dense = min(liquid, 0.85) * np.exp(np.minimum(mu - emptying, 0))
+            guesses = [np.minimum(ideal, 0.01), dense]
+        else:
+            guesses = [_local_bulk(curve.mu, curve.density, mu)]
+    else:
+        guesses = [_share_out(problem.particles / grid.voxel_volume, external, curve)]
+        if curve.has_loop:  # a symmetric start could stay on a saddle between phase separations
+            noise = np.fft.rfftn(np.random.default_rng(0).normal(size=grid.shape))
+            ripple = np.fft.irfftn(
+                noise * np.exp(-(grid.wavenumbers() ** 2)), grid.shape, (0, 1, 2)
+            )
+            guesses[0] *= np.exp(0.02 * ripple / np.abs(ripple).max())
+    return [problem.model.functional.tensor(guess) for guess in guesses]
+
+
+def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    logarithm = np.interp(mu, mus, np.log(densities)) + np.minimum(mu - mus[0], 0)
+    return np.minimum(np.exp(logarithm), 0.85)
+
+
+def _share_out(total: float, external: np.ndarray, curve: Isotherm) -> np.ndarray:
+    """`_local_bulk` at the mu that makes the voxels sum to ``total``, with the loop ironed out."""
+    rises = np.maximum(np.diff(curve.mu), 0.5 * np.diff(np.log(curve.density)))
+    mus = curve.mu[0] + np.concatenate([[0], rises.cumsum()])
+    counts, edges = np.histogram(external[np.isfinite(external)], 256)
+    levels = np.linspace(-20, 20, 81)
+    sums = _local_bulk(mus, curve.density, levels[:, None] - edges[:-1]) @ counts
+    return _local_bulk(mus, curve.density, np.interp(total, sums, levels) - external)
+
+
+def _equilibrium(
+    problem: Problem, state: State, energy: Tensor, floor: float, iterations: int
+) -> Equilibrium:
+    grid, temperature = problem.model.grid, problem.model.temperature
+    raw = attach(problem, state, energy)
+    tensors = raw._replace(
+        chemical_potential=raw.chemical_potential + floor,
+        free_energy=raw.free_energy + floor * raw.particles,
+    )
+    return Equilibrium(
+        density=grid.label(state.density.double().numpy(force=True), "density", "sigma^-3"),
+        potential=grid.label(energy.numpy(force=True), "potential", "epsilon"),
+        grid=grid,
+        temperature=float(temperature),
+        residual=state.residual,
+        iterations=iterations,
+        tensors=tensors,
+        **{name: getattr(tensors, name).item() for name in Tensors._fields[1:]},
+    )

@@ -1,0 +1,73 @@
+"""Derivatives of the excess free energy: direct correlations, S(k), and potential from density."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from .bulk import compressibility
+from .external import density_values
+from .functionals.base import Functional, GridFunctional
+from .grid import Grid
+
+
+def excess_free_energy(fluid: Functional, grid: Grid, density: Any, temperature: float) -> float:
+    """F_exc of any density on the grid."""
+    return temperature * _evaluate(fluid, grid, density, temperature)[0].item()
+
+
+def c1(fluid: Functional, grid: Grid, density: Any, temperature: float) -> xr.DataArray:
+    """The one-body direct correlation, -(1 / dV) d(F_exc / T) / d rho."""
+    values = _evaluate(fluid, grid, density, temperature)[1]
+    return grid.label(values.double().numpy(force=True), "c1", "1")
+
+
+def potential_from_density(
+    fluid: Functional, grid: Grid, density: Any, temperature: float, chemical_potential: float = 0.0
+) -> xr.DataArray:
+    """The voxel potential V = mu + T (c1 - ln rho) that holds this density; inf where it is 0."""
+    direct = c1(fluid, grid, density, temperature).values - density_values(
+        density, grid
+    ).log().numpy(force=True)
+    return grid.label(chemical_potential + temperature * direct, "potential", "epsilon")
+
+
+def c2(
+    fluid: Functional, density: float, temperature: float, *, spacing: float | None = None
+) -> xr.DataArray:
+    """The uniform fluid's two-body direct correlation c2(k), on a grid axis, to pi / spacing."""
+    compressibility(fluid, density, temperature)  # checks the state
+    spacing = min(fluid.trained.spacings) if spacing is None else spacing
+    grid = Grid((spacing, spacing, 512 * spacing), spacing)
+    fluid.trained.nominal_spacing(grid)
+    values = GridFunctional(fluid, grid, temperature).uniform_c2(density).numpy(force=True)
+    coords = {"k": ("k", grid.wavenumbers().ravel(), {"units": "sigma^-1"})}
+    return xr.DataArray(values.ravel().astype(float), coords, "k", "c2", {"units": "sigma^3"})
+
+
+def structure_factor(
+    fluid: Functional, density: float, temperature: float, *, spacing: float | None = None
+) -> xr.DataArray:
+    """S(k) of the uniform fluid, by the Ornstein-Zernike relation.
+
+    The functional maps voxel potentials to voxel means, and each of the two weakens a wave by
+    sinc(k spacing / 2). So S - 1 is (1 / (1 - rho c2) - 1) / sinc^2.
+    """
+    direct = c2(fluid, density, temperature, spacing=spacing)
+    stiffness = 1 - density * direct
+    if (stiffness <= 0).any():
+        raise ValueError(
+            f"the uniform fluid is unstable at density {density:g} and temperature "
+            f"{temperature:g}, so it has no structure factor"
+        )
+    structure = 1 + (1 / stiffness - 1) / np.sinc(direct.k / direct.k[-1] / 2) ** 2
+    return structure.rename("structure_factor").drop_attrs(deep=False).assign_attrs(units="1")
+
+
+def _evaluate(
+    fluid: Functional, grid: Grid, density: Any, temperature: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    values = density_values(density, grid)
+    fluid.trained.check_field(values.numpy(force=True), grid, temperature)
+    return GridFunctional(fluid, grid, temperature).evaluate(fluid.tensor(values))

@@ -1,0 +1,1 @@
+"""Fitting a functional to simulated density fields."""

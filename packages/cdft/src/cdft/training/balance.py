@@ -1,0 +1,133 @@
+"""The chemical-potential-balance loss: at equilibrium, ln(rho) + V / T - c1 is flat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cace_grid import correlate, correlate_adjoint
+
+from ..functionals.base import Functional, GridFunctional
+from ..response import respond, structure_filter, typical_density
+from .examples import Field
+
+DENSITY_FLOOR = 1e-3
+_KERNEL_LEARNING_LIMIT = 8192  # wavevectors; small grids teach the kernels as much, for less
+
+
+def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
+    """The variance of mu / T over the voxels with density above 1e-3, for each (..., x, y, z)."""
+    counted = (density > DENSITY_FLOOR).flatten(-3)
+    values = torch.where(counted, local_mu.flatten(-3), 0)
+    count = counted.sum(-1, keepdim=True).clamp(min=1)
+    deviation = counted * (values - values.sum(-1, keepdim=True) / count)
+    return (deviation.square() / count).sum(-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A field, ready for the loss. Tensors stay on the model's device."""
+
+    field: Field
+    densities: Tensor  # (copies, x, y, z): the whole run, or each half
+    ideal: Tensor  # like densities: ln(rho) + V / T, less mu / T if that is known
+    weight: Tensor  # (x, y, z): the density, or zero where it is too low to measure
+    orbits: Tensor  # (voxels,) labels
+    chosen: Tensor  # (orbits,) one voxel of each
+    sizes: Tensor  # (orbits,)
+    bulk_density: float
+    filter: Tensor
+
+    @classmethod
+    def prepare(cls, field: Field, model: GridFunctional, halves: bool) -> "Example":
+        tensor, device = model.functional.tensor, model.spectra.device
+        densities = field.halves if halves else field.density[None]
+        measured = (field.density > DENSITY_FLOOR) & (densities > 0).all(0)
+        measured &= np.isfinite(field.potential)
+        external = (field.potential - (field.chemical_potential or 0)) / field.temperature
+        ideal = np.where(measured, np.log(densities + 1e-30) + external, 0)
+        orbits = field.orbits().ravel()
+        _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
+        weight = tensor(field.density * measured)
+        bulk = typical_density(weight, model)
+        return cls(
+            field,
+            tensor(densities),
+            tensor(ideal),
+            weight,
+            torch.tensor(orbits, dtype=torch.int64, device=device),
+            torch.tensor(chosen, device=device),
+            tensor(sizes),
+            bulk,
+            structure_filter(model, bulk),
+        )
+
+
+def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> list[Tensor]:
+    """Local mu / T, less the known one, as (examples, copies, x, y, z) for each batch.
+
+    A batch shares a grid, and all share a nominal spacing. The network runs once, on one voxel of
+    each orbit, weighted by the orbit's size; averaging c1 over the orbits then restores the rest.
+    """
+    spectra = [functional.spectra(batch[0].field.grid) for batch in batches]
+    spectra = [s.detach() if s[0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
+    layouts = [_Layout(batch) for batch in batches]
+    picked = [
+        correlate(layout.densities, kernels).flatten(2)[layout.copies, :, layout.voxels].T
+        for layout, kernels in zip(layouts, spectra, strict=True)
+    ]
+    temperature, spacing = torch.cat([layout.states for layout in layouts]).T
+    slopes = functional.local_slopes(torch.cat(picked, 1), temperature, spacing, keep_graph=True)[1]
+    parts = slopes.split([len(layout.voxels) for layout in layouts], 1)
+    return [layout.imbalance(*pair) for layout, *pair in zip(layouts, parts, spectra, strict=True)]
+
+
+class _Layout:
+    """Where a batch's chosen voxels lie, with all copies of all examples along one axis."""
+
+    def __init__(self, batch: Sequence[Example]) -> None:
+        rows = [example for example in batch for _ in example.densities]
+        self.densities = torch.cat([example.densities for example in batch])
+        self.ideal = torch.stack([example.ideal for example in batch])
+        self.voxels = torch.cat([row.chosen for row in rows])
+        self.sizes = torch.cat([row.sizes for row in rows])
+        counts = self.voxels.new_tensor([len(row.chosen) for row in rows])
+        self.copies = torch.repeat_interleave(counts)
+        starts = counts.cumsum(0) - counts
+        self.orbits = (torch.stack([row.orbits for row in rows]) + starts[:, None]).flatten()
+        states = [(row.field.temperature, sum(row.field.grid.steps) / 3) for row in rows]
+        self.states = self.sizes.new_tensor(states)[self.copies]
+
+    def imbalance(self, slopes: Tensor, spectra: Tensor) -> Tensor:
+        rows, *shape = self.densities.shape
+        spread = slopes.new_zeros(rows, len(slopes), self.densities[0].numel())
+        spread[self.copies, :, self.voxels] = (slopes * self.sizes).T
+        uneven = correlate_adjoint(spread.unflatten(2, shape), spectra).flatten()
+        means = torch.zeros_like(self.sizes).index_add(0, self.orbits, uneven) / self.sizes
+        return self.ideal + means[self.orbits].view_as(self.ideal)
+
+
+def variance_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
+    """The paper's loss, which needs no chemical potential."""
+    return balance_loss(imbalance[:, 0], torch.stack([example.weight for example in batch]))
+
+
+def response_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
+    """The balance loss, weighted by how far each imbalance would move the density.
+
+    It multiplies the imbalances of the two halves of a run. Their noise is independent and drops
+    out, where a plain square would teach the model to ignore its input. Each field is scaled by
+    its own error, so that a few walls too sharp for the grid do not decide the fit.
+    """
+    weight = torch.stack([example.weight for example in batch])[:, None]
+    states = [(e.bulk_density, e.field.chemical_potential is None) for e in batch]
+    bulk, canonical = weight.new_tensor(states).T[..., None, None, None, None]
+    total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12
+    imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
+    filters = torch.stack([example.filter for example in batch])[:, None]
+    answer = weight * respond(imbalance, weight, bulk, filters)
+    crossed = (imbalance * answer.flip(1)).mean((1, 2, 3, 4))
+    squared = (imbalance * answer).mean((1, 2, 3, 4)).detach()
+    return crossed / torch.sqrt(squared + 1e-4)

@@ -1,0 +1,125 @@
+"""Simulated fields, brought to the grids that a functional serves."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+import sim_data
+from sim_data.atomic import PathLike
+
+from ..grid import Grid
+from ..validity import TrainedRange, local_density, serves
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A simulated equilibrium. ``halves`` (2, x, y, z) are the densities of the run's halves."""
+
+    grid: Grid
+    halves: np.ndarray
+    potential: np.ndarray
+    temperature: float
+    chemical_potential: float | None
+
+    @property
+    def density(self) -> np.ndarray:
+        return self.halves.mean(axis=0)
+
+    @property
+    def particles(self) -> float:
+        return float(self.density.sum()) * self.grid.voxel_volume
+
+    def coarsened(self, shift: Sequence[int] = (0, 0, 0)) -> "Field":
+        """Merge voxels in pairs along each axis, after rolling the box by ``shift`` of them."""
+        shape = self.grid.shape
+        sides = np.where(np.equal(shape, 1), 2, 1) * self.grid.lengths
+        weights = special.logsumexp(
+            _blocks(-self.potential / self.temperature, shift), (-5, -3, -1)
+        )
+        merged = math.prod(min(n, 2) for n in shape)
+        return Field(
+            Grid(tuple(sides), 2 * self.grid.spacing),
+            _blocks(self.halves, shift).mean((-5, -3, -1)),
+            -self.temperature * (weights - math.log(merged)),
+            self.temperature,
+            self.chemical_potential,
+        )
+
+    def views(self, spacing: float, slack: float) -> list["Field"]:
+        """This field at the nominal ``spacing``: as it is, or coarsened in up to four ways."""
+        if serves(spacing, slack, self.grid):
+            return [self]
+        even = all(n == 1 or n % 2 == 0 for n in self.grid.shape)
+        if not (even and serves(spacing / 2, slack, self.grid)):
+            return []
+        shifts = (np.greater(self.grid.shape, 1) * np.tri(4, 3, -1, dtype=int)).tolist()
+        return [self.coarsened(shift) for shift in dict.fromkeys(map(tuple, shifts))]
+
+    def orbits(self) -> np.ndarray:
+        """A label for each voxel, shared by those that a symmetry of the field makes alike."""
+        index = np.arange(self.potential.size).reshape(self.grid.shape)
+        images = [np.roll(np.flip(index, a), n, a) for a in range(3) for n in (0, 1)]
+        images += [np.roll(np.flip(index), n, (0, 1, 2)) for n in (0, 1)]
+        for order in itertools.permutations(range(3)):
+            if np.array_equal(np.take(self.grid.lengths, order), self.grid.lengths):
+                images.append(index.transpose(order))
+        values = np.vstack([self.halves.reshape(2, -1), np.tanh(self.potential.ravel() / 10)])
+        maps = [
+            image.ravel()
+            for image in images
+            if np.allclose(values[:, image.ravel()], values, rtol=2e-3, atol=1e-6)
+        ]
+        edges = np.tile(index.ravel(), len(maps)), np.concatenate(maps)
+        graph = sparse.coo_array((np.ones(len(edges[0])), edges))
+        return sparse.csgraph.connected_components(graph, directed=False)[1].reshape(index.shape)
+
+
+def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
+    """The fields in sim-data shards. An axis that was averaged over becomes one voxel thick."""
+    for lazy in sim_data.FIELDS.open(paths):
+        if lazy.sizes["species"] != 1:
+            raise ValueError(f"cdft treats one species, but the data hold {lazy.sizes['species']}")
+        shard = lazy.isel(species=0)
+        names = "density", "potential", "lengths", "temperature", "chemical_potential"
+        for halves, potential, lengths, temperature, mu in zip(
+            *(shard[name].values for name in names), strict=True
+        ):
+            if not (np.isfinite(halves).all() and (potential > -np.inf).all()):
+                raise ValueError("the data hold a density or a potential that is NaN")
+            resolved = np.greater(potential.shape, 1)
+            spacing = float((lengths / potential.shape)[resolved].max(initial=0)) or 0.25
+            grid = Grid(tuple(np.where(resolved, lengths, spacing)), spacing)
+            if grid.shape != potential.shape:
+                raise ValueError(
+                    f"the voxels of a field must be nearly cubes, got {potential.shape}"
+                )
+            known = None if np.isnan(mu) else float(mu)
+            yield Field(grid, halves, potential, float(temperature), known)
+
+
+def covered_range(fields: dict[float, list[Field]], slack: float) -> TrainedRange:
+    """What the fields at each nominal spacing cover, with a few percent to spare."""
+    every = [field for group in fields.values() for field in group]
+    seen = np.array([field.temperature for field in every])
+    local = np.array([local_density(field.density, field.grid).max() for field in every])
+    ends = math.floor(seen.min() * 40) / 40, math.ceil(seen.max() * 40) / 40
+    temperatures = np.unique(np.geomspace(*ends, 8).round(3))
+    # What is still fluid at one temperature is fluid at any higher one.
+    densest = [1.02 * local[seen <= max(1.08 * t, seen.min())].max() for t in temperatures]
+    peaks = [1.2 * max(field.density.max() for field in group) for group in fields.values()]
+    return TrainedRange(
+        temperatures.tolist(),
+        [round(float(value), 3) for value in densest],
+        list(fields),
+        [round(float(value), 2) for value in peaks],
+        slack,
+    )
+
+
+def _blocks(values: np.ndarray, shift: Sequence[int]) -> np.ndarray:
+    split = [size for n in values.shape[-3:] for size in (max(n // 2, 1), min(n, 2))]
+    return np.roll(values, tuple(shift), (-3, -2, -1)).reshape(*values.shape[:-3], *split)

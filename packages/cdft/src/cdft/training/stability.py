@@ -1,0 +1,27 @@
+"""Keeping the uniform fluid stable at wavelengths that the data hardly probe."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..functionals.base import Functional
+from ..grid import Grid
+
+_LEAST_STIFFNESS = 0.25  # 1 / S(k); liquids freeze at about 0.35
+_SHORTEST_WAVENUMBER = 2.0
+
+
+def instability(functional: Functional, spacing: float, rng: np.random.Generator) -> Tensor:
+    """How far 1 - rho c2(k) falls short anywhere in the zone, for a few random states."""
+    step = spacing * (1 - functional.slack * float(rng.choice([0, 0, 0.5, 1])))
+    grid = Grid((14 * step,) * 3, step)
+    trained = functional.trained
+    low, high = trained.temperatures[0], trained.temperatures[-1]
+    temperatures = low * (high / low) ** rng.random(6)
+    limits = np.interp(temperatures, trained.temperatures, trained.local_densities)
+    density = functional.tensor(limits * rng.uniform(0.5, 1.05, 6))
+    state = density, functional.tensor(temperatures), functional.tensor([step])
+    c2 = functional.uniform_c2(functional.spectra(grid).flatten(1), *state, keep_graph=True)
+    shortfall = torch.relu(_LEAST_STIFFNESS - 1 + density[:, None] * c2)
+    short = functional.tensor(grid.wavenumbers().ravel() > _SHORTEST_WAVENUMBER)
+    return (shortfall * short).amax(1).square().mean()

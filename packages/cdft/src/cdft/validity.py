@@ -1,0 +1,73 @@
+"""Where a model may be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .grid import Grid
+
+_SMOOTHING = 1.0
+
+
+class OutOfRangeError(ValueError):
+    """A request or a result lies outside what the model was trained on."""
+
+
+def serves(spacing: float, slack: float, grid: Grid) -> bool:
+    """Whether a model made for the nominal ``spacing`` fits this grid."""
+    return all(1 - slack - 1e-5 <= step / spacing <= 1 + 1e-5 for step in grid.steps)
+
+
+def local_density(density: np.ndarray, grid: Grid) -> np.ndarray:
+    """The density smoothed over a Gaussian of width 1 sigma, which evens out molecular layers."""
+    damping = np.exp(-0.5 * (_SMOOTHING * grid.wavenumbers()) ** 2)
+    return np.fft.irfftn(np.fft.rfftn(density) * damping, grid.shape, (0, 1, 2))
+
+
+@dataclass(frozen=True)
+class TrainedRange:
+    """``local_densities[i]`` is the highest `local_density` seen at ``temperatures[i]``.
+
+    ``peak_densities[i]`` is the highest density of one voxel at ``spacings[i]``. Voxels may be
+    smaller than that by the share ``slack``.
+    """
+
+    temperatures: list[float]
+    local_densities: list[float]
+    spacings: list[float]
+    peak_densities: list[float]
+    slack: float
+
+    def densest(self, temperature: float) -> float:
+        """The highest local density that the model serves."""
+        low, high = self.temperatures[0], self.temperatures[-1]
+        if not low <= temperature <= high:
+            raise OutOfRangeError(
+                f"temperature {temperature:g} is outside the model's range, {low:g} to {high:g}"
+            )
+        return float(np.interp(temperature, self.temperatures, self.local_densities))
+
+    def nominal_spacing(self, grid: Grid) -> float:
+        for spacing in self.spacings:
+            if serves(spacing, self.slack, grid):
+                return spacing
+        served = " or ".join(
+            f"{(1 - self.slack) * h:g} to {h:g}" if self.slack else f"{h:g}" for h in self.spacings
+        )
+        raise OutOfRangeError(
+            f"voxels of {' x '.join(f'{step:.3g}' for step in grid.steps)} are outside the "
+            f"model's range: the spacing along all three sides must be {served}"
+        )
+
+    def check_field(self, density: np.ndarray, grid: Grid, temperature: float) -> None:
+        peak = self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
+        for kind, found, limit in (
+            ("local", local_density(density, grid).max(), self.densest(temperature)),
+            ("voxel", density.max(), peak),
+        ):
+            if not found <= limit:
+                raise OutOfRangeError(
+                    f"the {kind} density reaches {found:.3g}, past the {limit:.3g} that the model "
+                    f"was trained on at temperature {temperature:g}, and the fluid may be frozen: "
+                    "lower the loading, weaken the attraction or raise the temperature"
+                )

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+
+import cdft
+from cdft.cli import main
+from cdft.functionals.base import GridFunctional
+from cdft.training import fit
+from cdft.training.balance import Example, imbalances, response_loss
+from cdft.training.examples import Field
+from sim_data.fields import geometries
+
+
+@pytest.fixture(scope="module")
+def shard(datasets):
+    return datasets / "train" / "planar-1.zarr"
+
+
+def test_the_balance_loss_sees_neither_a_constant_nor_empty_voxels():
+    density = torch.tensor([0.5, 0.2, 1e-4, 0.9]).view(4, 1, 1)
+    local_mu = torch.tensor([1.0, 2.0, -torch.inf, 6.0]).view(4, 1, 1)
+    assert cdft.balance_loss(local_mu + 7, density) == pytest.approx(np.var([1, 2, 6]))
+
+
+@pytest.mark.parametrize("potential", [geometries.gyroid(6), geometries.colloids(1, 6)])
+def test_the_shortcut_through_symmetry_gives_the_full_c1(fluid, potential):
+    grid = cdft.Grid((6, 6, 6), 0.5)
+    energy = 0.3 * potential(*np.meshgrid(*grid.axes, indexing="ij"))
+    density = 0.6 * np.exp(-energy / 2)
+    model = GridFunctional(fluid, grid, 1.2)
+    example = Example.prepare(Field(grid, np.stack([density] * 2), energy, 1.2, -2.0), model, True)
+    assert len(example.chosen) < density.size / 2
+    expected = example.ideal[0] - model.evaluate(fluid.tensor(density))[1]
+    torch.testing.assert_close(imbalances(fluid, [[example]])[0][0, 1], expected, atol=1e-4, rtol=0)
+
+
+def test_noise_does_not_bias_the_loss_of_an_exact_model(fluid):
+    grid = cdft.Grid((8, 8, 8), 0.5)
+    state = cdft.solve(fluid, grid, lambda x, y, z: np.cos(np.pi * x / 2), 1.5, particles=200)
+    halves = state.density.values * np.random.default_rng(0).normal(1, 0.02, (2, *grid.shape))
+
+    def loss(pair):
+        field = Field(grid, pair, state.potential.values, 1.5, state.chemical_potential)
+        batch = [Example.prepare(field, GridFunctional(fluid, grid, 1.5), True)]
+        return response_loss(batch, imbalances(fluid, [batch])[0]).item()
+
+    assert abs(loss(halves)) < 0.1 * loss(halves[[0, 0]])
+
+
+def test_coarsening_keeps_particles_and_boltzmann_factors(datasets):
+    field = next(cdft.read_fields(datasets / "train" / "axial-3.zarr"))
+    views = field.views(0.5, 0.2)
+    assert len(views) == 3
+    for view in views:
+        assert view.grid.shape == (16, 16, 1)
+        assert view.density.mean() == pytest.approx(field.density.mean(), rel=1e-5)
+        factors = [np.exp(-f.potential / f.temperature).mean() for f in (view, field)]
+        assert factors[0] == pytest.approx(factors[1], rel=1e-5)
+
+
+@pytest.mark.parametrize("form", ["hybrid", "paper"])
+def test_training_flattens_the_chemical_potential_of_other_fields(
+    form, shard, datasets, tmp_path, device
+):
+    with torch.device("meta"):
+        trained = cdft.train(shard, tmp_path / "model", cdft.Recipe(form, 100), device=device)
+    untrained = fit.create(form, 0, **trained.settings).to(device)
+    fields = [f.coarsened() for f in cdft.read_fields(datasets / "test" / "planar-101.zarr")]
+
+    def loss(functional, field):
+        density = functional.tensor(field.density)
+        c1 = GridFunctional(functional, field.grid, field.temperature).evaluate(density)[1]
+        local_mu = density.log() + functional.tensor(field.potential / field.temperature) - c1
+        return cdft.balance_loss(local_mu, density).item()
+
+    before, after = (np.mean([loss(model, f) for f in fields]) for model in (untrained, trained))
+    assert after < 0.5 * before
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeypatch):
+    recipe, step = cdft.Recipe(steps=12), fit._step
+    whole = cdft.train(shard, tmp_path / "whole", recipe)
+    taken = []
+
+    def interrupt_once(*arguments):
+        taken.append(arguments[-1])
+        if len(taken) == 8:
+            raise KeyboardInterrupt
+        step(*arguments)
+
+    monkeypatch.setattr(fit, "_step", interrupt_once)
+    with pytest.raises(KeyboardInterrupt):
+        cdft.train(shard, tmp_path / "cut", recipe, checkpoint_every=5)
+    with pytest.raises(FileExistsError, match="other data or settings"):
+        cdft.train(shard, tmp_path / "cut", cdft.Recipe(steps=13))
+    assert main(["train", str(shard), "-o", str(tmp_path / "cut"), "--steps", "12"]) == 0
+    assert taken[8] == 5
+    torch.testing.assert_close(cdft.load(tmp_path / "cut").state_dict(), whole.state_dict())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cut", "whole"]
