@@ -6,6 +6,7 @@ from os import PathLike as OsPath
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from .atomic import PathLike
@@ -40,11 +41,18 @@ class Schema:
         except (ValueError, KeyError, TypeError, OSError) as error:
             raise ValueError(f"{path} is not a readable Zarr dataset: {error}") from None
         if shard.attrs.get("schema") != self.name:
-            raise ValueError(f"{path} holds {shard.attrs.get('schema', 'other data')}, not {self.name}")
+            raise ValueError(
+                f"{path} holds {shard.attrs.get('schema', 'other data')}, not {self.name}"
+            )
         if shard.attrs["schema_version"] > self.version:
             raise ValueError(f"{path} has a newer schema: upgrade sim-data to read it")
         if missing := sorted(set(self.variables) - set(map(str, shard.variables))):
             raise ValueError(f"{path} is damaged: it lacks {', '.join(missing)}")
+        for name, array in shard.variables.items():
+            # Zarr reads a lost chunk, as after a broken copy, as if it held zeros.
+            chunks = np.ceil(np.divide(array.shape, array.encoding["chunks"])).prod()
+            if array.ndim and len(list(Path(path, str(name)).glob("[0-9]*"))) < chunks:
+                raise ValueError(f"{path} is damaged: part of {name} is missing")
         return shard
 
 

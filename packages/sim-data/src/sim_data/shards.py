@@ -6,7 +6,10 @@ the store, which appears in one rename.
 
 import hashlib
 import json
+import os
 import shutil
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
@@ -33,6 +36,7 @@ _THREAD_VARIABLES = (
     "OPENMM_CPU_THREADS",
 )
 _CHUNK_BYTES = 2**22
+_ZARR: dict[str, Any] = {"zarr_format": 2, "write_empty_chunks": True}
 
 
 class SampleRejected(RuntimeError):
@@ -71,7 +75,9 @@ def write_shard(
             _compute(partial, work, tasks, workers, progress)
             _stack(partial, path, schema, common.assign_attrs(job=job))
         if not (path / ".zgroup").exists() or schema.open_shard(path).attrs.get("job") != job:
-            raise FileExistsError(f"{path} already exists and holds other work: choose another name")
+            raise FileExistsError(
+                f"{path} already exists and holds other work: choose another name"
+            )
         shutil.rmtree(partial, ignore_errors=True)
     return schema.open_shard(path)
 
@@ -93,12 +99,25 @@ def _pool(workers: int | None, tasks: int) -> Iterator[Executor]:
     cores = workers or loky.cpu_count()
     processes = min(cores, tasks)
     threads = dict.fromkeys(_THREAD_VARIABLES, str(cores // processes))
-    # The timeout ends idle workers, and so those whose parent was killed.
-    pool = loky.ProcessPoolExecutor(processes, env=threads, timeout=10)
+    pool = loky.ProcessPoolExecutor(
+        processes, env=threads, initializer=_end_with, initargs=[os.getpid()]
+    )
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _end_with(parent: int) -> None:
+    """Make this worker stop when its parent is killed, and not compute on for nobody."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:  # not so where a launcher starts Python, as on Windows
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _compute(
@@ -136,7 +155,9 @@ def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> Non
     }
     if not files:
         shutil.rmtree(partial)
-        raise SampleRejected(f"no sample could be stored; the first: {next(iter(rejected.values()))}")
+        raise SampleRejected(
+            f"no sample could be stored; the first: {next(iter(rejected.values()))}"
+        )
     attrs = {
         **common.attrs,
         "schema": schema.name,
@@ -155,10 +176,10 @@ def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> Non
         for start in range(0, len(files), step):
             block = _block(files[start : start + step], schema, sizes).assign_attrs(attrs)
             if start:
-                block.to_zarr(draft, append_dim="sample", zarr_format=2)
+                block.to_zarr(draft, append_dim="sample", **_ZARR)
             else:
                 chunks = {name: {"chunks": block[name].shape} for name in schema.variables}
-                block.merge(common).to_zarr(draft, zarr_format=2, encoding=chunks)
+                block.merge(common).to_zarr(draft, encoding=chunks, **_ZARR)
 
 
 def _block(files: Sequence[Path], schema: Schema, sizes: Mapping[str, int]) -> xr.Dataset:

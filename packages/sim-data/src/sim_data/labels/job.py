@@ -1,0 +1,75 @@
+"""Labelling many geometries into one shard."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+
+import ase
+import numpy as np
+import xarray as xr
+
+from ..atomic import PathLike
+from ..shards import write_shard
+from .molecules import check_molecule
+from .schema import LABELS, Method
+
+
+def label(
+    molecules: ase.Atoms | Sequence[ase.Atoms],
+    path: PathLike,
+    method: Method | None = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Compute orbitals, energy, forces and dipole of each molecule, and store them at ``path``.
+
+    The same call after an interruption goes on from the labels already made. A geometry whose SCF
+    does not converge is left out, and named in the attribute ``rejected``.
+    """
+    if not find_spec("pyscf"):
+        raise ImportError("labelling needs PySCF: install sim-data with its [pyscf] extra")
+    from . import kohn_sham
+
+    method = method or Method()
+    frames = [molecules] if isinstance(molecules, ase.Atoms) else list(molecules)
+    if not frames:
+        raise ValueError("there are no molecules to label")
+    for index, atoms in enumerate(frames):
+        check_molecule(atoms, f"molecule {index}")
+    kohn_sham.check_functional(method)
+
+    elements = sorted({int(number) for atoms in frames for number in atoms.numbers})
+    matrices = [kohn_sham.free_atom(number, method) for number in elements]
+    size = max(map(len, matrices))
+    common = xr.Dataset(
+        {
+            "free_atoms": (
+                ("element", "row", "column"),
+                [np.pad(matrix, (0, size - len(matrix))) for matrix in matrices],
+                {"units": "1", "long_name": "density matrices of the spherical free atoms"},
+            )
+        },
+        coords={"element": elements, "xyz": ["x", "y", "z"]},
+        attrs={
+            "method": asdict(method),
+            "basis": {str(number): kohn_sham.shells(number, method) for number in elements},
+            "geometries": sorted({str(atoms.info.get("origin", "given")) for atoms in frames}),
+            "programs": {
+                name: version(name) for name in ["pyscf"] + ["pyscf-dispersion"] * method.d4
+            },
+        },
+    )
+    geometries = [(atoms.numbers.tolist(), atoms.positions.tolist()) for atoms in frames]
+    return write_shard(
+        path,
+        LABELS,
+        partial(kohn_sham.calculate, method=method),
+        [ase.Atoms(numbers, positions) for numbers, positions in geometries],
+        identity=[asdict(method), geometries],
+        common=common,
+        workers=workers,
+        progress=progress,
+    )

@@ -1,0 +1,117 @@
+"""Reading geometries, and telling whether one is an isolated, neutral, closed-shell molecule."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import ase
+import numpy as np
+from ase.data import chemical_symbols, covalent_radii
+
+from ..atomic import PathLike
+
+_OVERLAP = 0.5  # of the sum of two covalent radii; the shortest real bonds are near 0.75
+_SINGLET = {"spin": (0, 1), "mult": (1,), "multiplicity": (1,), "spin_multiplicity": (1,)}
+
+
+def read_molecules(path: PathLike) -> list[ase.Atoms]:
+    """Every frame of a file that ASE reads, each passed through `check_molecule`."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"no geometry file at {path}")
+    try:
+        frames = _read(Path(path))
+    except Exception as error:  # each of ASE's hundred readers fails in its own way
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{path} is not a geometry file that ASE can read ({cause})") from None
+    if not frames:
+        raise ValueError(f"{path} holds no geometry")
+    for index, atoms in enumerate(frames):
+        check_molecule(atoms, f"frame {index} of {path}" if len(frames) > 1 else str(path))
+    return frames
+
+
+def _read(path: Path) -> list[ase.Atoms]:
+    import ase.io
+
+    if path.suffix.lower() not in (".xyz", ".extxyz"):
+        return list(ase.io.iread(path, do_not_split_by_at_sign=True))
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return [ase.io.read(io.StringIO(frame), format="extxyz") for frame in _xyz_frames(text)]  # type: ignore[misc]
+
+
+def _xyz_frames(text: str) -> Iterator[str]:
+    """ASE takes an empty row for the end of an XYZ file, and drops all later frames unasked."""
+    lines = enumerate(text.splitlines(), 1)
+    for number, line in lines:
+        if not line.strip():
+            continue
+        if not line.strip().isdecimal():
+            raise ValueError(f"line {number} should be a count of atoms, but is {line[:40]!r}")
+        _, comment = next(lines, (0, ""))
+        rows = list(islice((row for _, row in lines if row.strip()), int(line)))
+        yield "\n".join([line, comment, *(_with_symbol(row) for row in rows)]) + "\n"
+
+
+def _with_symbol(row: str) -> str:
+    """Many programs write atomic numbers in place of symbols."""
+    first, *rest = row.split()
+    return " ".join([chemical_symbols[int(first)], *rest]) if first.isdecimal() else row
+
+
+def check_molecule(atoms: ase.Atoms, name: str = "the molecule") -> None:
+    """Raise a ValueError that says why ``atoms`` cannot be treated, if it cannot."""
+    if not isinstance(atoms, ase.Atoms):
+        raise TypeError(f"{name} must be an ase.Atoms, got {type(atoms).__name__}")
+    if len(atoms) == 0:
+        raise ValueError(f"{name} has no atoms")
+    if not np.isfinite(atoms.positions).all():
+        atom = np.flatnonzero(~np.isfinite(atoms.positions).all(axis=1))[0]
+        raise ValueError(f"{name} has a NaN or infinite position at atom {atom}")
+    if atoms.pbc.any():
+        raise ValueError(
+            f"{name} is periodic, and only isolated molecules are supported; "
+            "if the cell is just a box around one whole molecule, set pbc to False"
+        )
+    if not atoms.numbers.all():
+        raise ValueError(f"{name} has a dummy atom X")
+    _check_electrons(atoms, name)
+    _check_overlap(atoms, name)
+
+
+def _check_electrons(atoms: ase.Atoms, name: str) -> None:
+    info = {str(key).lower(): value for key, value in atoms.info.items()}
+    stated = [info.get(key, 0) for key in ("charge", "total_charge")]
+    numeric = [value for value in stated if not isinstance(value, str | bool)]
+    for charge in (*numeric, atoms.get_initial_charges().sum()):
+        if abs(np.sum(charge)) > 0.1:
+            raise ValueError(
+                f"{name} has charge {np.sum(charge):+g}; only neutral molecules are supported"
+            )
+    if atoms.numbers.sum() % 2:
+        raise ValueError(
+            f"{name} ({atoms.get_chemical_formula()}) would have an odd number of electrons, so it "
+            "is a radical or charged; only neutral closed-shell molecules are supported"
+        )
+    # Programs disagree on whether "spin" is 2S or 2S + 1, and with even electrons 2S is never 1.
+    unpaired = any(info.get(key, 1) not in singlet for key, singlet in _SINGLET.items())
+    if unpaired or abs(atoms.get_initial_magnetic_moments().sum()) > 0.1:
+        raise ValueError(f"{name} has unpaired spins; only closed-shell molecules are supported")
+
+
+def _check_overlap(atoms: ase.Atoms, name: str) -> None:
+    from scipy.spatial import KDTree
+
+    radii = covalent_radii[atoms.numbers]
+    if len(atoms) < 2:
+        return
+    distances, nearest = KDTree(atoms.positions).query(atoms.positions, k=2)
+    own = np.arange(len(atoms))
+    other = np.where(nearest[:, 1] == own, nearest[:, 0], nearest[:, 1])
+    ratio = distances[:, 1] / (radii + radii[other])
+    if ratio.min() < _OVERLAP:
+        i = int(ratio.argmin())
+        raise ValueError(
+            f"atoms {i} ({atoms.symbols[i]}) and {other[i]} ({atoms.symbols[other[i]]}) of {name} "
+            f"overlap: they are {distances[i, 1]:.3f} A apart (positions must be in angstrom)"
+        )

@@ -1,0 +1,48 @@
+"""The label dataset: its variables, and the level of theory that it records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import xarray as xr
+
+from ..atomic import PathLike
+from ..schema import Schema, Variable
+
+LABELS = Schema(
+    "molecular-labels",
+    version=1,
+    variables={
+        "numbers": Variable(("atom",), "uint8", "1", "atomic numbers; 0 pads a smaller molecule"),
+        "positions": Variable(("atom", "xyz"), "float64", "A", "nuclear positions"),
+        "energy": Variable((), "float64", "eV", "total energy"),
+        "forces": Variable(("atom", "xyz"), "float64", "eV/A", "forces"),
+        "dipole": Variable(("xyz",), "float64", "e A", "dipole moment"),
+        "orbitals": Variable(
+            ("ao", "orbital"), "float32", "1", "doubly occupied orbitals, in PySCF's order"
+        ),
+    },
+)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A restricted Kohn-Sham calculation with density fitting, in PySCF's terms."""
+
+    functional: str = "pbe"
+    basis: str = "aug-cc-pvdz"
+    d4: bool = False
+    grid_level: int = 2
+    max_cycles: int = 60
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.grid_level <= 9:
+            raise ValueError(f"grid_level must be from 0 to 9, got {self.grid_level}")
+        if self.max_cycles < 1:
+            raise ValueError(f"max_cycles must be at least 1, got {self.max_cycles}")
+        object.__setattr__(self, "functional", self.functional.lower())
+        object.__setattr__(self, "basis", self.basis.lower())
+
+
+def open_labels(paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
+    """Lazily open label shards. Each path is a Zarr store or a folder of them."""
+    return LABELS.open(paths)

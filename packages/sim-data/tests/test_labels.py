@@ -1,0 +1,81 @@
+import subprocess
+import sys
+import time
+
+import ase.io
+import numpy as np
+import pytest
+import xarray as xr
+from ase import units
+from ase.build import molecule
+
+import sim_data
+from sim_data.cli import main
+
+kohn_sham = pytest.importorskip("sim_data.labels.kohn_sham")
+
+
+def test_labels_match_an_independent_dataset(reference_data):
+    stored = np.load(reference_data / "molecules" / "h2o_small_train.npz")
+    atoms = ase.Atoms(stored["numbers"], stored["positions_angstrom"][0])
+    found = kohn_sham.calculate(atoms, sim_data.Method(grid_level=3))
+    forces = stored["forces_hartree_per_angstrom"][0] * units.Hartree
+    assert found["energy"] == pytest.approx(stored["energy_hartree"][0] * units.Hartree, abs=2e-3)
+    np.testing.assert_allclose(found["forces"], forces, atol=2e-3)
+    np.testing.assert_allclose(found["dipole"] / units.Debye, stored["dipole_debye"][0], atol=1e-3)
+    ours, theirs = found["orbitals"], stored["mo_coeff_occupied"][0]
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=5e-4)
+
+
+@pytest.mark.parametrize("functional", ["pbe", "b3lyp"])
+def test_forces_with_d4_are_the_slope_of_the_energy(functional):
+    pytest.importorskip("pyscf.dispersion")
+    atoms, method = molecule("H2O"), sim_data.Method(functional, "6-31g", d4=True, grid_level=1)
+    step = 1e-3 * np.random.default_rng(0).normal(size=(3, 3))
+    below, at, above = (
+        kohn_sham.calculate(ase.Atoms(atoms.numbers, atoms.positions + sign * step), method)
+        for sign in (-1, 0, 1)
+    )
+    work = (at["forces"] * step).sum()
+    assert (below["energy"] - above["energy"]) / 2 == pytest.approx(work, abs=1e-6)
+    plain = kohn_sham.calculate(atoms, sim_data.Method(functional, "6-31g", grid_level=1))
+    assert -0.03 < at["energy"] - plain["energy"] < -0.002
+
+
+def test_a_killed_job_resumes(tmp_path):
+    frames = [molecule(name) for name in ["H2O", "H2", "CH4", "H2O", "CH4", "CH4"]]
+    ase.io.write(tmp_path / "in.xyz", frames)
+    output = tmp_path / "out.zarr"
+    arguments = ["label", str(tmp_path / "in.xyz"), "-o", str(output), "--basis", "sto-3g"]
+    script = "import sys, sim_data.cli; sim_data.cli.main(sys.argv[1:])"
+    with subprocess.Popen([sys.executable, "-c", script, *arguments, "--workers", "1"]) as job:
+        while job.poll() is None and not list(tmp_path.glob("out.zarr.partial/*.npz")):
+            time.sleep(0.02)
+        job.kill()
+    assert not output.exists()
+    assert main(arguments) == 0
+
+    shard = xr.open_zarr(output)
+    assert (shard.numbers > 0).sum("atom").values.tolist() == [len(atoms) for atoms in frames]
+    assert float(shard.energy[0]) == pytest.approx(float(shard.energy[3]), abs=1e-6)
+    assert shard.attrs["method"]["basis"] == "sto-3g" and "pyscf" in shard.attrs["programs"]
+    assert shard.forces.units == "eV/A"
+    for number in (1, 6, 8):
+        overlap = kohn_sham.build([number], np.zeros((1, 3)), sim_data.Method(basis="sto-3g"))
+        overlap = overlap.intor("int1e_ovlp")
+        matrix = shard.free_atoms.sel(element=number).values[: len(overlap), : len(overlap)]
+        assert (matrix * overlap).sum() == pytest.approx(number)
+
+
+def test_an_unconverged_scf_is_reported_and_not_stored(tmp_path, capsys):
+    ase.io.write(tmp_path / "in.xyz", [molecule("H2O"), molecule("H2")])
+    options = ["-o", str(tmp_path / "out.zarr"), "--basis", "sto-3g", "--max-cycles", "1"]
+    assert main(["label", str(tmp_path / "in.xyz"), *options, "--workers", "1"]) == 1
+    assert "frame 0 was left out: the SCF did not converge" in capsys.readouterr().err
+    assert xr.open_zarr(tmp_path / "out.zarr")["sample"].values.tolist() == [1]
+
+
+@pytest.mark.parametrize("option", ["functional", "basis"])
+def test_an_unknown_method_is_named(tmp_path, option):
+    with pytest.raises(ValueError, match=f"{option} 'nonsense'"):
+        sim_data.label(molecule("H2"), tmp_path / "x", sim_data.Method(**{option: "nonsense"}))
