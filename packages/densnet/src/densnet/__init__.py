@@ -1,1 +1,8 @@
-"""Electron densities, forces and infrared spectra from equivariant networks."""
+"""Electron densities, forces and infrared spectra from equivariant networks.
+
+The public names are listed in ``__init__.pyi`` and imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""Functions of space, evaluated tile by tile so that memory is bounded and far sites are skipped."""
+"""Functions of space, evaluated tile by tile to bound memory and skip far sites."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

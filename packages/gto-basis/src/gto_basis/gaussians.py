@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def gaussians(offsets: Tensor, exponents: Tensor) -> Tensor:
-    """exp(-a r^2) for ``offsets`` [sites, 3, points] and ``exponents`` [(sites,) k]: [sites, k, points]."""
+    """exp(-a r^2) [sites, k, n] of ``offsets`` [sites, 3, n] and ``exponents`` [(sites,) k]."""
     argument = -exponents[..., None] * offsets.square().sum(dim=-2, keepdim=True)
     # Underflow sends exp, and every product after it, down a path that is many times slower.
     floor = -200.0 if offsets.dtype == torch.float64 else -55.0

@@ -37,7 +37,7 @@ def e3nn_to_pyscf(
 
 
 def monomials(offsets: Tensor, lmax: int) -> Tensor:
-    """x^a y^b z^c of ``offsets`` [..., 3, points], in the order of `_powers`: [..., terms, points]."""
+    """x^a y^b z^c of ``offsets`` [..., 3, n], in the order of `_powers`: [..., terms, n]."""
     x, y, z = offsets.split(1, dim=-2)
     degrees = [torch.ones_like(x), offsets]
     for l in range(2, lmax + 1):

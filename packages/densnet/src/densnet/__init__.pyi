@@ -1,0 +1,12 @@
+from .calculator import Calculator as Calculator
+from .domain import ExtrapolationError as ExtrapolationError
+from .evaluation import evaluate as evaluate
+from .md.run import simulate as simulate
+from .model import Model as Model
+from .nn.architecture import Architecture as Architecture
+from .prediction import Prediction as Prediction
+from .shipped import load as load
+from .shipped import model_for as model_for
+from .shipped import shipped_names as shipped_names
+from .training.recipe import Recipe as Recipe
+from .training.stages import train as train

@@ -1,0 +1,148 @@
+"""Running a trained network: eagerly at first, and as compiled code once that pays.
+
+Energy, forces and dipole are traced into one graph and compiled ahead of time, with every size left
+open. So one build serves all molecules and batches, and later processes just load it.
+"""
+
+import hashlib
+import logging
+import os
+import platform
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+import torch
+from torch import Tensor
+
+import gto_basis
+import sim_data
+
+from .graph import Graph
+from .nn.network import Network
+
+# Work is counted in calls on one small molecule. A step is taken when the time that it saves
+# about equals what it costs.
+_ATOMS_PER_CALL = 150
+_WORTH_LOADING = 150
+_WORTH_BUILDING = 12_000
+
+Compiled = Callable[..., Sequence[Tensor]]
+_log = logging.getLogger("densnet")
+
+
+class Engine:
+    """Calls a frozen `Network`. Its two routes agree to rounding error."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._compiled: Compiled | None = None
+        self._failed = False
+        self._work = 0.0
+        self._always = False
+
+    def choose(self, atoms: int, calls: int | None = None) -> bool:
+        """Whether to use compiled code, which is loaded or built now if so.
+
+        ``calls`` is the length of a job that is known in advance. Without it, one more call is
+        added to a running count, so that a long loop of predictions also gets fast.
+        """
+        work = 1 + atoms / _ATOMS_PER_CALL
+        self._work += work
+        work = self._work if calls is None else work * calls
+        if self._always:
+            return True
+        if (
+            work < _WORTH_LOADING
+            or self._failed
+            or self.network.sphere.to_grid.device.type != "cpu"
+        ):
+            return False
+        if self._compiled is None and (work >= _WORTH_BUILDING or self._path.exists()):
+            try:
+                self._load()
+            except RuntimeError as error:
+                self._failed = True
+                _log.warning("densnet: going on without compiled code: %s", error)
+        return self._compiled is not None
+
+    def compile(self) -> None:
+        """Use compiled code for every later call, or raise."""
+        self._load()
+        self._always = True
+
+    def _load(self) -> None:
+        """Load the compiled network, building it first if it is not in the cache."""
+        from torch._inductor import aoti_load_package
+
+        if self.network.sphere.to_grid.device.type != "cpu":
+            raise RuntimeError("only models on the CPU are compiled")
+        try:
+            with warnings.catch_warnings(action="ignore"):  # torch's notes on its own internals
+                if not self._path.exists():
+                    with sim_data.atomic_path(self._path, overwrite=True) as draft:
+                        self._build(draft)
+                self._compiled = aoti_load_package(str(self._path))
+        except Exception as error:  # a missing or unsuitable compiler fails in many ways
+            cause = str(error).strip().partition("\n")[0]
+            raise RuntimeError(f"could not build or load {self._path}: {cause}") from error
+
+    def __call__(
+        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
+    ) -> Sequence[Tensor]:
+        """What `Network.forward` returns; with ``dipoles``, three tensors."""
+        if not (dipoles or compiled):
+            return self.network(graph, positions)
+        bonds = self.network.density.bonds(graph, positions)
+        # Compiled code assumes that no open size is 0 or 1.
+        if compiled and self._compiled and min(len(bonds), graph.senders.shape[1]) > 1:
+            return self._compiled(graph.kinds, graph.senders, graph.padding, positions, bonds)
+        return self.network(graph, positions, bonds)
+
+    @cached_property
+    def _path(self) -> Path:
+        """Named for all that the code depends on, since nodes of a cluster share one home."""
+        cpuinfo = Path("/proc/cpuinfo")
+        lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+        features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+        machine = (platform.platform(), features, torch.__version__, self.network.sizes)
+        digest = hashlib.sha256(repr(machine).encode())
+        for package in (__file__, gto_basis.__file__):
+            for source in sorted(Path(package).parent.rglob("*.py")):
+                digest.update(source.read_bytes())
+        for tensor in (*self.network.parameters(), *self.network.buffers()):
+            digest.update(tensor.numpy(force=True).tobytes())
+        folder = os.environ.get("DENSNET_CACHE") or platformdirs.user_cache_dir("densnet")
+        return Path(folder, f"{digest.hexdigest()[:32]}.pt2")
+
+    def _build(self, path: Path) -> None:
+        from torch._inductor import aoti_compile_and_package
+        from torch._inductor.cpp_builder import get_cpp_compiler
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        get_cpp_compiler()  # fail before the slow tracing
+        _log.warning("densnet: compiling this model, once; it takes a minute or two")
+
+        def flat(
+            kinds: Tensor, senders: Tensor, padding: Tensor, positions: Tensor, bonds: Tensor
+        ) -> Sequence[Tensor]:
+            graph = Graph(kinds, senders, kinds, padding, molecules=1, complete=False)
+            return self.network(graph, positions, bonds)
+
+        atoms, neighbours, bonds = 263, 11, 467  # primes, so that no two sizes are taken for one
+        with torch.device("cpu"):
+            example = (
+                torch.zeros(atoms, dtype=torch.long),
+                torch.zeros(atoms, neighbours, dtype=torch.long),
+                torch.ones(atoms, neighbours, 1, dtype=torch.float32),
+                torch.zeros(atoms, 3, dtype=torch.float64),
+                torch.zeros(bonds, dtype=torch.long),
+            )
+        one, two = (dict.fromkeys(range(n), torch.export.Dim.DYNAMIC) for n in (1, 2))
+        with torch.no_grad():
+            traced = make_fx(flat, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*example)
+            program = torch.export.export(traced, example, dynamic_shapes=(one, two, two, one, one))
+            options = {"cpp.dynamic_threads": True}
+            aoti_compile_and_package(program, package_path=str(path), inductor_configs=options)

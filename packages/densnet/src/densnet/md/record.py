@@ -1,0 +1,122 @@
+"""What a run keeps: in memory, as checkpoints while it goes, and as the finished dataset."""
+
+import shutil
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import ase
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+import sim_data
+
+from .protocol import Protocol
+from .system import State, System
+
+_CHECKPOINT_SECONDS = 30.0
+_MOST_BYTES = 8e9
+
+
+class Record:
+    """Samples of every replica. With a ``folder``, pieces go there so that the run can resume."""
+
+    def __init__(self, system: System, protocol: Protocol, folder: Path | None, job: str) -> None:
+        self.system, self.protocol, self.folder, self.job = system, protocol, folder, job
+        samples, frames = (
+            protocol.steps // n + 1 for n in (protocol.sample_every, protocol.frame_every)
+        )
+        replicas, atoms, _ = system.start.shape
+        size = replicas * (samples * 5 * 8 + frames * atoms * 6 * 4)
+        if size > _MOST_BYTES:
+            raise ValueError(
+                f"this run would record {size / 1e9:.0f} GB, and the limit is "
+                f"{_MOST_BYTES / 1e9:.0f}: raise sample_every or frame_every, or split the replicas"
+            )
+        self.samples = system.start.new_empty(samples, replicas, 5)
+        self.frames = system.start.new_empty(frames, 2, replicas, atoms, 3, dtype=torch.float32)
+        self._filled, self._stored, self._written = [0, 0], [0, 0], time.monotonic()
+
+    def add(self, step: int, state: State) -> None:
+        if state.dipole is not None:
+            kinetic = self.system.kinetic_energy(state.velocities)
+            self._append(0, torch.column_stack([state.dipole, state.energy, kinetic])[None])
+        if step % self.protocol.frame_every == 0:
+            self._append(1, torch.stack([state.positions, state.velocities])[None])
+
+    def checkpoint(self, progress: dict[str, Any]) -> None:
+        """Now and then, store the rows added since the last time, and ``progress``."""
+        if self.folder is None or time.monotonic() - self._written < _CHECKPOINT_SECONDS:
+            return
+        bounds = zip((self.samples, self.frames), self._stored, self._filled, strict=True)
+        piece = {"job": self.job, "rows": [rows[a:b] for rows, a, b in bounds], **progress}
+        count = len(list(self.folder.glob("[0-9]*")))
+        sim_data.write_checkpoint(self.folder / f"{count:08}", piece)
+        self._stored, self._written = list(self._filled), time.monotonic()
+
+    def resume(self) -> dict[str, Any]:
+        """Take back the stored rows, and give the last ``progress``, which may be empty."""
+        piece: dict[str, Any] = {}
+        for file in sorted(self.folder.glob("[0-9]*")) if self.folder else []:
+            piece = sim_data.read_checkpoint(
+                file, lambda a: torch.tensor(a, device=self.samples.device)
+            )
+            if piece["job"] != self.job:
+                raise FileExistsError(
+                    f"{self.folder} holds an unfinished run with other settings: "
+                    "repeat that run to finish it, or choose another output"
+                )
+            for which, rows in enumerate(piece["rows"]):
+                self._append(which, rows)
+        self._stored = list(self._filled)
+        return piece
+
+    def discard_checkpoints(self) -> None:
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def dataset(self, atoms: ase.Atoms) -> xr.Dataset:
+        protocol = self.protocol
+        samples = self.samples.numpy(force=True).swapaxes(0, 1)
+        positions, velocities = self.frames.numpy(force=True).transpose(1, 2, 0, 3, 4)
+        series, frames = ("replica", "time"), ("replica", "frame", "atom", "xyz")
+        # spectra reads these two from the dipole, to scale intensities and undo Verlet's shift.
+        dipole = {
+            "units": "e A",
+            "timestep": protocol.timestep,
+            "temperature": protocol.temperature,
+        }
+        times = np.arange(protocol.steps + 1) * protocol.timestep
+        return xr.Dataset(
+            {
+                "dipole": ((*series, "xyz"), samples[..., :3], dipole),
+                "potential_energy": (series, samples[..., 3], {"units": "eV"}),
+                "kinetic_energy": (series, samples[..., 4], {"units": "eV"}),
+                "total_energy": (series, samples[..., 3] + samples[..., 4], {"units": "eV"}),
+                "positions": (frames, positions, {"units": "A"}),
+                "velocities": (frames, velocities, {"units": "A/fs"}),
+                "masses": ("atom", atoms.get_masses(), {"units": "amu"}),
+                "numbers": ("atom", atoms.numbers.copy()),
+            },
+            coords={
+                "time": ("time", times[:: protocol.sample_every], {"units": "fs"}),
+                "frame": ("frame", times[:: protocol.frame_every], {"units": "fs"}),
+                "xyz": ["x", "y", "z"],
+            },
+            attrs={
+                "schema": "densnet-run",
+                "schema_version": 1,
+                "programs": {"densnet": version("densnet")},
+                "theory": self.system.model.card["theory"],
+                **asdict(protocol),
+            },
+        )
+
+    def _append(self, which: int, rows: Tensor) -> None:
+        start = self._filled[which]
+        (self.samples, self.frames)[which][start : start + len(rows)] = rows
+        self._filled[which] += len(rows)

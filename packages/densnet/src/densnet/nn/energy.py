@@ -1,0 +1,49 @@
+"""The energy network: from the density's parameters to atomic energies."""
+
+import torch
+from torch import Tensor, nn
+
+from .architecture import Architecture
+from .edges import Edges
+from .layers import Interaction, Linear
+from .sphere import Sphere
+
+_SCALE = 10.0  # eV; untrained forces are then about as large as thermal ones
+_FLOOR = 0.01  # of the largest variance; weaker directions are not blown up to unit size
+
+
+class EnergyNetwork(nn.Module):
+    """Its only inputs on atoms are density parameters: it has no element embedding."""
+
+    whitening: Tensor
+
+    def __init__(self, kinds: int, sizes: Architecture) -> None:
+        super().__init__()
+        inputs, channels = kinds * sizes.atom_exponents, sizes.channels
+        self.register_buffer("whitening", torch.eye(inputs).repeat(3, 1, 1))
+        self.embed = Linear(inputs, channels)
+        self.layers = nn.ModuleList(
+            Interaction(sizes, lmax_out=2 if n else 0) for n in reversed(range(sizes.energy_layers))
+        )
+        self.readout = nn.Sequential(
+            nn.Linear(channels, 2 * channels), nn.SiLU(), nn.Linear(2 * channels, 1, bias=False)
+        )
+
+    def forward(self, parameters: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
+        """Energies [atoms], in eV and apart from a constant for each element."""
+        weights = torch.bmm(self.whitening, self.embed.weight).index_select(0, self.embed.degrees)
+        features = torch.bmm(parameters, weights)
+        for layer in self.layers:
+            features = layer(features, edges, sphere)
+        return _SCALE * self.readout(features[0])[:, 0]
+
+    def whiten(self, parameters: Tensor, kinds: Tensor) -> None:
+        """Fix the scale of the inputs, for each element and degree, from the training set's."""
+        k = parameters.shape[2] // (int(kinds.max()) + 1)
+        for kind in kinds.unique().tolist():
+            own = slice(kind * k, (kind + 1) * k)
+            for l in range(3):
+                rows = parameters[l * l : (l + 1) ** 2, kinds == kind, own].flatten(0, 1).double()
+                values, vectors = torch.linalg.eigh(rows.T @ rows / len(rows))
+                scales = (values + _FLOOR * values.max() + 1e-12).rsqrt()
+                self.whitening[l, own, own] = vectors * scales @ vectors.T

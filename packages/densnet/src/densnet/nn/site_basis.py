@@ -1,0 +1,99 @@
+"""The Gaussians that carry the learned density, and the coordinates that they are learned in.
+
+Neighbouring exponents overlap almost completely, so raw coefficients are badly conditioned. The
+network predicts them in an orthonormal basis instead, under a weight that mimics the fractional
+error: heavy where the density is thin. The first s coordinate is the site's charge, and all others
+are neutral. Atomic units throughout.
+"""
+
+from collections.abc import Callable, Mapping
+from math import pi, sqrt
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import gto_basis
+
+from .architecture import Architecture
+from .layers import degrees
+
+ATOM_LMAX, BOND_LMAX = 3, 2
+_UNIT = 0.01  # the weighted norm of a unit coordinate, which makes typical coordinates near 1
+_RIDGE = 1e-3
+_RADII = np.geomspace(1e-4, 15, 600)
+
+
+class SiteBasis(nn.Module):
+    """Turns coordinates on sites of several kinds into a `gto_basis.Expansion`."""
+
+    exponents: Tensor  # [kinds, k]
+    transform: Tensor  # [kinds, degrees, k, k]
+    degrees: Tensor
+
+    def __init__(self, kinds: int, k: int, lmax: int) -> None:
+        super().__init__()
+        self.register_buffer("exponents", torch.ones(kinds, k))
+        self.register_buffer("transform", torch.zeros(kinds, lmax + 1, k, k))
+        self.register_buffer("degrees", degrees(lmax), persistent=False)
+
+    @property
+    def free(self) -> Tensor:
+        """Which coordinates have a function and are not the charge: [components, 1, kinds * k]."""
+        used = self.transform.any(dim=3).index_select(1, self.degrees)
+        used[:, 0, 0] = False
+        return used.transpose(0, 1).flatten(1)[:, None]
+
+    def forward(self, centres: Tensor, kinds: Tensor, coordinates: Tensor) -> gto_basis.Expansion:
+        """``coordinates`` is [components, sites, k], in PySCF's order."""
+        transform = self.transform[:, self.degrees[: len(coordinates)]].to(centres.dtype)
+        every_kind = coordinates @ transform
+        coefficients = every_kind[kinds, :, torch.arange(kinds.shape[0], device=kinds.device)]
+        exponents = self.exponents[kinds].to(centres.dtype)
+        expansion = gto_basis.Expansion(centres, exponents, coefficients.mT)
+        # The stored transform is rounded, which leaks charge; the widest Gaussian takes it back.
+        leak = expansion.site_charges() - coordinates[0, :, 0] * _UNIT
+        coefficients[:, 0, 0] -= leak * sqrt(4 * pi) * (exponents[:, 0] / pi) ** 1.5
+        return expansion
+
+    def fill(
+        self, kind: int, exponents: np.ndarray, density: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Set up one kind of site, whose surroundings have about the radial ``density``."""
+        weights = (density(_RADII) + 1e-3) ** -0.6 * _RADII**2 * np.gradient(_RADII)
+        self.exponents[kind] = self.exponents.new_tensor(exponents)
+        for l in range(self.transform.shape[1]):
+            used = exponents[exponents <= max(exponents[-1] / 4**l, 6.0)]  # cores are nearly round
+            block = _orthonormal(used, l, weights)
+            self.transform[kind, l, : len(used), : len(used)] = self.transform.new_tensor(block)
+
+
+def fill_bases(
+    atoms: SiteBasis,
+    bonds: SiteBasis,
+    free_atoms: Mapping[int, gto_basis.FreeAtom],
+    sizes: Architecture,
+) -> None:
+    """Even-tempered exponents: from the tail to the core on atoms, valence-sized on bonds."""
+    for kind, number in enumerate(sorted(free_atoms)):
+        atom = gto_basis.Promolecule(free_atoms, [number], torch.zeros(1, 3, device="cpu").double())
+        atoms.fill(
+            kind,
+            np.geomspace(0.08, 12 * number**2 + 30, sizes.atom_exponents),
+            lambda r, atom=atom: atom(np.outer(r, [0, 0, 1])).numpy(),  # type: ignore[misc]
+        )
+    bonds.fill(0, np.geomspace(0.35, 5.6, sizes.bond_exponents), lambda r: 0.3 * np.exp(-r))
+
+
+def _orthonormal(exponents: np.ndarray, l: int, weights: np.ndarray) -> np.ndarray:
+    """Rows of coefficients whose functions are nearly orthogonal, each of norm _UNIT."""
+    functions = _RADII**l * np.exp(-np.outer(exponents, _RADII**2))
+    overlap = functions * weights @ functions.T
+    scale = overlap.diagonal() ** -0.5
+    values, vectors = np.linalg.eigh(overlap * np.outer(scale, scale))
+    rows = _UNIT * (vectors / np.sqrt(values + _RIDGE)) @ vectors.T * scale
+    if l == 0:
+        charges = rows @ (pi / exponents) ** 1.5 / sqrt(4 * pi)
+        rows = np.linalg.svd(charges[None])[2] @ rows
+        rows[0] *= _UNIT / (rows[0] @ (pi / exponents) ** 1.5 / sqrt(4 * pi))
+    return rows

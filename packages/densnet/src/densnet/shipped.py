@@ -1,0 +1,68 @@
+"""Finding and loading models."""
+
+from pathlib import Path
+
+import ase
+import torch
+
+import sim_data
+from sim_data.atomic import PathLike
+
+from .domain import ExtrapolationError
+from .model import Model
+
+_FOLDER = Path(__file__).parent / "models"
+
+
+def shipped_names() -> list[str]:
+    """The models that come with the package."""
+    return sorted(file.parent.name for file in _FOLDER.glob("*/model.json"))
+
+
+def load(
+    name: PathLike,
+    *,
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype = torch.float32,
+    extrapolate: bool = False,
+) -> Model:
+    """Load a shipped model by ``name``, or any model by its path.
+
+    A string that is a shipped name always means that model: write ``./ethanol`` for a folder.
+    With ``extrapolate``, the model also answers for geometries unlike its training data.
+    """
+    if isinstance(name, str) and name.lower() in shipped_names():
+        name = _FOLDER / name.lower()
+    elif not Path(name).exists():
+        raise FileNotFoundError(
+            f"{name} is neither a path nor a shipped model ({', '.join(shipped_names())})"
+        )
+    if dtype not in (torch.float32, torch.float64):
+        raise ValueError(f"dtype must be torch.float32 or torch.float64, got {dtype}")
+    model = Model.read(name, available(device), dtype)
+    model.extrapolate = extrapolate
+    return model
+
+
+def model_for(atoms: ase.Atoms, *, device: torch.device | str = "cpu") -> Model:
+    """The first shipped model that was trained on molecules like ``atoms``."""
+    sim_data.check_molecule(atoms)
+    refusals = []
+    for name in shipped_names():
+        model = load(name, device=device)
+        try:
+            model.check_domain(*model.batch([atoms]), ["the molecule"])
+        except ExtrapolationError as error:
+            refusals.append(f"{name}: {error}")
+        else:
+            return model
+    formula = atoms.get_chemical_formula()
+    raise ExtrapolationError(f"no shipped model covers this {formula}. " + "; ".join(refusals))
+
+
+def available(device: torch.device | str) -> torch.device:
+    """``device`` as a torch device, if this machine has it."""
+    device = torch.device(device)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError("a CUDA device was asked for, but torch finds none on this machine")
+    return device

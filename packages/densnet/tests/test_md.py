@@ -1,0 +1,95 @@
+import ase
+import numpy as np
+import pytest
+import xarray as xr
+from ase import units
+from ase.md.verlet import VelocityVerlet
+from numpy.testing import assert_allclose
+
+import densnet
+from densnet.md import record
+
+
+def frame(run, replica, index):
+    return ase.Atoms(run.numbers.values, run.positions.values[replica, index])
+
+
+def test_nve_follows_ase_and_has_a_fresh_dipole_in_every_sample(model, ethanol):
+    run = densnet.simulate(model, ethanol(), steps=30, replicas=2, warm_up=10, frame_every=1)
+    assert run.dipole.dims == ("replica", "time", "xyz") and run.time[-1] == 15
+    assert run.total_energy.std("time").max() < 5e-3 < run.potential_energy.std("time").min()
+    fresh = model.predict([frame(run, 1, index) for index in range(31)])
+    assert_allclose(run.dipole[1], [each.dipole for each in fresh], atol=1e-5)
+
+    atoms = frame(run, 1, 0)
+    atoms.set_velocities(run.velocities.values[1, 0] / units.fs)
+    assert_allclose(atoms.get_momenta().sum(axis=0), 0, atol=1e-5)
+    atoms.calc = densnet.Calculator(model)
+    VelocityVerlet(atoms, 0.5 * units.fs).run(30)
+    assert_allclose(atoms.positions, run.positions[1, -1], atol=1e-4)
+
+
+def test_langevin_reaches_equipartition(model):
+    run = densnet.simulate(
+        model, model.example(), 300, 250, replicas=8, ensemble="langevin", friction=0.1, warm_up=0
+    )
+    late, thermal = run.sel(time=slice(50, None)), units.kB * 300
+    assert float(late.kinetic_energy.mean()) == pytest.approx(27 / 2 * thermal, rel=0.1)
+
+
+def test_the_neighbour_table_follows_moving_molecules(device, ethanol):
+    model = densnet.load("ethanol", device=device, extrapolate=True)
+    atoms = ethanol(0) + ethanol(1, (0, 0, 7)) + ethanol(2, (0, 0, 14))
+    run = densnet.simulate(model, atoms, 600, steps=100, replicas=2, warm_up=0)
+    assert abs(run.positions[:, -1] - run.positions[:, 0]).max() > 0.5
+    last = model.predict([frame(run, replica, -1) for replica in range(2)])
+    assert_allclose(run.potential_energy[:, -1], [each.energy for each in last], atol=1e-4)
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(ethanol, tmp_path, monkeypatch):
+    model = densnet.load("ethanol")
+    settings = {"steps": 70, "replicas": 2, "warm_up": 5, "ensemble": "langevin", "sample_every": 2}
+    whole = densnet.simulate(model, ethanol(), **settings)
+    assert not np.allclose(whole.dipole[0], whole.dipole[1], atol=1e-3)
+
+    def add_then_stop(self, step, state, add=record.Record.add):
+        if step == 60:
+            raise KeyboardInterrupt
+        add(self, step, state)
+
+    monkeypatch.setattr(record, "_CHECKPOINT_SECONDS", 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(record.Record, "add", add_then_stop)
+        densnet.simulate(model, ethanol(), **settings, output=tmp_path / "run.zarr")
+    with pytest.raises(FileExistsError, match="unfinished run"):
+        densnet.simulate(model, ethanol(1), **settings, output=tmp_path / "run.zarr")
+    densnet.simulate(model, ethanol(), **settings, output=tmp_path / "run.zarr")
+    xr.testing.assert_allclose(xr.open_zarr(tmp_path / "run.zarr"), whole, rtol=0, atol=1e-9)
+    with pytest.raises(FileExistsError, match="other work"):
+        densnet.simulate(model, ethanol(1), **settings, output=tmp_path / "run.zarr")
+
+
+@pytest.mark.parametrize("ensemble", ["nve", "langevin"])
+def test_a_blown_up_run_raises(model, ethanol, ensemble):
+    with pytest.raises(RuntimeError, match=r"replica \d blew up by step 50"):
+        densnet.simulate(model, ethanol(), 300, 500, 5.0, 2, warm_up=0, ensemble=ensemble)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"temperature": np.nan},
+        {"steps": 0},
+        {"timestep": -1},
+        {"replicas": 1.5},
+        {"ensemble": "npt"},
+    ],
+)
+def test_bad_settings_are_named(model, ethanol, setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        densnet.simulate(model, ethanol(), **setting)
+
+
+def test_a_run_too_large_to_record_is_refused(model, ethanol):
+    with pytest.raises(ValueError, match="GB"):
+        densnet.simulate(model, ethanol(), steps=10**9)

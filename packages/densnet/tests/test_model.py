@@ -1,0 +1,120 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ase
+import numpy as np
+import pytest
+from ase.build import molecule
+from ase.optimize import BFGS
+from numpy.testing import assert_allclose
+
+import densnet
+
+
+def test_the_shipped_model_meets_its_targets_on_unseen_trajectories(model, datasets):
+    errors = densnet.evaluate(model, datasets / "test")
+    assert errors["afe"] < 2e-3 < 0.1 < errors["afe_free_atoms"]
+    assert errors["force_mae"] < 0.3 and errors["dipole_mae"] < 0.02
+
+
+def test_the_calculator_relaxes_ethanol_and_never_repeats_an_answer(model, ethanol):
+    atoms = ethanol()
+    atoms.calc = densnet.Calculator(model)
+    first = atoms.get_dipole_moment()
+    assert BFGS(atoms, logfile=None).run(fmax=0.01, steps=100)
+    assert atoms.get_distance(2, 3) == pytest.approx(0.971, abs=0.004)  # PBE's O-H
+    assert_allclose(atoms.get_dipole_moment(), model.predict(atoms).dipole)
+    assert not np.allclose(first, atoms.get_dipole_moment(), atol=1e-3)
+    atoms.positions[0] = np.nan
+    for _ in range(2):
+        with pytest.raises(ValueError, match="NaN"):
+            atoms.get_potential_energy()
+
+
+def test_a_prediction_keeps_its_geometry(model, ethanol):
+    atoms = ethanol()
+    found, nucleus = model.predict(atoms), atoms.positions[[2]].copy()
+    atoms.translate([9, 0, 0])
+    assert found.density(nucleus) > 1500  # e/A^3 on an oxygen
+
+
+def changed(atoms, **attributes):
+    for name, value in attributes.items():
+        setattr(atoms, name, value)
+    return atoms
+
+
+def moved(atoms, atom, to):
+    atoms.positions[atom] = to
+    return atoms
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda a: molecule("NH3"), "never saw the element N"),
+        (lambda a: changed(a, info={"charge": -2}), "charge -2"),
+        (lambda a: a[:-1], "odd number of electrons"),
+        (lambda a: changed(a, pbc=True, cell=[9, 9, 9]), "periodic"),
+        (lambda a: moved(a, 4, a.positions[0]), "overlap"),
+        (lambda a: moved(a, 4, np.nan), "NaN"),
+        (lambda a: ase.Atoms(), "no atoms"),
+        (lambda a: molecule("CH3OH"), "bonded unlike"),
+        (lambda a: molecule("C2H6"), "bonded unlike"),
+        (lambda a: molecule("CH3OCH3"), "bonded unlike"),
+        (lambda a: moved(a, 3, a.positions[3] * 2), "bonded unlike"),
+        (lambda a: changed(a, positions=a.positions * 0.7), "shorter bond"),
+        (lambda a: a + changed(a.copy(), positions=a.positions + np.array([0, 0, 4])), "another"),
+    ],
+)
+def test_what_cannot_be_treated_is_refused(model, ethanol, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        model.predict([ethanol(), spoil(ethanol())])
+
+
+def test_saving_and_damage(model, ethanol, tmp_path):
+    model.save(tmp_path / "copy")
+    assert sum(file.stat().st_size for file in (tmp_path / "copy").iterdir()) < 5e6
+    copy = densnet.load(tmp_path / "copy", device=model.device)
+    assert_allclose(copy.predict(ethanol()).forces, model.predict(ethanol()).forces, atol=1e-5)
+    with pytest.raises(FileExistsError):
+        model.save(tmp_path / "copy")
+    weights = tmp_path / "copy" / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="damaged"):
+        densnet.load(tmp_path / "copy")
+    with pytest.raises(FileNotFoundError, match="ethanol"):
+        densnet.load("nothing")
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+def test_compiled_code_agrees_at_every_size(ethanol):
+    eager = densnet.load("ethanol", extrapolate=True)
+    compiled = densnet.load("ethanol", extrapolate=True).compile()
+    crowd = sum((ethanol(n, (0, 0, 5.5 * n)) for n in range(5)), ase.Atoms())
+    for batch in (
+        [ethanol()],
+        [molecule("H2")],
+        [molecule("H2O")],
+        [crowd, *map(ethanol, range(40))],
+    ):
+        for ours, theirs in zip(compiled.predict(batch), eager.predict(batch), strict=True):
+            assert ours.energy == pytest.approx(theirs.energy, abs=1e-4)
+            assert_allclose(ours.forces, theirs.forces, atol=2e-4)
+            assert_allclose(ours.dipole, theirs.dipole, atol=1e-5)
+
+
+def test_a_long_job_runs_without_a_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", str(tmp_path / "missing"))
+    monkeypatch.setenv("DENSNET_CACHE", str(tmp_path))
+    script = (
+        "import densnet; m = densnet.load('ethanol');"
+        "assert not m.engine.choose(9, calls=10**6); print(m.predict(m.example()).energy)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert "going on without compiled code" in done.stderr
+    assert float(done.stdout) < -4000 and not list(Path(tmp_path).glob("*.pt2"))
