@@ -65,7 +65,7 @@ def moved(atoms, atom, to):
         (lambda a: molecule("C2H6"), "bonded unlike"),
         (lambda a: molecule("CH3OCH3"), "bonded unlike"),
         (lambda a: moved(a, 3, a.positions[3] * 2), "bonded unlike"),
-        (lambda a: changed(a, positions=a.positions * 0.7), "shorter bond"),
+        (lambda a: changed(a, positions=a.positions * 1.25), "longer bond"),
         (lambda a: a + changed(a.copy(), positions=a.positions + np.array([0, 0, 4])), "another"),
     ],
 )

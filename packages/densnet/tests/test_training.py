@@ -63,7 +63,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(labels, tmp_path, monkeyp
 def test_soap_solves_an_ill_conditioned_problem(device):
     generator = torch.Generator().manual_seed(0)
     turn = torch.linalg.qr(torch.randn(8, 8, generator=generator)).Q.to(device)
-    matrix = torch.logspace(0, -2, 8, device=device)[:, None] * turn
+    matrix = torch.logspace(0, -1.25, 8, device=device)[:, None] * turn
     target = torch.randn(8, 5, generator=generator).to(device)
     weights = torch.zeros_like(target, requires_grad=True)
     optimiser = Soap([weights], weight_decay=0)

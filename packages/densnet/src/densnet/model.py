@@ -79,7 +79,7 @@ class Model:
         return ase.Atoms(**self.card["example"])
 
     @overload
-    def predict(self, atoms: ase.Atoms) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, atoms: ase.Atoms) -> Prediction: ...
     @overload
     def predict(self, atoms: Sequence[ase.Atoms]) -> list[Prediction]: ...
     def predict(self, atoms: ase.Atoms | Sequence[ase.Atoms]) -> Prediction | list[Prediction]:
@@ -94,7 +94,13 @@ class Model:
         predictions = []
         for part in self._batches(molecules):
             graph, positions = self.batch(molecules[part])
-            self.check_domain(graph, positions, names[part])
+            if fault := self.fault(graph, positions):
+                raise ExtrapolationError(
+                    f"in {names[part][fault[0]]}, {fault[1]}, so this model (trained on "
+                    f"{', '.join(self.card['formulas'])}) would give a wrong answer. Check the "
+                    "geometry, or label such structures with `sim-data label` and run `densnet "
+                    "train`; `densnet.load(..., extrapolate=True)` turns this check off"
+                )
             found = self.compute(graph, positions, compiled=self.engine.choose(len(positions)))
             outputs = [each.numpy(force=True) for each in found]  # type: ignore[union-attr]
             if not all(np.isfinite(each).all() for each in outputs):
@@ -137,19 +143,13 @@ class Model:
         )
         return survey(np.array(self.elements)[kinds], senders, vectors, self.cutoff)
 
-    def check_domain(self, graph: Graph, positions: Tensor, names: Sequence[str]) -> None:
-        """Raise if a molecule of a `batch` is unlike the training data; ``names`` are theirs."""
-        if self.extrapolate or not (fault := self.domain.fault(self.survey(graph, positions))):
-            return
-        atom, symbol, why = fault
-        molecule = graph.molecule[atom]
-        own = atom - int((graph.molecule < molecule).sum())
-        raise ExtrapolationError(
-            f"atom {own} ({symbol}) of {names[molecule]} {why}, so this model "
-            f"(trained on {', '.join(self.card['formulas'])}) would give a wrong answer. Check the "
-            "geometry, or label such structures with `sim-data label` and run `densnet train`; "
-            "`densnet.load(..., extrapolate=True)` turns this check off"
-        )
+    def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:
+        """A molecule of a `batch` that is unlike the training data, and in what; or None."""
+        if self.extrapolate or not (found := self.domain.fault(self.survey(graph, positions))):
+            return None
+        atom, symbol, why = found
+        molecule = int(graph.molecule[atom])
+        return molecule, f"atom {atom - int((graph.molecule < molecule).sum())} ({symbol}) {why}"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model as a folder of safetensors and JSON."""

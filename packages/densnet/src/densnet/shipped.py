@@ -5,7 +5,6 @@ from pathlib import Path
 import ase
 import torch
 
-import sim_data
 from sim_data.atomic import PathLike
 
 from .domain import ExtrapolationError
@@ -46,12 +45,11 @@ def load(
 
 def model_for(atoms: ase.Atoms, *, device: torch.device | str = "cpu") -> Model:
     """The first shipped model that was trained on molecules like ``atoms``."""
-    sim_data.check_molecule(atoms)
     refusals = []
     for name in shipped_names():
         model = load(name, device=device)
         try:
-            model.check_domain(*model.batch([atoms]), ["the molecule"])
+            model.predict(atoms)
         except ExtrapolationError as error:
             refusals.append(f"{name}: {error}")
         else:

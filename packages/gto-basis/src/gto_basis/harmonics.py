@@ -54,7 +54,7 @@ def degrees(lmax: int) -> np.ndarray:
 
 @cache
 def to_monomials(lmax: int) -> np.ndarray:
-    """T [harmonics, terms] with S = T monomials (Helgaker, Jorgensen and Olsen, eq. 6.4.47)."""
+    """T [harmonics, terms] with S = T monomials."""
     column = {power: index for index, power in enumerate(_powers(lmax))}
     orders = [(l, m) for l in range(lmax + 1) for m in ((1, -1, 0) if l == 1 else range(-l, l + 1))]
     matrix = np.zeros((len(orders), len(column)))

@@ -192,7 +192,8 @@ def _block(files: Sequence[Path], schema: Schema, sizes: Mapping[str, int]) -> x
         shape = (len(files), *(sizes[dim] for dim in dims))
         values = np.zeros(shape, object if dtype == "str" else dtype)
         for row, sample in enumerate(samples):
-            values[row, *map(slice, sample[name].shape)] = sample[name][()]
+            place: Any = (row, *map(slice, sample[name].shape))
+            values[place] = sample[name][()]
         attrs = {"units": units, "long_name": description}
         block[name] = (("sample", *dims), values, attrs)
     return block

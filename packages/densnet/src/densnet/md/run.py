@@ -20,7 +20,7 @@ from sim_data.atomic import PathLike
 from ..model import Model
 from .protocol import Protocol
 from .record import Record
-from .system import System
+from .system import State, System
 
 _BLOCK = 50  # steps between checks
 _ENERGY_LEAK = 0.01  # eV an atom, plus a share of the thermal energy
@@ -138,28 +138,24 @@ def _integrate(system: System, protocol: Protocol, record: Record, progress: boo
                     record.add(step, state)
                 bar.update()
             when = f"by step {step}" if step > 0 else f"by step {step - first} of the warm-up"
-            _check_energy(system, state.energy, state.velocities, conserved, protocol, when)
-            names = [f"replica {index}, {when}," for index in range(protocol.replicas)]
-            system.model.check_domain(system.graph, state.positions.flatten(0, 1), names)
+            _check(system, state, conserved, protocol, when)
             record.checkpoint({"step": step, "state": state[:2], "conserved": conserved})
 
 
-def _check_energy(
-    system: System,
-    potential: Tensor,
-    velocities: Tensor,
-    conserved: Tensor | None,
-    protocol: Protocol,
-    when: str,
+def _check(
+    system: System, state: State, conserved: Tensor | None, protocol: Protocol, when: str
 ) -> None:
-    atoms, thermal = velocities.shape[1], units.kB * protocol.temperature
-    kinetic = system.kinetic_energy(velocities)
+    atoms, thermal = state.positions.shape[1], units.kB * protocol.temperature
+    potential, kinetic = state.energy, system.kinetic_energy(state.velocities)
+    advice = f"Use a timestep shorter than {protocol.timestep:g} fs, or a lower temperature"
     # Written so that NaN fails. The allowance of 1 eV is for a strained starting geometry.
     sound = potential.isfinite() & (kinetic < atoms * (20 * thermal + 1.0))
     if conserved is not None:
         sound &= (potential + kinetic - conserved).abs() < atoms * (_ENERGY_LEAK + thermal / 2)
     if not sound.all():
+        replica = int((~sound).nonzero()[0])
+        raise RuntimeError(f"replica {replica} blew up {when}: its energy ran away. {advice}")
+    if fault := system.model.fault(system.graph, state.positions.flatten(0, 1)):
         raise RuntimeError(
-            f"replica {int((~sound).nonzero()[0])} blew up {when}: its energy ran away. "
-            f"Use a timestep shorter than {protocol.timestep:g} fs, or a lower temperature"
+            f"replica {fault[0]} blew up {when}, or left the training data: its {fault[1]}. {advice}"
         )

@@ -116,7 +116,8 @@ class DensityNetwork(nn.Module):
 
     def _octupoles(self, features: Tensor, kinds: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
         """Degree 3, read from products of features and from edges: [7, atoms, kinds * k]."""
-        products = sphere.product(*self.octupole_factors(features).chunk(2, dim=2), lmax=3)[9:]
+        left, right = self.octupole_factors(features).chunk(2, dim=2)
+        products = sphere.product(left, right, lmax=3)[9:]
         sent = self.octupole_sender(features[0])[edges.senders].view(*edges.radial.shape[:2], 4, 1)
         scalars = (sent * (edges.radial * edges.envelope)[:, :, None]).flatten(2)
         sums = (sphere.third_harmonics(edges.harmonics).mT @ scalars).transpose(0, 1)

@@ -1,4 +1,4 @@
-"""SOAP: Adam in the eigenbasis of Shampoo's preconditioner (Vyas et al., arXiv:2409.11321).
+"""SOAP: Adam in the eigenbasis of Shampoo's preconditioner.
 
 These networks have a hundred small matrices, so a step would mostly be Python overhead. Matrices of
 one shape are therefore stacked and updated together.

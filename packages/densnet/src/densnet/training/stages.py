@@ -111,7 +111,8 @@ class _Run:
             start, steps, initial=start, total=steps, desc=("density", "energy")[number],
             disable=not self.progress, mininterval=1,
         )  # fmt: skip
-        written, recent = time.monotonic(), []
+        written = time.monotonic()
+        recent: list[float] = []
         for step in bar:
             random = np.random.default_rng([recipe.seed, number, step])
             size = len(self.labels.items)
