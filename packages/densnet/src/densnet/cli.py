@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     import ase
 
 _MOLECULE = "a shipped model's name, or a file that ASE reads"
+_RECIPE = {
+    "density_steps": "steps of the first stage",
+    "energy_steps": "steps of the second stage",
+    "batch": "molecules in a step",
+    "learning_rate": "at its peak",
+    "seed": "of the weights and batches",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,10 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("data", nargs="+", help="label stores, or folders of them")
     train.add_argument("-o", "--output", type=Path, required=True, help="folder for the model")
     train.add_argument("--validation", nargs="+", help="held-out labels (the data's last tenth)")
-    for name in _RECIPE:
-        train.add_argument(
-            f"--{name.replace('_', '-')}", type=_RECIPE[name], help="see densnet.Recipe"
-        )
+    for name, meaning in _RECIPE.items():
+        default = getattr(densnet.Recipe, name)
+        flag = f"--{name.replace('_', '-')}"
+        train.add_argument(flag, type=type(default), default=default, help=f"{meaning} ({default})")
     train.set_defaults(run=_train)
 
     evaluate = commands.add_parser("evaluate", help="a model's errors against DFT labels")
@@ -57,15 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (ir, predict, train, evaluate):
         command.add_argument("--device", default="cpu", help="cpu or cuda (cpu)")
     return sim_data.run_command(parser, argv)
-
-
-_RECIPE = {
-    "density_steps": int,
-    "energy_steps": int,
-    "batch": int,
-    "learning_rate": float,
-    "seed": int,
-}
 
 
 def _molecules(arguments: argparse.Namespace) -> "tuple[densnet.Model, list[ase.Atoms]]":
@@ -131,12 +129,11 @@ def _predict(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    given = {name: value for name in _RECIPE if (value := getattr(arguments, name)) is not None}
     model = densnet.train(
         arguments.data,
         arguments.output,
         validation=arguments.validation,
-        recipe=densnet.Recipe(**given),
+        recipe=densnet.Recipe(**{name: getattr(arguments, name) for name in _RECIPE}),
         device=arguments.device,
         progress=True,
     )

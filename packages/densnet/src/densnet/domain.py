@@ -19,11 +19,11 @@ _MARGIN = 0.3  # of the trained range, on each side
 
 # For each measure: what too much of it means, and a margin for types whose range is narrow.
 _MEASURES = (
-    ("has a longer bond than any in training", 0.04),
-    ("has a shorter bond than any in training", 0.04),
-    ("is closer to an atom that it is not bonded to than any in training", 0.05),
-    ("has bond angles wider than any in training", 0.1),
-    ("has bond angles narrower than any in training", 0.1),
+    ("has a longer bond than any in training", 0.1),
+    ("has a shorter bond than any in training", 0.12),
+    ("is closer to an atom that it is not bonded to than any in training", 0.1),
+    ("has bond angles wider than any in training", 0.15),
+    ("has bond angles narrower than any in training", 0.15),
     ("is closer to another molecule than any in training", 0.05),
 )
 

@@ -26,7 +26,7 @@ from .nn.network import Network
 # Work is counted in calls on one small molecule. A step is taken when the time that it saves
 # about equals what it costs.
 _ATOMS_PER_CALL = 150
-_WORTH_LOADING = 150
+_WORTH_LOADING = 400
 _WORTH_BUILDING = 12_000
 
 Compiled = Callable[..., Sequence[Tensor]]

@@ -156,6 +156,7 @@ def _check(
         replica = int((~sound).nonzero()[0])
         raise RuntimeError(f"replica {replica} blew up {when}: its energy ran away. {advice}")
     if fault := system.model.fault(system.graph, state.positions.flatten(0, 1)):
+        replica, why = fault
         raise RuntimeError(
-            f"replica {fault[0]} blew up {when}, or left the training data: its {fault[1]}. {advice}"
+            f"replica {replica} blew up {when}, or left the training data: its {why}. {advice}"
         )
