@@ -6,6 +6,7 @@ from pathlib import Path
 import ase
 import numpy as np
 import pytest
+import torch
 from ase.build import molecule
 from ase.optimize import BFGS
 from numpy.testing import assert_allclose
@@ -90,6 +91,7 @@ def test_saving_and_damage(model, ethanol, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="older torch runs eagerly")
 def test_compiled_code_agrees_at_every_size(ethanol):
     eager = densnet.load("ethanol", extrapolate=True)
     compiled = densnet.load("ethanol", extrapolate=True).compile()

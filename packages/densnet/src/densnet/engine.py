@@ -28,6 +28,7 @@ from .nn.network import Network
 _ATOMS_PER_CALL = 150
 _WORTH_LOADING = 400
 _WORTH_BUILDING = 12_000
+_OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the end of an array
 
 Compiled = Callable[..., Sequence[Tensor]]
 _log = logging.getLogger("densnet")
@@ -75,10 +76,12 @@ class Engine:
 
     def _load(self) -> None:
         """Load the compiled network, building it first if it is not in the cache."""
-        from torch._inductor import aoti_load_package
-
         if self.network.sphere.to_grid.device.type != "cpu":
             raise RuntimeError("only models on the CPU are compiled")
+        if torch.__version__ < _OLDEST_TORCH:
+            raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
+        from torch._inductor import aoti_load_package
+
         try:
             with warnings.catch_warnings(action="ignore"):  # torch's notes on its own internals
                 if not self._path.exists():
