@@ -11,7 +11,10 @@ from matplotlib.figure import Figure
 from references import DATASETS, OUTSIDE, md_field, rms, table
 
 import cdft
+from sim_data import FluidSystem
 from sim_data.fields import geometries
+from sim_data.fields.particles import Particles
+from sim_data.fields.potentials import Potential
 
 FAILURES = (ValueError, cdft.ConvergenceError)
 
@@ -62,6 +65,41 @@ def capillary_condensation(fluid, axes):
     axes.set(xlabel="chemical potential", ylabel="box density", title=f"Slit, T = {temperature}")
     misses = [abs(loading.interp(chemical_potential=mu) - rho).min() for mu, rho in points]
     yield f"slit isotherm, box density against the nearer branch: RMSE {rms(misses):.4f}"
+
+
+def simulated_structure(density, temperature, side=8.0, frames=600):
+    """|k| and S(k) for every wavevector of the box to k = 10, from a fresh canonical run."""
+    system = FluidSystem(Potential((side,) * 3), (1, 1, 1), temperature, round(density * side**3))
+    box, scratch = Particles(system, np.random.default_rng(0)), np.zeros((1, 1, 1))
+    while box.count < system.particles:
+        box.exchange(5.0, 5000, system.particles)
+        box.advance(40, scratch)
+    box.advance(2000, scratch)
+    orders, total = np.arange(-12, 13), 0
+    for _ in range(frames):
+        box.advance(60, scratch)
+        x, y, z = np.exp(2j * np.pi * orders[:, None] * box.position[:, None, : box.count] / 2**32)
+        total += abs((x[:, None] * y) @ z.T) ** 2
+    k = 2 * np.pi / side * np.linalg.norm(np.indices(total.shape) - 12, axis=0)
+    return k[(k > 0) & (k <= 10)], total[(k > 0) & (k <= 10)] / frames / box.count
+
+
+def structure(fluid, axes):
+    for density, temperature in ((0.3, 1.5), (0.6, 1.2), (0.8, 0.8)):
+        k, simulated = simulated_structure(density, temperature)
+        predicted = cdft.structure_factor(fluid, density, temperature)
+        shells = np.unique((k / 0.4).astype(int), return_inverse=True)[1]
+        k, simulated, matched = (
+            np.bincount(shells, values) / np.bincount(shells)
+            for values in (k, simulated, predicted.interp(k=k).values)
+        )
+        axes.plot(predicted.k, predicted, "C0", k, simulated, "k.")
+        errors = matched / simulated - 1
+        yield (
+            f"S(k) at density {density}, T = {temperature}: relative error RMS "
+            f"{np.sqrt(np.nanmean(errors**2)):.1%}, worst {np.nanmax(abs(errors)):.1%}"
+        )
+    axes.set(xlabel="k", ylabel="S(k)", xlim=(0, 10), title="Structure factor")
 
 
 def held_out_field(fluid, axes):
@@ -146,11 +184,11 @@ def main():
     parser.add_argument("--figure")
     arguments = parser.parse_args()
     fluid = cdft.load(arguments.model)
-    checks = [test_fields, capillary_condensation]
+    checks = [test_fields, capillary_condensation, structure]
     if OUTSIDE.is_dir():
         checks += [held_out_field, equation_of_state, binodal, interfaces, colloid_force, gyroid]
-    figure = Figure((14, 6.6), layout="constrained")
-    for check, axes in zip(checks, figure.subplots(2, 4).flat, strict=False):
+    figure = Figure((12, 10), layout="constrained")
+    for check, axes in zip(checks, figure.subplots(3, 3).flat, strict=False):
         try:
             for line in check(fluid, axes):
                 print(line, flush=True)

@@ -62,7 +62,7 @@ def _read_extxyz(path: Path) -> tuple[np.ndarray, Sequence[float]]:
     from ase.io.extxyz import read_xyz  # slow to import
 
     text = path.read_text(encoding="utf-8-sig").strip() + "\n"
-    count, rows = text.partition("\n")[0].strip(), text.count("\n") - 2
+    count, rows = text.partition("\n")[0].strip(), max(text.count("\n") - 2, 0)
     if not count.isdigit() or int(count) != rows:
         raise ValueError(
             f"line 1 must count the {rows} rows below the header, but is {count[:40]!r}"

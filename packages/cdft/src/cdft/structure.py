@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 import xarray as xr
 
@@ -49,11 +48,7 @@ def c2(
 def structure_factor(
     fluid: Functional, density: float, temperature: float, *, spacing: float | None = None
 ) -> xr.DataArray:
-    """S(k) of the uniform fluid, by the Ornstein-Zernike relation.
-
-    The functional maps voxel potentials to voxel means, and each of the two weakens a wave by
-    sinc(k spacing / 2). So S - 1 is (1 / (1 - rho c2) - 1) / sinc^2.
-    """
+    """S(k) = 1 / (1 - rho c2(k)) of the uniform fluid, by the Ornstein-Zernike relation."""
     direct = c2(fluid, density, temperature, spacing=spacing)
     stiffness = 1 - density * direct
     if (stiffness <= 0).any():
@@ -61,8 +56,7 @@ def structure_factor(
             f"the uniform fluid is unstable at density {density:g} and temperature "
             f"{temperature:g}, so it has no structure factor"
         )
-    structure = 1 + (1 / stiffness - 1) / np.sinc(direct.k / direct.k[-1] / 2) ** 2
-    return structure.rename("structure_factor").drop_attrs(deep=False).assign_attrs(units="1")
+    return (1 / stiffness).rename("structure_factor").assign_attrs(units="1")
 
 
 def _evaluate(

@@ -172,11 +172,12 @@ class Potential:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Potential":
         try:
-            potential = cls(**_freeze(json.loads(text, object_hook=_build)))
+            potential = json.loads(text, object_hook=_build)
+            if not isinstance(potential, cls):
+                raise ValueError('expected an object with "lengths" and "terms"')
             with np.errstate(divide="raise", invalid="raise"):
-                if np.isnan(potential(*np.full((3, 1), 0.1))).any():
-                    raise ValueError("it evaluates to NaN")
-        except (TypeError, AttributeError, ArithmeticError, ValueError) as error:
+                potential(*np.full((3, 1), 0.1))
+        except (TypeError, AttributeError, ArithmeticError, ValueError, RecursionError) as error:
             raise ValueError(f"not the JSON of a potential: {error}") from None
         return potential
 
@@ -192,15 +193,20 @@ def _describe(part: Any) -> dict[str, Any]:
 
 
 def _build(fields: dict[str, Any]) -> Any:
-    if "kind" not in fields:
-        return Term(**fields) if "profile" in fields else fields
-    kind = fields.pop("kind")
-    if kind.lower() not in _KINDS:
-        raise ValueError(f"unknown kind {kind!r}, expected one of {', '.join(_KINDS)}")
-    return _KINDS[kind.lower()](**_freeze(fields))
+    """The potential, term, shape or profile that one JSON object describes."""
+    if "lengths" in fields or "terms" in fields:
+        kind: Any = Potential
+    elif "shape" in fields or "profile" in fields:
+        kind = Term
+    elif (kind := _KINDS.get(str(name := fields.pop("kind", None)).strip().lower())) is None:
+        raise ValueError(f'"kind" must be one of {", ".join(_KINDS)}, got {name!r}')
+    for key, value in fields.items():
+        if key not in ("axes", "shape", "profile", "terms") and (key, value) != ("gap", None):
+            numbers = np.asarray(value)
+            if numbers.dtype.kind not in "fi" or not np.isfinite(numbers).all():
+                raise ValueError(f'"{key}" must hold finite numbers, got {value!r}')
+    return kind(**{key: _freeze(value) for key, value in fields.items()})
 
 
 def _freeze(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _freeze(item) for key, item in value.items()}
     return tuple(map(_freeze, value)) if isinstance(value, list) else value
