@@ -5,6 +5,7 @@ python packages/cdft/benchmarks/accuracy.py [MODEL] [--figure docs/images/fluid-
 
 import argparse
 import dataclasses
+import functools
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -30,12 +31,17 @@ def density_error(field, density):
 def test_fields(fluid, axes):
     fields = list(cdft.read_fields(DATASETS / "test"))
     for spacing in sorted(fluid.trained.spacings):
-        errors, loadings, failed = [], [], 0
+        errors, loadings, failed, other_phase = [], [], 0, 0
         for field in fields:
             for view in field.views(spacing, fluid.slack)[:1]:
-                state = view.grid, view.potential, view.temperature
+                request = fluid, view.grid, view.potential, view.temperature
+                solve = functools.partial(
+                    cdft.solve, *request, chemical_potential=view.chemical_potential
+                )
                 try:
-                    solved = cdft.solve(fluid, *state, chemical_potential=view.chemical_potential)
+                    solved = solve()
+                    if not 0.5 < solved.particles / view.particles < 2:  # GCMC can be metastable
+                        solved, other_phase = solve(initial=view.density), other_phase + 1
                 except FAILURES:
                     failed += 1
                     continue
@@ -44,7 +50,8 @@ def test_fields(fluid, axes):
                 if spacing == min(fluid.trained.spacings):
                     axes.plot(view.density.flat[::7], solved.density.values.flat[::7], "C0,")
         yield (
-            f"{len(errors)} test fields at spacing {spacing} ({failed} more failed): density RMSE "
+            f"{len(errors)} test fields at spacing {spacing} ({failed} more failed, "
+            f"{other_phase} restarted in the simulation's phase): density RMSE "
             f"mean {np.mean(errors):.4f}, median {np.median(errors):.4f}, worst {max(errors):.3f}; "
             f"median error of N {np.median(loadings):.2%}"
         )

@@ -135,6 +135,10 @@ def _newton_step(
         push = torch.addcmul(push, amount, changed, value=-1)
         pairs.append((moved, changed, inverse, amount))
     step = precondition(push.view_as(state.density)).flatten()
+    if len(pairs) == _MEMORY:  # a long search means that the fluid is stiffer than the bulk
+        _, changed, inverse, _ = pairs[0]
+        expected = precondition(changed.view_as(state.density)).flatten()
+        step = step / (inverse * ((weight * changed) @ expected)).clamp(1, 100)
     for moved, changed, inverse, amount in reversed(pairs):
         step = torch.addcmul(step, amount - inverse * ((weight * changed) @ step), moved)
     step = step.view_as(state.density)
@@ -152,7 +156,10 @@ def _line_search(problem: Problem, state: State, step: Tensor) -> State | None:
             torch.minimum(state.log_density + (length * step).clamp(min=-8), ceiling)
         )
         rise = trial.energy - state.energy
-        if rise <= rounding:
+        if abs(rise) < rounding:  # too small to see in the energies, but not in their slopes
+            work = (trial.density - state.density) * (trial.imbalance + state.imbalance)
+            rise = problem.model.grid.voxel_volume * float(work.sum()) / 2
+        if rise <= 0:
             return trial
         parabola = -slope * length / (2 * (rise - slope * length)) if slope < 0 else 0.0
         length *= min(parabola, 0.5) if parabola > 0.1 else 0.1

@@ -10,6 +10,7 @@ from .external import External, voxel_potential
 from .functionals.base import Functional
 from .grid import Grid
 from .solver import Equilibrium, solve
+from .structure import c1
 
 _DIFFERENCE = 0.01
 
@@ -58,7 +59,7 @@ def mean_force(
             particles=particles,
             chemical_potential=chemical_potential,
         )
-        forces.append(_force(state, potential, coordinate))
+        forces.append(_force(fluid, state, potential, coordinate))
         energies.append(state.grand_potential if particles is None else state.free_energy)
     variables = {
         "force": ("coordinate", forces, {"units": "epsilon/sigma"}),
@@ -73,14 +74,17 @@ def mean_force(
     )
 
 
-def _force(state: Equilibrium, potential: Callable[[float], External], coordinate: float) -> float:
-    """Differences of Boltzmann factors, not of energies, stay finite as a hard wall moves."""
+def _force(
+    fluid: Functional, state: Equilibrium, potential: Callable[[float], External], coordinate: float
+) -> float:
+    """With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers."""
     grid, temperature = state.grid, state.temperature
-    filled = state.density.values > 0
-    ahead, behind = (
-        voxel_potential(potential(coordinate + shift), grid, temperature).numpy(force=True)[filled]
-        for shift in (_DIFFERENCE, -_DIFFERENCE)
+    direct = c1(fluid, grid, state.density, temperature).values
+    energies = np.stack(
+        [
+            voxel_potential(potential(coordinate + shift), grid, temperature).numpy(force=True)
+            for shift in (_DIFFERENCE, -_DIFFERENCE)
+        ]
     )
-    with np.errstate(invalid="ignore"):
-        slope = np.tanh((behind - ahead) / (2 * temperature)) / _DIFFERENCE
-    return temperature * grid.voxel_volume * float(np.nansum(state.density.values[filled] * slope))
+    ahead, behind = np.exp((state.chemical_potential - energies) / temperature + direct)
+    return temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * _DIFFERENCE)

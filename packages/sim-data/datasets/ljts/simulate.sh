@@ -19,6 +19,6 @@ train/axial-6 --seed 6 --symmetry axial --count 60 --steps 40000
 train/planar-7 --seed 7 --symmetry planar --count 40 --steps 50000 --temperature 0.65 0.68 0.72 0.76 0.82 0.9 0.95 1.05
 checks/slit-filling $slit -4.3 -4.1 -3.9 -3.8 -3.7 -3.6 -3.4 --start-empty
 checks/slit-emptying $slit -3.9 -3.8 -3.7 -3.6 -3.5 -3.3
-canonical/planar-201 --seed 201 --symmetry planar --count 60 $canonical
-canonical/cubic-202 --seed 202 --symmetry cubic --count 50 $canonical
+canonical/planar-201 --seed 201 --symmetry planar --count 40 $canonical
+canonical/cubic-202 --seed 202 --symmetry cubic --count 40 $canonical
 SHARDS
