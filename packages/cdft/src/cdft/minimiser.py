@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from .functionals.base import GridFunctional
-from .response import respond, structure_filter, typical_density
+from .response import respond, smoothed, structure_filter, typical_density
 
 _MEMORY = 10
+_EMPHASIS = 8
 _RANGE_CHECK_EVERY = 50
 _EMPTY = -60.0  # the lowest ln(rho) kept, clear of denormal floats
 
@@ -76,16 +77,19 @@ class Preconditioner:
 
     def follow(self, density: Tensor) -> None:
         self.density = density
-        bulk_density = typical_density(density, self.problem.model)
+        smooth = smoothed(density, self.problem.model)
+        # The densest regions are the stiffest, and limit the step.
+        bulk_density = typical_density(smooth, density * smooth**_EMPHASIS)
         if abs(bulk_density - self.bulk_density) > 0.05:
             self.bulk_density = bulk_density
             self.filter = structure_filter(self.problem.model, bulk_density)
+        self.local_bulk = smooth.clamp(1e-4, self.bulk_density)
 
     def __call__(self, push: Tensor) -> Tensor:
         if self.problem.particles is None:
-            return respond(push, self.density, self.bulk_density, self.filter)
+            return respond(push, self.density, self.local_bulk, self.filter)
         pushes = torch.stack([push, torch.ones_like(push)])
-        change, uniform = respond(pushes, self.density, self.bulk_density, self.filter)
+        change, uniform = respond(pushes, self.density, self.local_bulk, self.filter)
         return change - uniform * ((self.density * change).sum() / (self.density * uniform).sum())
 
 

@@ -11,13 +11,15 @@ _SMOOTHING = 0.5
 _STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the spinodal
 
 
-def typical_density(density: Tensor, model: GridFunctional) -> float:
-    """The smoothed density around the average particle."""
-    damping = torch.exp(
-        -0.5 * (_SMOOTHING * model.functional.tensor(model.grid.wavenumbers())) ** 2
-    )
-    smooth = correlate(density, damping[None])[0]
-    return min(max(float((density * smooth).sum() / density.sum().clamp(min=1e-30)), 1e-3), 1.0)
+def smoothed(density: Tensor, model: GridFunctional) -> Tensor:
+    """The density with its molecular layers evened out."""
+    wavenumbers = model.functional.tensor(model.grid.wavenumbers())
+    return correlate(density, torch.exp(-0.5 * (_SMOOTHING * wavenumbers) ** 2)[None])[0]
+
+
+def typical_density(smooth: Tensor, weight: Tensor) -> float:
+    """The weighted mean of a `smoothed` density, within the range of a fluid."""
+    return min(max(float((weight * smooth).sum() / weight.sum().clamp(min=1e-30)), 1e-3), 1.0)
 
 
 def structure_filter(model: GridFunctional, bulk_density: float) -> Tensor:
@@ -30,7 +32,8 @@ def structure_filter(model: GridFunctional, bulk_density: float) -> Tensor:
 def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_: Tensor) -> Tensor:
     """The change of ln(rho) that a local chemical potential ``push`` (in units of T) would cause.
 
-    Dense regions answer like the bulk fluid and dilute ones like an ideal gas. The operator is
+    Dense regions answer like the bulk fluid and dilute ones like an ideal gas. Where
+    ``bulk_density`` is below the filter's, the answer lies between the two. The operator is
     symmetric and positive in the inner product weighted by ``density``.
     """
     share = torch.rsqrt((density / bulk_density).clamp(min=0.6))

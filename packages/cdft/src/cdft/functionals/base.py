@@ -80,7 +80,8 @@ class Functional(nn.Module):
         with torch.enable_grad():
             weighted = weighted.detach().requires_grad_()
             slopes = self.local_slopes(weighted, temperature, spacing, keep_graph=True)[1]
-            return torch.autograd.grad(slopes, weighted, direction, create_graph=keep_graph)[0]
+            along = (slopes * direction).sum()  # grad_outputs would import sympy, for half a second
+            return torch.autograd.grad(along, weighted, create_graph=keep_graph)[0]
 
     def uniform_c2(
         self,

@@ -10,7 +10,7 @@ from torch import Tensor
 from cace_grid import correlate, correlate_adjoint
 
 from ..functionals.base import Functional, GridFunctional
-from ..response import respond, structure_filter, typical_density
+from ..response import respond, smoothed, structure_filter, typical_density
 from .examples import Field
 
 DENSITY_FLOOR = 1e-3
@@ -51,7 +51,7 @@ class Example:
         orbits = field.orbits().ravel()
         _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
         weight = tensor(field.density * measured)
-        bulk = typical_density(weight, model)
+        bulk = typical_density(smoothed(weight, model), weight)
         return cls(
             field,
             tensor(densities),
