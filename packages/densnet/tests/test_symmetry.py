@@ -28,12 +28,21 @@ def test_rotation_reflection_translation_and_permutation(precise, ethanol, seed,
     assert_allclose(after.density(POINTS @ turn + shift), before.density(POINTS), atol=1e-8)
 
 
-def test_batching_changes_nothing(precise, ethanol):
+@pytest.fixture(params=[1, 3])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    assert torch.get_num_threads() == request.param
+    torch.set_num_threads(before)
+
+
+def test_batching_changes_nothing(precise, ethanol, threads):
     triple = ethanol(1) + ethanol(2, (20, 0, 0)) + ethanol(3, (0, 20, 0))
     molecules = [ethanol(0), triple, *(ethanol(seed) for seed in range(70))]
     together = precise.predict(molecules)
     assert len(together) == len(molecules) and precise.predict([]) == []
-    for index in (0, 1, 2, -1):
+    for index in (0, 1, 2, 30, 60, -1):
         alone = precise.predict(molecules[index])
         assert together[index].energy == pytest.approx(alone.energy, abs=1e-9)
         assert_allclose(together[index].forces, alone.forces, atol=1e-10)

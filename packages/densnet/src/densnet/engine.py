@@ -22,6 +22,7 @@ import sim_data
 
 from .graph import Graph
 from .nn.network import Network
+from .threads import MOST_THREADS, map_on_cores
 
 # Work is counted in calls on one small molecule. A step is taken when the time that it saves
 # about equals what it costs.
@@ -29,6 +30,9 @@ _ATOMS_PER_CALL = 150
 _WORTH_LOADING = 400
 _WORTH_BUILDING = 12_000
 _OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the end of an array
+
+_ATOMS_PER_THREAD = 100
+_ONE_CORE_ATOMS = {False: 1000, True: 100}  # eager and compiled; above, torch's threads pay
 
 Compiled = Callable[..., Sequence[Tensor]]
 _log = logging.getLogger("densnet")
@@ -96,6 +100,21 @@ class Engine:
         self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
     ) -> Sequence[Tensor]:
         """What `Network.forward` returns; with ``dipoles``, three tensors."""
+        atoms, threads = len(positions), min(torch.get_num_threads(), MOST_THREADS)
+        # Compiled code holds the interpreter, and is fused enough to gain from torch's own threads.
+        count = 1 if compiled else min(threads, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD)
+        if positions.device.type != "cpu" or atoms / count > _ONE_CORE_ATOMS[compiled]:
+            return self._run(graph, positions, dipoles, compiled)
+        results = map_on_cores(
+            lambda part: self._run(part[0], positions[part[1]], dipoles, compiled),
+            graph.split(count),
+        )
+        return [torch.cat(pieces) for pieces in zip(*results, strict=True)]
+
+    @torch.no_grad()
+    def _run(
+        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
+    ) -> Sequence[Tensor]:
         if not (dipoles or compiled):
             return self.network(graph, positions)
         bonds = self.network.density.bonds(graph, positions)

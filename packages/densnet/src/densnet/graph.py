@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -58,6 +59,19 @@ class Graph:
         )
         a, b, c, d = (torch.as_tensor(array, device=device) for array in arrays)
         return cls(a, b, c, d, len(sizes), max(sizes) <= _ALL_PAIRS)
+
+    def split(self, count: int) -> list[tuple[Self, slice]]:
+        """``count`` graphs with nearly equal numbers of molecules, and the atoms of each."""
+        if count == 1:
+            return [(self, slice(None))]
+        firsts = [self.molecules * part // count for part in range(count + 1)]
+        edges = np.searchsorted(self.molecule.numpy(force=True), firsts).tolist()
+        parts = []
+        for (first, last), (start, stop) in zip(pairwise(firsts), pairwise(edges), strict=True):
+            own = slice(start, stop)
+            arrays = self.kinds[own], self.senders[own] - start, self.molecule[own] - first
+            parts.append((type(self)(*arrays, self.padding[own], last - first, self.complete), own))
+        return parts
 
     def vectors(self, positions: Tensor) -> Tensor:
         """From each atom to its neighbours: [atoms, most neighbours, 3]."""
