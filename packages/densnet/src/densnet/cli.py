@@ -1,7 +1,6 @@
 """The ``densnet`` command."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,8 +63,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     for command in (ir, predict, train, evaluate):
         command.add_argument("--device", default="cpu", help="cpu or cuda (cpu)")
-    # Idle OpenMP threads spin for long by default, which stalls torch on a busy machine.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     return sim_data.run_command(parser, argv)
 
 

@@ -26,9 +26,9 @@ from .threads import MOST_THREADS, map_on_cores
 
 # Work is counted in calls on one small molecule. A step is taken when the time that it saves
 # about equals what it costs.
-_ATOMS_PER_CALL = 150
+_ATOMS_PER_CALL = 500
 _WORTH_LOADING = 400
-_WORTH_BUILDING = 12_000
+_WORTH_BUILDING = 6500
 _OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the end of an array
 
 _ATOMS_PER_THREAD = 100
