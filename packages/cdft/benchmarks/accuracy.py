@@ -4,17 +4,20 @@ python packages/cdft/benchmarks/accuracy.py [MODEL] [--figure docs/images/fluid-
 """
 
 import argparse
+import contextlib
 import dataclasses
 import functools
+import importlib.util
 
 import numpy as np
 from matplotlib.figure import Figure
+from peer import solve_with_feos
 from references import DATASETS, OUTSIDE, md_field, rms, table
 
 import cdft
-from sim_data import FluidSystem
+import sim_data
+from cdft.external import voxel_potential
 from sim_data.fields import geometries
-from sim_data.fields.particles import Particles
 from sim_data.fields.potentials import Potential
 
 FAILURES = (ValueError, cdft.ConvergenceError)
@@ -59,6 +62,41 @@ def test_fields(fluid, axes):
     axes.set(xlabel="GCMC density", ylabel="predicted density", title="Test fields")
 
 
+def peer_on_test_fields():
+    """feos's PeTS functional at spacing 0.25, started from the simulated density."""
+    errors, loadings = [], []
+    for field in cdft.read_fields(DATASETS / "test"):
+        request = field.grid, field.potential, field.temperature, field.chemical_potential
+        with contextlib.suppress(RuntimeError):
+            density = solve_with_feos(*request, initial=field.density)
+            errors.append(density_error(field, density))
+            loadings.append(abs(density.mean() / field.density.mean() - 1))
+    print(
+        f"feos solved {len(errors)} test fields: density RMSE mean {np.mean(errors):.4f}, median "
+        f"{np.median(errors):.4f}, worst {max(errors):.3f}; N {np.median(loadings):.2%}"
+    )
+
+
+def inversion(fluid, _):
+    """V / T from the density of a 12 sigma box. The halves' product leaves out the noise."""
+    for path in sorted((DATASETS / "checks").glob("bumps-*.zarr")):
+        (fine,) = cdft.read_fields(path)
+        for spacing in fluid.trained.spacings:
+            field, t = fine.views(spacing, fluid.slack)[0], fine.temperature
+            seen = (field.halves > 1e-3).all(axis=0)
+            found = [
+                cdft.potential_from_density(fluid, field.grid, h, t).values for h in field.halves
+            ]
+            levels = (field.potential - np.array(found))[:, seen] / t
+            first, second = levels - levels.mean(axis=1, keepdims=True)
+            mu = np.average(levels.mean(axis=0), weights=field.density[seen])
+            yield (
+                f"inversion at T = {t}, spacing {spacing}: V / T RMSE "
+                f"{max(np.mean(first * second), 0) ** 0.5:.3f} ({rms((first + second) / 2):.3f} "
+                f"with the noise), mu / T off by {mu - field.chemical_potential / t:+.3f}"
+            )
+
+
 def capillary_condensation(fluid, axes):
     fields = list(cdft.read_fields(DATASETS / "checks" / "slit-filling.zarr"))
     fields += cdft.read_fields(DATASETS / "checks" / "slit-emptying.zarr")
@@ -74,32 +112,17 @@ def capillary_condensation(fluid, axes):
     yield f"slit isotherm, box density against the nearer branch: RMSE {rms(misses):.4f}"
 
 
-def simulated_structure(density, temperature, side=8.0, frames=600):
-    """|k| and S(k) for every wavevector of the box to k = 10, from a fresh canonical run."""
-    system = FluidSystem(Potential((side,) * 3), (1, 1, 1), temperature, round(density * side**3))
-    box, scratch = Particles(system, np.random.default_rng(0)), np.zeros((1, 1, 1))
-    while box.count < system.particles:
-        box.exchange(5.0, 5000, system.particles)
-        box.advance(40, scratch)
-    box.advance(2000, scratch)
-    orders, total = np.arange(-12, 13), 0
-    for _ in range(frames):
-        box.advance(60, scratch)
-        x, y, z = np.exp(2j * np.pi * orders[:, None] * box.position[:, None, : box.count] / 2**32)
-        total += abs((x[:, None] * y) @ z.T) ** 2
-    k = 2 * np.pi / side * np.linalg.norm(np.indices(total.shape) - 12, axis=0)
-    return k[(k > 0) & (k <= 10)], total[(k > 0) & (k <= 10)] / frames / box.count
-
-
 def structure(fluid, axes):
+    """Against fresh canonical runs, which no training state shares a seed or a density with."""
     for density, temperature in ((0.3, 1.5), (0.6, 1.2), (0.8, 0.8)):
-        k, simulated = simulated_structure(density, temperature)
-        predicted = cdft.structure_factor(fluid, density, temperature)
-        shells = np.unique((k / 0.4).astype(int), return_inverse=True)[1]
-        k, simulated, matched = (
-            np.bincount(shells, values) / np.bincount(shells)
-            for values in (k, simulated, predicted.interp(k=k).values)
+        box = sim_data.FluidSystem(
+            Potential((8, 8, 8)), (1, 1, 1), temperature, round(512 * density)
         )
+        state = sim_data.sample_state(box, 30_000, seed=1)
+        kept = state["wavenumber"] <= 10
+        k, simulated = state["wavenumber"][kept], state["structure_factor"][kept]
+        predicted = cdft.structure_factor(fluid, state["density"], temperature)
+        matched = predicted.interp(k=k).values
         axes.plot(predicted.k, predicted, "C0", k, simulated, "k.")
         errors = matched / simulated - 1
         yield (
@@ -164,43 +187,51 @@ def interfaces(fluid, axes):
 
 
 def colloid_force(fluid, axes):
-    rows, grid = table("colloid_force"), cdft.Grid((20, 20, 20), 0.5)
-    result = cdft.mean_force(
-        fluid, grid, geometries.colloids, rows["separation"], 1.2, particles=4600
-    )
-    axes.plot(rows["separation"], result.force, "C0", rows["separation"], rows["force_md"], "k.")
+    rows = table("colloid_force")
+    for spacing in fluid.trained.spacings:
+        request = fluid, cdft.Grid((20, 20, 20), spacing), geometries.colloids, rows["separation"]
+        force = cdft.mean_force(*request, 1.2, particles=4600).force
+        yield f"colloid force at spacing {spacing}: RMSE {rms(force - rows['force_md']):.3f}"
+    axes.plot(rows["separation"], force, "C0", rows["separation"], rows["force_md"], "k.")
     axes.set(xlabel="separation", ylabel="force", title="Colloids")
-    yield f"colloid force: RMSE {rms(result.force - rows['force_md']):.3f}"
 
 
 def gyroid(fluid, axes):
-    rows, grid = table("gyroid_isotherm"), cdft.Grid((16, 16, 16), 0.5)
+    rows = table("gyroid_isotherm")
     mus = rows["chemical_potential"]
-    states = [
-        cdft.solve(fluid, grid, geometries.gyroid(), 1.2, chemical_potential=mu) for mu in mus
-    ]
-    densities = np.array([state.particles for state in states]) / grid.volume
+    for spacing in fluid.trained.spacings:
+        grid = cdft.Grid((16, 16, 16), spacing)
+        potential = voxel_potential(geometries.gyroid(), grid, 1.2)
+        states = [cdft.solve(fluid, grid, potential, 1.2, chemical_potential=mu) for mu in mus]
+        densities = np.array([state.particles for state in states]) / grid.volume
+        worst = abs(densities - rows["box_density"]).max()
+        yield f"gyroid box density at spacing {spacing}: worst error {worst:.4f}"
     axes.plot(mus, densities, "C0", mus, rows["box_density"], "k.")
     axes.set(xlabel="chemical potential", ylabel="box density", title="Gyroid")
-    yield f"gyroid box density: worst error {abs(densities - rows['box_density']).max():.4f}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="ljts")
     parser.add_argument("--figure")
+    parser.add_argument("--only", nargs="+", help="the names of some of the functions")
     arguments = parser.parse_args()
     fluid = cdft.load(arguments.model)
     checks = [test_fields, capillary_condensation, structure]
     if OUTSIDE.is_dir():
         checks += [held_out_field, equation_of_state, binodal, interfaces, colloid_force, gyroid]
     figure = Figure((12, 10), layout="constrained")
-    for check, axes in zip(checks, figure.subplots(3, 3).flat, strict=False):
+    panels = [*zip(checks, figure.subplots(3, 3).flat, strict=False), (inversion, None)]
+    for check, axes in panels:
+        if arguments.only and check.__name__ not in arguments.only:
+            continue
         try:
             for line in check(fluid, axes):
                 print(line, flush=True)
         except FAILURES as error:
             print(f"{check.__name__} failed: {error}")
+    if importlib.util.find_spec("feos") and "peer_on_test_fields" in (arguments.only or ()):
+        peer_on_test_fields()
     if arguments.figure:
         figure.savefig(arguments.figure, dpi=90)
 

@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import torch
+from peer import solve_with_feos
 from references import OUTSIDE, md_field, rms
 
 import cdft
@@ -27,22 +28,6 @@ def timed(function, *arguments, repeats=3, **options):
         result = function(*arguments, **options)
         times.append(time.perf_counter() - start)
     return float(np.median(times)), result
-
-
-def solve_with_feos(grid, potential):
-    """By Anderson mixing, to a like residual."""
-    import feos
-    import si_units as si
-
-    record = feos.PureRecord(feos.Identifier(name="LJTS"), 1.0, sigma=1.0, epsilon_k=1.0)
-    functional = feos.HelmholtzEnergyFunctional.pets(feos.Parameters.new_pure(record))
-    density = BULK_DENSITY / si.ANGSTROM**3 / si.NAV
-    bulk = feos.State(functional, TEMPERATURE * si.KELVIN, density=density)
-    lengths = [side * si.ANGSTROM for side in grid.lengths]
-    box = feos.Grid.periodical_3d(list(grid.shape), lengths, [90 * si.DEGREES] * 3)
-    profile = feos.PoreProfile(box, bulk, potential[None] * si.KELVIN * si.KB)
-    solver = feos.DFTSolver().anderson_mixing(log=True, tol=1e-4, mmax=10, max_iter=500)
-    return profile.solve(solver).density / density * BULK_DENSITY
 
 
 def main():
@@ -67,9 +52,9 @@ def main():
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         line = f"gyroid {count}^3 at {spacing}: {seconds:.2f} s, {peak:.1f} GB"
         if count < 64 and importlib.util.find_spec("feos"):
-            seconds, density = timed(solve_with_feos, grid, potential)
+            seconds, density = timed(solve_with_feos, *request[1:], mu)
             line += (
-                f"; feos {seconds:.2f} s, differing by {rms(density[0] - state.density.values):.3f}"
+                f"; feos {seconds:.2f} s, differing by {rms(density - state.density.values):.3f}"
             )
         print(line, flush=True)
 

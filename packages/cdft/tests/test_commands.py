@@ -131,3 +131,20 @@ def test_bad_input_ends_in_one_line(command, message, tmp_path, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert [path.name for path in tmp_path.iterdir()] == ["holed.extxyz"]
+
+
+def test_invert_undoes_solve(fluid):
+    grid = cdft.Grid((3, 2.5, 2), 0.5)
+    np.save("rho.npy", cdft.solve(fluid, grid, VALUES, 1.5, chemical_potential=-2).density)
+    options = "--lengths 3 2.5 2 --temperature 1.5 --chemical-potential -2"
+    assert main(["invert", "rho.npy", *options.split()]) == 0
+    found = xr.open_zarr("rho-invert/potential.zarr", chunks=None).potential
+    np.testing.assert_allclose(found, VALUES, atol=2e-3)
+
+
+def test_a_solute_like_the_solvent_costs_the_excess_chemical_potential():
+    """Percus's test particle: nothing in training asks for it."""
+    assert main(["solvation", "solute", "--side", "7", "--temperature", "1.5"]) == 0
+    result = xr.open_zarr("solute-solvation/solvation.zarr", chunks=None).squeeze().load()
+    excess = -2 - 1.5 * np.log(result.bulk_density.item())
+    assert result.solvation_free_energy.item() == pytest.approx(excess, abs=0.15)

@@ -8,6 +8,7 @@ from cdft.functionals.base import GridFunctional
 from cdft.training import fit
 from cdft.training.balance import Example, imbalances, response_loss
 from cdft.training.examples import Field
+from cdft.training.uniform import States
 from sim_data.fields import geometries
 
 
@@ -77,8 +78,25 @@ def test_training_flattens_the_chemical_potential_of_other_fields(
     assert after < 0.5 * before
 
 
+def test_least_squares_recovers_an_equation_of_state_from_its_own_values(fluid, datasets):
+    table = States.read(datasets / "train").table
+    table = table.isel(sample=table.density < 0.88)
+    rho, t = table.density.values, table.temperature.values
+    pressure, mu = (
+        np.array([function(fluid, rho, t * scale) for scale in (1, 1.005, 1.01)])
+        for function in (cdft.pressure, cdft.chemical_potential)
+    )
+    free = rho * mu - pressure - np.c_[[1, 1.005, 1.01]] * t * rho * (np.log(rho) - 1)
+    energy = free[0] - np.gradient(free, 0.005, axis=0, edge_order=2)[0]
+    exact = {"pressure": pressure[0], "chemical_potential": mu[0], "energy_density": energy}
+    fresh = fit.create("hybrid", 0).to(fluid.bulk.device)
+    fresh.trained = fluid.trained
+    States(table.assign({k: ("sample", v) for k, v in exact.items()})).fit_equation_of_state(fresh)
+    np.testing.assert_allclose(cdft.pressure(fresh, rho, t), pressure[0], atol=0.01)
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeypatch):
-    recipe, step = cdft.Recipe(steps=12), fit._step
+    recipe, step = cdft.Recipe(steps=12), fit._Run.step
     whole = cdft.train(shard, tmp_path / "whole", recipe)
     taken = []
 
@@ -88,7 +106,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeyp
             raise KeyboardInterrupt
         step(*arguments)
 
-    monkeypatch.setattr(fit, "_step", interrupt_once)
+    monkeypatch.setattr(fit._Run, "step", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         cdft.train(shard, tmp_path / "cut", recipe, checkpoint_every=5)
     with pytest.raises(FileExistsError, match="other data or settings"):

@@ -22,6 +22,11 @@ def test_ir_finds_the_stretches_and_overwrites_nothing(tmp_path, monkeypatch, ca
     assert "holds other work" in capsys.readouterr().err
 
 
+def test_md_leaves_a_trajectory(tmp_path):
+    assert main(["md", "ethanol", "--steps=40", "--warm-up=0", "-o", str(tmp_path)]) == 0
+    assert len(ase.io.read(tmp_path / "trajectories" / "replica-000.traj", ":")) == 3
+
+
 def test_predict_writes_what_the_library_gives(tmp_path, ethanol):
     ase.io.write(tmp_path / "in.xyz", [ethanol(0), ethanol(1)])
     assert main(["predict", str(tmp_path / "in.xyz"), "-o", str(tmp_path / "out.xyz")]) == 0

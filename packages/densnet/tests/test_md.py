@@ -1,4 +1,4 @@
-import ase
+import ase.io
 import numpy as np
 import pytest
 import xarray as xr
@@ -57,13 +57,21 @@ def test_an_interrupted_run_resumes_to_the_same_result(ethanol, tmp_path, monkey
             raise KeyboardInterrupt
         add(self, step, state)
 
+    places = {"output": tmp_path / "run.zarr", "trajectories": tmp_path / "frames"}
     monkeypatch.setattr(record, "_CHECKPOINT_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(record.Record, "add", add_then_stop)
-        densnet.simulate(model, ethanol(), **settings, output=tmp_path / "run.zarr")
+        densnet.simulate(model, ethanol(), **settings, **places)
+    assert len(ase.io.read(tmp_path / "frames" / "replica-001.traj", ":")) == 3
     with pytest.raises(FileExistsError, match="unfinished run"):
         densnet.simulate(model, ethanol(1), **settings, output=tmp_path / "run.zarr")
-    densnet.simulate(model, ethanol(), **settings, output=tmp_path / "run.zarr")
+    densnet.simulate(model, ethanol(), **settings, **places)
+    frames = ase.io.read(tmp_path / "frames" / "replica-001.traj", ":")
+    assert [atoms.info["time"] for atoms in frames] == [0, 10, 20, 30]
+    assert_allclose([atoms.positions for atoms in frames], whole.positions[1], atol=1e-6)
+    assert frames[-1].get_kinetic_energy() == pytest.approx(whole.kinetic_energy[1, 30], rel=1e-5)
+    with pytest.raises(FileExistsError):
+        densnet.simulate(model, ethanol(1), **settings, trajectories=tmp_path / "frames")
     xr.testing.assert_allclose(xr.open_zarr(tmp_path / "run.zarr"), whole, rtol=0, atol=1e-9)
     with pytest.raises(FileExistsError, match="other work"):
         densnet.simulate(model, ethanol(1), **settings, output=tmp_path / "run.zarr")

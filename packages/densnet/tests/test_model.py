@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import ase
@@ -12,12 +13,30 @@ from ase.optimize import BFGS
 from numpy.testing import assert_allclose
 
 import densnet
+import sim_data
+from densnet.evaluation import score
+from densnet.labels import Labels
 
 
-def test_the_shipped_model_meets_its_targets_on_unseen_trajectories(model, datasets):
-    errors = densnet.evaluate(model, datasets / "test")
-    assert errors["afe"] < 2e-3 < 0.1 < errors["afe_free_atoms"]
+@pytest.mark.parametrize("name", ["ethanol", "ethanethiol", "resorcinol"])
+def test_the_shipped_models_on_unseen_trajectories(name, datasets, device):
+    labels = Labels.read(datasets.parent / name / "test")
+    errors = score(densnet.load(name, device=device), replace(labels, items=labels.items[::4]))
+    assert errors["afe"] < 8e-4 and errors["afe_free_atoms"] > 0.05
     assert errors["force_mae"] < 0.3 and errors["dipole_mae"] < 0.02
+    assert densnet.model_for(labels.items[0].atoms).card == densnet.load(name).card
+
+
+def test_the_model_beats_density_fitting_in_the_gradients_too(model, datasets, tmp_path):
+    pytest.importorskip("pyscf")
+    shard = sim_data.open_labels(datasets / "test")[0].isel(sample=[0]).drop_encoding()
+    shard.to_zarr(tmp_path / "one.zarr", zarr_format=2)
+    errors = densnet.evaluate(model, tmp_path / "one.zarr")
+    assert errors["afe_valence"] == pytest.approx(errors["afe"] * 26 / 20, rel=1e-4)
+    assert 4.9e-3 < errors["afe_fitted"] < 6.6e-3  # the paper's range
+    assert errors["dipole_mae_fitted"] < 0.02 and errors["dipole_angle"] < 1
+    for name in ("gradient_error", "pbe_xc_mae", "von_weizsaecker_mae"):
+        assert errors[name] < 0.5 * errors[f"{name}_fitted"]
 
 
 def test_the_calculator_relaxes_ethanol_and_never_repeats_an_answer(model, ethanol):

@@ -1,11 +1,22 @@
+import ase.io
+import numpy as np
 import pytest
 import torch
 from ase.build import molecule
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.units import Bohr
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 import densnet
+import gto_basis
 import sim_data
-from densnet.training import losses, stages
-from densnet.training.soap import Soap
+from densnet.cli import main
+from densnet.labels import Labels
+from densnet.training import stages
+from densnet.training.density_loss import DensityLoss
+from densnet.training.energy_loss import EnergyLoss
+from sim_data.soap import Soap
 
 SMALL = densnet.Architecture(channels=8, messages=4, density_layers=2, energy_layers=1)
 
@@ -36,7 +47,7 @@ def test_both_stages_learn(labels, device, tmp_path):
         densnet.evaluate(densnet.load("ethanol"), labels)
 
 
-@pytest.mark.parametrize("loss", [losses.DensityLoss, losses.EnergyLoss])
+@pytest.mark.parametrize("loss", [DensityLoss, EnergyLoss])
 def test_an_interrupted_run_ends_with_the_same_weights(labels, tmp_path, monkeypatch, loss):
     def train(name, seed=0):
         recipe = densnet.Recipe(density_steps=5, energy_steps=5, batch=2, points=64, seed=seed)
@@ -60,14 +71,75 @@ def test_an_interrupted_run_ends_with_the_same_weights(labels, tmp_path, monkeyp
     assert not (tmp_path / "resumed.checkpoint").exists()
 
 
+@pytest.mark.parametrize(
+    ("basis", "delta"), [("flexible", True), ("fixed", True), ("flexible", False)]
+)
+def test_the_papers_basis_learns_and_keeps_its_laws(labels, device, tmp_path, basis, delta):
+    form = densnet.Architecture(**vars(SMALL) | {"basis": basis, "delta": delta})
+    recipe = densnet.Recipe.paper(density_steps=60, energy_steps=5, points=128, learning_rate=0.04)
+    options = {"validation": labels, "recipe": recipe, "architecture": form, "device": device}
+    errors = densnet.train(labels, tmp_path / "m", **options).card["validation"]
+    assert errors["afe"] < 0.5 * errors["afe_free_atoms"]
+
+    model, atoms = densnet.load(tmp_path / "m", device=device, dtype=torch.float64), molecule("H2O")
+    graph, positions = model.batch([atoms, molecule("H2")])
+    learned = model.network.correction(graph, positions).on_atoms
+    charges = graph.sum(learned.site_charges()).cpu()
+    assert_allclose(charges, [0, 0] if delta else [10, 2], atol=1e-10)
+    fixed = learned.exponents == model.network.density.exponents[graph.kinds]
+    assert bool(fixed.all()) == (basis == "fixed")
+
+    grid = gto_basis.becke_quadrature(atoms.numbers, positions[:3].cpu() / Bohr, 4)
+    points, turn = grid.points.numpy() * Bohr, -Rotation.random(rng=0).as_matrix()
+    found, turned = model.predict([atoms, ase.Atoms(atoms.numbers, atoms.positions @ turn + 3)])
+    electrons = grid.weights.numpy() * found.field(grid.points).numpy(force=True)
+    assert_allclose(atoms.numbers @ atoms.positions - electrons @ points, found.dipole, atol=1e-4)
+    assert_allclose(turned.density(points @ turn + 3), found.density(points), atol=1e-7, rtol=1e-7)
+    assert_allclose(turned.forces, found.forces @ turn, atol=1e-9)
+
+
+def test_stored_slopes_give_the_loss_and_gradient_of_the_whole_network(datasets, device):
+    model, data = densnet.load("ethanol", device=device), Labels.read(datasets / "validation")
+    weights = list(model.network.energy.requires_grad_().parameters())
+    losses = [EnergyLoss(model, data, densnet.Recipe(energy_steps=n)) for n in (1, 1000)]
+    assert [loss.stored for loss in losses] == [None, {}]
+    values = [loss(np.array([3, 1]), None) for loss in losses]
+    torch.testing.assert_close(*values, rtol=1e-3, atol=0)
+    whole, short = (torch.cat([g.ravel() for g in torch.autograd.grad(v, weights)]) for v in values)
+    assert (whole - short).norm() < 0.02 * whole.norm()
+
+
+def test_a_model_starts_from_one_with_other_elements(labels, datasets, ethanol, tmp_path):
+    recipe = densnet.Recipe(density_steps=0, energy_steps=0)
+    water = densnet.train(labels, tmp_path / "water", recipe=recipe, init="ethanol")
+    assert water.elements == [1, 8]
+    assert water.card["validation"]["afe"] < 0.6 * water.card["validation"]["afe_free_atoms"]
+    same = densnet.train(datasets / "validation", tmp_path / "same", recipe=recipe, init="ethanol")
+    same.extrapolate, before = True, densnet.load("ethanol").predict(ethanol())
+    assert_allclose(same.predict(ethanol()).forces, before.forces, atol=1e-3)
+
+
+def test_files_of_forces_train_the_energy_network_alone(ethanol, tmp_path, capsys):
+    parent, frames = densnet.load("ethanol"), [ethanol(seed) for seed in range(10)]
+    for atoms, found in zip(frames, parent.predict(frames), strict=True):
+        atoms.calc = SinglePointCalculator(atoms, energy=found.energy / 2, forces=found.forces / 2)
+    ase.io.write(tmp_path / "soft.xyz", frames)
+    command = ["train", str(tmp_path / "soft.xyz"), "-o", str(tmp_path / "m"), "--energy-steps=60"]
+    assert main(command) == 1 and "no densities" in capsys.readouterr().err
+    assert main([*command, "--init", "ethanol"]) == 0
+    before, after = parent.predict(frames[0]), densnet.load(tmp_path / "m").predict(frames[0])
+    assert_allclose(after.dipole, before.dipole, atol=1e-5)
+    assert np.linalg.norm(after.forces - before.forces / 2) < 0.25 * np.linalg.norm(before.forces)
+
+
 def test_soap_solves_an_ill_conditioned_problem(device):
     generator = torch.Generator().manual_seed(0)
     turn = torch.linalg.qr(torch.randn(8, 8, generator=generator)).Q.to(device)
     matrix = torch.logspace(0, -1.25, 8, device=device)[:, None] * turn
     target = torch.randn(8, 5, generator=generator).to(device)
     weights = torch.zeros_like(target, requires_grad=True)
-    optimiser = Soap([weights], weight_decay=0)
+    optimiser = Soap([weights], 0, torch)
     for step in range(600):
         loss = (matrix @ (weights - target)).square().sum()
-        optimiser.step(torch.autograd.grad(loss, weights), 0.1 * (1 - step / 600), step + 1)
+        optimiser.step(torch.autograd.grad(loss, weights), 0.1 * (1 - step / 600))
     torch.testing.assert_close(weights, target, atol=0.02, rtol=0)

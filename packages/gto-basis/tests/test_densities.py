@@ -44,6 +44,31 @@ def test_promolecule_matches_pyscf_atomic_guess(pyscf, molecule, points, device)
     sad = Promolecule(atoms, numbers, torch.tensor(mol.atom_coords(), device=device))
     assert_matches(sad, points, pyscf_density(mol, matrix, points))
     assert_matches(sad + sad, points, pyscf_density(mol, 2 * matrix, points))
+    potential = np.einsum("puv,uv->p", mol.intor("int1e_grids", grids=points[-200:]), matrix)
+    np.testing.assert_allclose(sad.potential(points[-200:]).cpu(), potential, rtol=1e-7)
+
+
+@pytest.mark.parametrize("index", [0, 7, 17])
+def test_the_papers_water_labels(pyscf, reference_data, index):
+    """Their orbitals and their density fit both give their dipole, in any orientation."""
+    stored = np.load(reference_data / "molecules" / "h2o_static.npz")
+    numbers, centres = stored["numbers"], stored["positions_angstrom"][index] / 0.52917721
+    atoms, positions = list(zip(numbers.tolist(), centres, strict=True)), torch.tensor(centres)
+    orbital, fitting = (
+        Basis.from_pyscf(pyscf.gto.M(atom=atoms, unit="bohr", basis=name))
+        for name in ("aug-cc-pvdz", "aug-cc-pvqz-jkfit")
+    )
+    grid = becke_quadrature(numbers, positions, 4)
+    exact = OrbitalDensity(orbital, numbers, positions, stored["mo_coeff_occupied"][index])
+    fit = fitting.expansion(numbers, positions, positions.new_tensor(stored["df_coeff"][index]))
+    electrons = grid.weights * exact(grid.points)
+    dipole = stored["dipole_debye"][index] / 2.541746
+    assert float(electrons.sum()) == pytest.approx(10, abs=1e-5)
+    np.testing.assert_allclose(
+        numbers @ centres - (electrons @ grid.points).numpy(), dipole, atol=1e-4
+    )
+    np.testing.assert_allclose(numbers @ centres - fit.dipole().numpy(), dipole, atol=2e-3)
+    assert (grid.weights * fit(grid.points) - electrons).abs().sum() < 0.1
 
 
 @pytest.mark.parametrize(("level", "tolerance"), [(1, 3e-3), (3, 1e-4), (5, 1e-6)])

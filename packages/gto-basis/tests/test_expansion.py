@@ -103,3 +103,28 @@ def test_bad_input_is_named(device):
         Expansion(centres, exponents, coefficients)([0, 0, 0])
     with pytest.raises(ValueError, match="no element 8"):
         Basis({1: [Shell.normalised(0, [1.0])]}).size([8])
+
+
+def test_close_points_far_from_the_origin_match_pyscf(molecule, device):
+    """They take the route that is written about the middle of each tile."""
+    mol, random = molecule("cc-pvtz"), np.random.default_rng(2)
+    weights, points = random.normal(size=mol.nao), random.uniform(-3, 4, size=(5000, 3))
+    centres = torch.tensor(mol.atom_coords() + 500, device=device)
+    expansion = Basis.from_pyscf(mol).expansion(
+        mol.atom_charges(), centres, centres.new_tensor(weights)
+    )
+    expected = mol.eval_gto("GTOval_sph", points, cutoff=1e-30) @ weights
+    np.testing.assert_allclose(expansion(points + 500).cpu(), expected, atol=1e-10, rtol=0)
+
+
+def test_the_potential_matches_pyscf(pyscf, molecule, points, device):
+    mol = molecule("aug-cc-pvqz-jkfit")
+    weights, points = np.random.default_rng(1).normal(size=mol.nao), points[-60:]
+    centres = torch.tensor(mol.atom_coords(), device=device)
+    expansion = Basis.from_pyscf(mol).expansion(
+        mol.atom_charges(), centres, centres.new_tensor(weights)
+    )
+    expected = weights @ pyscf.gto.intor_cross(
+        "int2c2e", mol, pyscf.gto.fakemol_for_charges(points)
+    )
+    np.testing.assert_allclose(expansion.potential(points).cpu(), expected, atol=1e-9, rtol=0)

@@ -79,3 +79,15 @@ def test_an_unconverged_scf_is_reported_and_not_stored(tmp_path, capsys):
 def test_an_unknown_method_is_named(tmp_path, option):
     with pytest.raises(ValueError, match=f"{option} 'nonsense'"):
         sim_data.label(molecule("H2"), tmp_path / "x", sim_data.Method(**{option: "nonsense"}))
+
+
+def test_single_precision_integrals_match_plain_pyscf():
+    atoms, method = molecule("SH2"), sim_data.Method(basis="cc-pvdz", grid_level=1)
+    atoms.rattle(0.05, seed=0)
+    plain = kohn_sham.dft.RKS(kohn_sham.build(atoms.numbers.tolist(), atoms.positions, method))
+    plain.grids.level = 1
+    plain = plain.density_fit().run(xc="pbe", conv_tol=1e-11, chkfile=None)
+    gradient = plain.nuc_grad_method().set(grid_response=True).kernel()
+    found = kohn_sham.calculate(atoms, method)
+    assert found["energy"] == pytest.approx(plain.e_tot * units.Hartree, abs=1e-4)
+    np.testing.assert_allclose(found["forces"], -gradient * units.Hartree / units.Bohr, atol=5e-4)

@@ -19,13 +19,12 @@ def kernel_spectra(offsets: Tensor, kernels: Tensor, shape: Sequence[int]) -> Te
     x, y, z = (-offsets).unbind(-1)
     index = (x % nx * ny + y % ny) * nz + z % nz
     wrapped = kernels.new_zeros(*kernels.shape[:-1], nx * ny * nz).index_add(-1, index, kernels)
-    return torch.fft.rfftn(wrapped.unflatten(-1, (nx, ny, nz)), dim=_SPACE)
+    return _forward(wrapped.unflatten(-1, (nx, ny, nz)))
 
 
 def correlate(field: Tensor, spectra: Tensor) -> Tensor:
     """``A[m, g] = sum_q kernel[m, q] field[g + q]``: (..., x, y, z) to (..., m, x, y, z)."""
-    transform = torch.fft.rfftn(field, dim=_SPACE).unsqueeze(-4)
-    return torch.fft.irfftn(transform * spectra, s=field.shape[-3:], dim=_SPACE)
+    return _inverse(_forward(field).unsqueeze(-4) * spectra, field.shape[-3:])
 
 
 def correlate_adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
@@ -49,5 +48,21 @@ class _AdjointOfFixedKernels(torch.autograd.Function):
 
 
 def _adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
-    transform = (torch.fft.rfftn(moments, dim=_SPACE) * spectra.conj()).sum(-4)
-    return torch.fft.irfftn(transform, s=moments.shape[-3:], dim=_SPACE)
+    return _inverse(torch.linalg.vecdot(spectra, _forward(moments), dim=-4), moments.shape[-3:])
+
+
+def _forward(field: Tensor) -> Tensor:
+    """``rfftn`` over space, which by itself is twenty times slower if the last side is 1."""
+    if field.shape[-1] > 1:
+        return torch.fft.rfftn(field, dim=_SPACE)
+    return torch.fft.fftn(field, dim=_long_axes(field.shape))
+
+
+def _inverse(transform: Tensor, shape: Sequence[int]) -> Tensor:
+    if shape[-1] > 1:
+        return torch.fft.irfftn(transform, s=shape, dim=_SPACE)
+    return torch.fft.ifftn(transform, dim=_long_axes(shape)).real.contiguous()
+
+
+def _long_axes(shape: Sequence[int]) -> tuple[int, ...]:
+    return (-3, -2) if shape[-2] > 1 else (-3,)

@@ -23,6 +23,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     _geometry(isotherm)
     _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
 
+    solvation = _command(commands, "solvation", "the free energy of putting a solute in the fluid")
+    _geometry(solvation)
+    _range(solvation, "--chemical-potential", (-2.0, -2.0, 1))
+
+    invert = _command(commands, "invert", "the external potential that holds a given density")
+    invert.add_argument("density", type=Path, help="a .npy file of voxel values along x, y and z")
+    invert.add_argument("--lengths", type=float, nargs=3, required=True, help="of its box")
+    invert.add_argument("--temperature", type=float, required=True)
+    invert.add_argument("--chemical-potential", type=float, default=0.0, help="default: 0")
+
     force = _command(commands, "force", "the force that the fluid puts between two colloids")
     _range(force, "--separation", (4.5, 9.0, 10))
     force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
@@ -73,7 +83,7 @@ def _command(commands: Any, name: str, summary: str, uses_model: bool = True) ->
 
 def _geometry(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("potential", help="slit, gyroid, colloids, or a .json, .npy or .extxyz file")
+    add("potential", help="slit, gyroid, colloids, solute, or a .json, .npy or .extxyz file")
     add("--temperature", type=float, help="needed for a file; otherwise 1.2 by default")
     add(
         "--spacing",
@@ -81,9 +91,12 @@ def _geometry(parser: argparse.ArgumentParser) -> None:
         help="0.5 or 0.25 (default: 0.25, but 0.5 for the smooth gyroid and colloids)",
     )
     add("--width", type=float, help="of the slit (default: 8)")
-    add("--strength", type=float, help="of the slit's 9-3 walls (default: 2)")
+    add("--strength", type=float, help="of the slit's walls (default: 2) or the solute (1)")
+    add("--sigma", type=float, help="of the solute (default: 1)")
     add("--separation", type=float, help="of the colloids (default: 6)")
-    add("--side", type=float, help="of the box (default: slit 8, gyroid 16, colloids 20)")
+    add(
+        "--side", type=float, help="of the box (default: slit 8, gyroid 16, colloids 20, solute 10)"
+    )
     add("--lengths", type=float, nargs=3, help="of the box of a .npy file")
 
 

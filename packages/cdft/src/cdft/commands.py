@@ -22,6 +22,7 @@ _BUILT_IN: dict[str, Any] = {
     "slit": geometries.slit,
     "gyroid": geometries.gyroid,
     "colloids": geometries.colloids,
+    "solute": geometries.solute,
 }
 _TEMPERATURE, _CHEMICAL_POTENTIAL = 1.2, -2.0
 _MAX_POINTS = 10_000
@@ -45,6 +46,35 @@ def isotherm(arguments: Namespace) -> None:
     for mu in result.attrs["transitions"]:
         print(f"the branches are equally stable at chemical potential {mu:.4f}")
     _write(arguments, folder, "isotherm", result, curves_figure(result.particles, result.excess))
+
+
+def solvation(arguments: Namespace) -> None:
+    fluid, folder = _begin(arguments)
+    grid, potential, temperature = _geometry(arguments)
+    mus = _points(arguments.chemical_potential)
+    columns = {
+        "bulk_density": [cdft.bulk_density(fluid, mu, temperature) for mu in mus],
+        "solvation_free_energy": [
+            cdft.solvation_free_energy(fluid, grid, potential, temperature, mu) for mu in mus
+        ],
+    }
+    along = "chemical_potential"
+    result = xr.Dataset({name: (along, values) for name, values in columns.items()}, {along: mus})
+    _print_table(result)
+    _write(arguments, folder, "solvation", result, curves_figure(result.solvation_free_energy))
+
+
+def invert(arguments: Namespace) -> None:
+    if arguments.density.suffix.lower() != ".npy":
+        raise ValueError(f"{arguments.density} must be a .npy file")
+    arguments.potential = arguments.density  # which names the output
+    fluid, folder = _begin(arguments)
+    grid, density = cdft.read_potential(arguments.density, lengths=arguments.lengths)
+    state = fluid, grid, density, arguments.temperature
+    potential = cdft.potential_from_density(*state, arguments.chemical_potential)
+    result = xr.Dataset({"potential": potential, "c1": cdft.c1(*state)})
+    line = result.isel(y=grid.shape[1] // 2, z=grid.shape[2] // 2)
+    _write(arguments, folder, "potential", result, curves_figure(line.potential, line.c1))
 
 
 def force(arguments: Namespace) -> None:
@@ -136,7 +166,7 @@ def _geometry(arguments: Namespace) -> tuple[cdft.Grid, External, float]:
     )
     options = {
         key: value
-        for key in ("width", "strength", "separation", "side", "lengths")
+        for key in ("width", "strength", "sigma", "separation", "side", "lengths")
         if (value := getattr(arguments, key)) is not None
     }
     build = _BUILT_IN.get(name)
@@ -144,7 +174,7 @@ def _geometry(arguments: Namespace) -> tuple[cdft.Grid, External, float]:
         raise ValueError(f"--{min(stray)} does not apply to {arguments.potential}")
     if build:
         potential = build(**options)
-        spacing = (0.25 if name == "slit" else 0.5) if spacing is None else spacing
+        spacing = (0.25 if name in ("slit", "solute") else 0.5) if spacing is None else spacing
         temperature = _TEMPERATURE if temperature is None else temperature
         return cdft.Grid(potential.lengths, spacing), potential, temperature
     if not Path(arguments.potential).is_file():

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .bulk import Isotherm
 from .external import External, density_values, voxel_potential
-from .functionals.base import Functional, GridFunctional
+from .functionals.base import CORES, Functional, GridFunctional
 from .grid import Grid
 from .implicit import Tensors, attach
 from .minimiser import Problem, State, minimise
@@ -50,6 +50,7 @@ class Equilibrium:
         return xr.Dataset({"density": self.density, "potential": self.potential}, attrs=attrs_)
 
 
+@CORES.confined()
 def solve(
     fluid: Functional,
     grid: Grid,

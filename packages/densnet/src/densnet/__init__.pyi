@@ -1,6 +1,9 @@
 from .calculator import Calculator as Calculator
+from .cubes import write_cubes as write_cubes
 from .domain import ExtrapolationError as ExtrapolationError
 from .evaluation import evaluate as evaluate
+from .harmonic import relax as relax
+from .harmonic import vibrations as vibrations
 from .md.run import simulate as simulate
 from .model import Model as Model
 from .nn.architecture import Architecture as Architecture

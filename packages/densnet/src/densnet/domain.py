@@ -5,6 +5,7 @@ up to two bonds away, and a few measures of its surroundings. An atom is out of 
 type never occurred in training, or a measure lies well outside that type's range.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -76,12 +77,18 @@ class Domain:
     limits: list[list[float]]
 
     @classmethod
-    def around(cls, training: Surroundings) -> Self:
+    def around(cls, batches: Sequence[Surroundings]) -> Self:
+        training = Surroundings(*map(np.concatenate, zip(*batches, strict=True)))
         types = np.unique(training.types)
         least = np.array([margin for _, margin in _MEASURES])
         groups = [training.measures[training.types == each] for each in types]
         limits = [group.max(axis=0) + _MARGIN * np.ptp(group, axis=0) + least for group in groups]
         return cls(types.tolist(), np.round(limits, 4).tolist())
+
+    def within(self, other: Self) -> Self:
+        """With the stricter of both limits. ``other`` must know all these types."""
+        theirs = np.array(other.limits)[np.searchsorted(other.types, self.types)]
+        return type(self)(self.types, np.minimum(self.limits, theirs).tolist())
 
     def fault(self, found: Surroundings) -> tuple[int, str, str] | None:
         """An atom that is outside the domain, its symbol and what is wrong with it, or None."""

@@ -19,10 +19,10 @@ from torch import Tensor
 
 import gto_basis
 import sim_data
+from sim_data.cores import Cores
 
 from .graph import Graph
 from .nn.network import Network
-from .threads import MOST_THREADS, map_on_cores
 
 # Work is counted in calls on one small molecule. A step is taken when the time that it saves
 # about equals what it costs.
@@ -31,6 +31,7 @@ _WORTH_LOADING = 400
 _WORTH_BUILDING = 6500
 _OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the end of an array
 
+CORES = Cores(torch.get_num_threads, torch.set_num_threads, 4)  # more would wait for Python
 _ATOMS_PER_THREAD = 100
 _ONE_CORE_ATOMS = {False: 1000, True: 100}  # eager and compiled; above, torch's threads pay
 
@@ -59,11 +60,7 @@ class Engine:
         work = self._work if calls is None else work * calls
         if self._always:
             return True
-        if (
-            work < _WORTH_LOADING
-            or self._failed
-            or self.network.sphere.to_grid.device.type != "cpu"
-        ):
+        if work < _WORTH_LOADING or self._failed or self._obstacle():
             return False
         if self._compiled is None and (work >= _WORTH_BUILDING or self._path.exists()):
             try:
@@ -78,10 +75,15 @@ class Engine:
         self._load()
         self._always = True
 
+    def _obstacle(self) -> str | None:
+        if self.network.sphere.to_grid.device.type != "cpu":
+            return "only models on the CPU are compiled"
+        return None if self.network.sizes.basis == "bonded" else "only the bonded basis is compiled"
+
     def _load(self) -> None:
         """Load the compiled network, building it first if it is not in the cache."""
-        if self.network.sphere.to_grid.device.type != "cpu":
-            raise RuntimeError("only models on the CPU are compiled")
+        if obstacle := self._obstacle():
+            raise RuntimeError(obstacle)
         if torch.__version__ < _OLDEST_TORCH:
             raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
         from torch._inductor import aoti_load_package
@@ -100,12 +102,12 @@ class Engine:
         self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
     ) -> Sequence[Tensor]:
         """What `Network.forward` returns; with ``dipoles``, three tensors."""
-        atoms, threads = len(positions), min(torch.get_num_threads(), MOST_THREADS)
+        atoms, threads = len(positions), CORES.count
         # Compiled code holds the interpreter, and is fused enough to gain from torch's own threads.
         count = 1 if compiled else min(threads, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD)
         if positions.device.type != "cpu" or atoms / count > _ONE_CORE_ATOMS[compiled]:
             return self._run(graph, positions, dipoles, compiled)
-        results = map_on_cores(
+        results = CORES.map(
             lambda part: self._run(part[0], positions[part[1]], dipoles, compiled),
             graph.split(count),
         )
@@ -117,7 +119,8 @@ class Engine:
     ) -> Sequence[Tensor]:
         if not (dipoles or compiled):
             return self.network(graph, positions)
-        bonds = self.network.density.bonds(graph, positions)
+        # One build serves both cases: with just two bonds, its dipoles cost next to nothing.
+        bonds = self.network.density.bonds(graph, positions) if dipoles else graph.kinds[:2] * 0
         # Compiled code assumes that no open size is 0 or 1.
         if compiled and self._compiled and min(len(bonds), graph.senders.shape[1]) > 1:
             return self._compiled(graph.kinds, graph.senders, graph.padding, positions, bonds)
@@ -131,9 +134,10 @@ class Engine:
         features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
         machine = (platform.platform(), features, torch.__version__, self.network.sizes)
         digest = hashlib.sha256(repr(machine).encode())
-        for package in (__file__, gto_basis.__file__):
-            for source in sorted(Path(package).parent.rglob("*.py")):
-                digest.update(source.read_bytes())
+        here, basis = Path(__file__), Path(gto_basis.__file__)
+        sources = here, here.with_name("graph.py"), basis.with_name("expansion.py")
+        for source in (*sources, *sorted(here.with_name("nn").glob("*.py"))):
+            digest.update(source.read_bytes())
         for tensor in (*self.network.parameters(), *self.network.buffers()):
             digest.update(tensor.numpy(force=True).tobytes())
         folder = os.environ.get("DENSNET_CACHE") or platformdirs.user_cache_dir("densnet")

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from os import PathLike as OsPath
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import ase
@@ -22,24 +24,33 @@ class Label(NamedTuple):
     atoms: ase.Atoms
     energy: float
     forces: np.ndarray
-    dipole: np.ndarray
-    orbitals: np.ndarray
+    dipole: np.ndarray | None = None
+    orbitals: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Labels at one level of theory, with its orbital basis and free atoms."""
+    """Labels at one level of theory. With no ``basis``, they hold only energies and forces."""
 
     items: list[Label]
     theory: dict[str, Any]
-    basis: gto_basis.Basis
+    basis: gto_basis.Basis | None
     free_atoms: dict[int, gto_basis.FreeAtom]
 
     @classmethod
     def read(cls, paths: Paths) -> Self:
-        shards = sim_data.open_labels(paths)
-        if not shards:
+        """From label stores and folders of them, or else from files that ASE reads."""
+        given = [Path(path) for path in ([paths] if isinstance(paths, str | OsPath) else paths)]
+        if not given:
             raise ValueError("no dataset was given")
+        if all(path.is_file() for path in given):
+            items = [item for path in given for item in _read_forces(path)]
+            return cls(items, {"files": [path.name for path in given]}, None, {})
+        return cls._read_shards(given)
+
+    @classmethod
+    def _read_shards(cls, paths: list[Path]) -> Self:
+        shards = sim_data.open_labels(paths)
         theory = {key: shards[0].attrs["method"][key] for key in _THEORY}
         basis = gto_basis.Basis.from_dict(
             {number: shells for shard in shards for number, shells in shard.basis.items()}
@@ -62,8 +73,13 @@ class Labels:
                 items.append(Label(atoms, float(energy), forces[real], dipole, orbitals))
         return cls(items, theory, basis, free_atoms)
 
+    @property
+    def elements(self) -> list[int]:
+        return np.unique(np.concatenate([item.atoms.numbers for item in self.items])).tolist()
+
     def density(self, label: Label, positions: torch.Tensor) -> gto_basis.OrbitalDensity:
         """The reference density, with the molecule at ``positions`` in bohr."""
+        assert self.basis is not None and label.orbitals is not None
         return gto_basis.OrbitalDensity(self.basis, label.atoms.numbers, positions, label.orbitals)
 
     def digest(self) -> str:
@@ -73,6 +89,18 @@ class Labels:
         return hashlib.sha256(data).hexdigest()
 
 
+def _read_forces(path: Path) -> list[Label]:
+    items = []
+    for index, atoms in enumerate(sim_data.read_molecules(path)):
+        found = atoms.calc.results if atoms.calc else {}
+        for name in ("energy", "forces"):
+            if name not in found or not np.isfinite(found[name]).all():
+                raise ValueError(f"frame {index} of {path} has no finite {name}")
+        plain = ase.Atoms(atoms.numbers, atoms.positions)
+        items.append(Label(plain, float(found["energy"]), found["forces"]))
+    return items
+
+
 def centred(label: Label, device: torch.device) -> torch.Tensor:
     """Positions in bohr about the molecule's centre, in single precision."""
     positions = label.atoms.positions - label.atoms.positions.mean(axis=0)
@@ -80,5 +108,6 @@ def centred(label: Label, device: torch.device) -> torch.Tensor:
 
 
 def check_theory(found: dict[str, Any], expected: dict[str, Any]) -> None:
-    if found != expected:
+    """Files of forces do not state theirs, and pass."""
+    if found != expected and "files" not in found:
         raise ValueError(f"levels of theory differ: {found} is not {expected}")

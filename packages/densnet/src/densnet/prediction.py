@@ -1,20 +1,26 @@
 """What a model says about one molecule."""
 
-from dataclasses import dataclass, field
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import ase
 import numpy as np
 import torch
-from ase.units import Bohr
+from ase.units import Bohr, Hartree
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 import gto_basis
+
+from .engine import CORES
 
 if TYPE_CHECKING:
     from .model import Model
 
+_POINTS_PER_THREAD = 20_000
 _SHARPNESS = 1e8  # the paper's kappa, in bohr^3
 
 
@@ -25,22 +31,57 @@ class Prediction:
     energy: float
     forces: np.ndarray
     dipole: np.ndarray
-    numbers: np.ndarray = field(repr=False)
-    positions: np.ndarray = field(repr=False)
-    model: "Model" = field(repr=False)
+    numbers: np.ndarray = dataclasses.field(repr=False)
+    positions: np.ndarray = dataclasses.field(repr=False)
+    model: "Model" = dataclasses.field(repr=False)
 
     def density(self, points: ArrayLike) -> np.ndarray:
         """The all-electron density [n] in e/A^3, never negative, at ``points`` [n, 3] in A."""
-        values = self._field(np.asarray(points, dtype=float) / Bohr)
-        positive = torch.nn.functional.softplus(values, beta=_SHARPNESS)
-        # Softplus alone leaves ln(2) / kappa in empty space, which would add up over a large box.
-        return (positive.minimum(values.abs()) / Bohr**3).numpy(force=True)
+        return (positive(self._shared_out(self.field, points)) / Bohr**3).numpy(force=True)
+
+    def deformation_density(self, points: ArrayLike) -> np.ndarray:
+        """The density less that of the spherical free atoms, in e/A^3."""
+        free = self._shared_out(self.free_atoms, points).numpy(force=True)
+        return self.density(points) - free / Bohr**3
+
+    def electrostatic_potential(self, points: ArrayLike) -> np.ndarray:
+        """Of nuclei and electrons, in V. A point on a nucleus leaves that nucleus out."""
+        places = np.asarray(points, dtype=float) / Bohr
+        potential = -self._shared_out(self.field.potential, points).numpy(force=True)
+        for number, centre in zip(self.numbers, self.positions / Bohr, strict=True):
+            distances = np.linalg.norm(places - centre, axis=1)
+            potential += number / np.where(distances > 1e-8, distances, np.inf)
+        return potential * Hartree
 
     @cached_property
-    def _field(self) -> gto_basis.Field:
-        """In double precision, which resolves the cores of atoms far from the origin."""
+    def free_atoms(self) -> gto_basis.Promolecule:
+        """Their superposition, in atomic units."""
+        centres = torch.tensor(self.positions / Bohr, device=self.model.device)
+        return gto_basis.Promolecule(self.model.free_atoms, self.numbers, centres)
+
+    @cached_property
+    def field(self) -> gto_basis.Field:
+        """The density before `positive`, in atomic units. Positions keep double precision."""
         graph, positions = self.model.batch([ase.Atoms(self.numbers, self.positions)])
         with torch.no_grad():
-            on_atoms, on_bonds, _ = self.model.network.correction(graph, positions)
-        sad = gto_basis.Promolecule(self.model.free_atoms, self.numbers, positions / Bohr)
-        return sad + on_atoms + on_bonds
+            on_atoms, on_bonds, *_ = self.model.network.correction(graph, positions)
+        first, *rest = (
+            dataclasses.replace(each, coefficients=each.coefficients.to(self.model.network.dtype))
+            for each in (on_atoms, on_bonds)
+            if len(each.centres)
+        )
+        learned = sum(rest, first)
+        return self.free_atoms + learned if self.model.network.sizes.delta else learned
+
+    def _shared_out(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:
+        """``function`` of the points in bohr; on the CPU, each core takes a share of them."""
+        places = np.asarray(points, dtype=float) / Bohr
+        if self.model.device.type != "cpu" or places.shape[1:] != (3,):
+            return function(places)
+        count = min(CORES.count, 1 + len(places) // _POINTS_PER_THREAD)
+        return torch.cat(CORES.map(function, np.array_split(places, count)))
+
+
+def positive(density: Tensor) -> Tensor:
+    """The paper's softplus. Alone it leaves ln(2) / kappa in empty space, so |rho| caps it."""
+    return torch.nn.functional.softplus(density, beta=_SHARPNESS).minimum(density.abs())

@@ -7,9 +7,11 @@ from math import isqrt, pi, sqrt
 import torch
 from torch import Tensor
 
+from .coulomb import boys
 from .field import Field
-from .gaussians import gaussians, reach, within_reach
+from .gaussians import corners, gaps, gaussians, reach
 from .harmonics import degrees, derivatives, monomials, to_monomials
+from .recentring import can_recentre, recentred_sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +20,8 @@ class Expansion(Field):
 
     Here d = r - R_s and S_lm = d^l Y_lm, in PySCF's order. All degrees at a site share its
     exponents; a zero coefficient leaves a function out. `Basis.expansion` builds this form from
-    normalised or contracted shells. Everything is differentiable in all three tensors.
+    normalised or contracted shells. Everything is differentiable in all three tensors. The centres
+    set the precision; single-precision coefficients beside them allow a faster, rounder sum.
 
     Attributes:
         centres: R, [sites, 3], in bohr.
@@ -79,22 +82,43 @@ class Expansion(Field):
         return self.centres, self.exponents, self.coefficients
 
     @cached_property
-    @torch.no_grad()
     def _radii(self) -> Tensor:
+        """How far each Gaussian reaches: [sites, k]."""
         if not all(tensor.isfinite().all() for tensor in self._tensors):
             raise ValueError("centres, exponents and coefficients must be finite")
         if not (self.exponents > 0).all():
             raise ValueError("exponents must be positive")
         l = self.centres.new_tensor(degrees(self.lmax))
-        return reach(self.exponents[..., None], self.coefficients, l).amax(dim=(1, 2))
+        return reach(self.exponents[..., None], self.coefficients, l).amax(dim=2)
 
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
-        near = within_reach(self.centres, self._radii, points)
+        low, high = corners(points)
+        reaches = gaps(self.centres, low, high)[:, None] <= self._radii
+        if not gradient and can_recentre(low, high, self.lmax):
+            site, k = reaches.nonzero().unbind(dim=1)
+            middle = (low + high) / 2
+            weights = self.coefficients[site, k].to(points) @ points.new_tensor(
+                to_monomials(self.lmax)
+            )
+            gaussians_ = self.centres[site] - middle, self.exponents[site, k], weights
+            return recentred_sum(
+                points - middle[:, None], *gaussians_, self.lmax, self.coefficients.dtype
+            )
+        near = reaches.any(dim=1).nonzero()[:, 0]
         offsets = points - self.centres[near, :, None]
         return self._sum(offsets, self.exponents[near], self.coefficients[near], gradient).sum(0)
 
+    def _potential(self, points: Tensor) -> Tensor:
+        """That of exp(-a d^2) S_lm is 2 pi / a F_l(a d^2) S_lm, with Boys's function F."""
+        offsets = points - self.centres[..., None]
+        harmonics = points.new_tensor(to_monomials(self.lmax)) @ monomials(offsets, self.lmax)
+        x = self.exponents[..., None] * offsets.square().sum(dim=1, keepdim=True)
+        weights = (2 * pi * self.coefficients / self.exponents[..., None]).mT
+        radial = [weights[:, l * l : (l + 1) ** 2] @ f for l, f in enumerate(boys(x, self.lmax))]
+        return (torch.cat(radial, dim=1) * harmonics).sum(dim=(0, 1))
+
     def _sum(self, offsets: Tensor, exponents: Tensor, weights: Tensor, gradient: bool) -> Tensor:
-        weights = (weights @ offsets.new_tensor(to_monomials(self.lmax))).mT
+        weights = (weights.to(offsets) @ offsets.new_tensor(to_monomials(self.lmax))).mT
         radial, terms = gaussians(offsets, exponents), monomials(offsets, self.lmax)
         amplitudes = weights @ radial
         values = (amplitudes * terms).sum(dim=1, keepdim=True)

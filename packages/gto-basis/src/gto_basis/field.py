@@ -8,9 +8,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from .gaussians import corners
+
 _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
-_BITS = 12
+_DENSE = 200_000  # points; so many lie close enough together for larger tiles of values
+_POTENTIAL_TILE = 1024
+_BITS = 10
 
 
 class Field(ABC):
@@ -34,25 +38,39 @@ class Field(ABC):
         result = self._evaluate(points, gradient=True)
         return result[0], result[1:].T
 
+    def potential(self, points: Tensor | ArrayLike) -> Tensor:
+        """The integral of f(r') / |r - r'| [n] at ``points`` [n, 3]. Every site reaches all."""
+        tiles = self._checked(points).split(_POTENTIAL_TILE)
+        return torch.cat([self._potential(tile.T.contiguous()) for tile in tiles])
+
+    def _potential(self, points: Tensor) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} has no electrostatic potential")
+
     def __add__(self, other: "Field") -> "Field":
         return _Sum(self, other)
 
-    def _evaluate(self, given: Tensor | ArrayLike, gradient: bool) -> Tensor:
+    def _checked(self, given: Tensor | ArrayLike) -> Tensor:
         like = self._tensors[0]
         points = torch.as_tensor(given, dtype=like.dtype, device=like.device)
         if points.ndim != 2 or points.shape[1] != 3:
             raise ValueError(f"points must be shape [n, 3], got {list(points.shape)}")
-        if not points.isfinite().all():
+        if not (0 * points.detach()).sum().isfinite():
             raise ValueError("points must be finite, got NaN or infinity")
+        return points
+
+    def _evaluate(self, given: Tensor | ArrayLike, gradient: bool) -> Tensor:
+        points = self._checked(given)
         size = _TILE.get(points.device.type, _ACCELERATOR_TILE)
+        size *= 6 if len(points) > _DENSE and not gradient else 1
         if len(points) == 0:
             return points.new_zeros(4 if gradient else 1, 0)
         if len(points) <= size:
             return self._tile(points.T.contiguous(), gradient)
 
+        points = points.T.contiguous()
         order = _z_order(points.detach())
-        tiles = points[order].T.contiguous().split(size, dim=1)
-        result = points.new_empty(4 if gradient else 1, len(points))
+        tiles = points.gather(1, order.expand(3, -1)).split(size, dim=1)
+        result = points.new_empty(4 if gradient else 1, len(order))
         if torch.is_grad_enabled() and any(t.requires_grad for t in (points, *self._tensors)):
             # Recomputing each tile on the way back keeps the memory of derivatives bounded too.
             parts = [checkpoint(self._tile, tile, gradient, use_reentrant=False) for tile in tiles]
@@ -74,12 +92,16 @@ class _Sum(Field):
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
         return self.left._tile(points, gradient) + self.right._tile(points, gradient)
 
+    def _potential(self, points: Tensor) -> Tensor:
+        return self.left._potential(points) + self.right._potential(points)
+
 
 def _z_order(points: Tensor) -> Tensor:
-    """An order along Morton's curve, in which consecutive points are close in space."""
-    low, high = points.aminmax(dim=0)
+    """An order along Morton's curve, in which consecutive ``points`` [3, n] are close in space."""
+    low, high = corners(points)
     cell = ((high - low).max() / (2**_BITS - 1)).clamp_min(1.0)
     cells = torch.arange(2**_BITS, device=points.device)
     spread = torch.stack([(cells >> bit & 1) << 3 * bit for bit in range(_BITS)]).sum(dim=0)
-    x, y, z = spread[((points - low) / cell).long()].unbind(dim=1)
+    places = (points - low[:, None]).div_(cell).int()
+    x, y, z = spread.int().index_select(0, places.flatten()).view(3, -1)
     return (x << 2 | y << 1 | z).argsort()

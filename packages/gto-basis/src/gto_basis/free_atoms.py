@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import pi
+from functools import cached_property
+from math import log, pi
 from typing import Self
 
 import numpy as np
@@ -11,8 +12,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .basis import Basis, Shell, atomic_numbers, check_positions
+from .coulomb import radial_potential
 from .field import Field
-from .gaussians import gaussians, reach, within_reach
+from .gaussians import corners, gaps, reach, safe_exp
+
+_TABLE = 1e-5, 100.0, 2000  # the radii at which the potential is tabulated
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,9 @@ class Promolecule(Field):
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
         return torch.stack([each.density(points, gradient) for each in self._elements]).sum(dim=0)
 
+    def _potential(self, points: Tensor) -> Tensor:
+        return torch.stack([each.potential(points) for each in self._elements]).sum(dim=0)
+
 
 class _Element:
     """All free atoms of one element."""
@@ -82,17 +89,47 @@ class _Element:
         self.exponents = centres.new_tensor(layout.exponents)
         self.contraction = centres.new_tensor(layout.contraction[firsts])
         self.radius = reach(2 * self.exponents, self.contraction**2, 2 * layout.lmax).max()
+        self.radii = reach(self.exponents, self.contraction, layout.lmax).amax(dim=0)
 
     def density(self, points: Tensor, gradient: bool) -> Tensor:
-        offsets = points - self.centres[within_reach(self.centres, self.radius, points), :, None]
-        squared = offsets.square().sum(dim=1)
-        primitives = gaussians(offsets, self.exponents)
-        radial = self.contraction @ primitives
-        powers = torch.stack([squared**l for l in self.degrees], dim=1)
-        values = (powers * radial.square()).sum(dim=(0, 1))[None]
+        distances = gaps(self.centres, *corners(points))
+        offsets = points - self.centres[distances <= self.radius, :, None]
+        used = self.radii >= distances.min()
+        exponents, contraction = self.exponents[used], self.contraction[:, used]
+        squared = (offsets * offsets).sum(dim=1)
+        primitives = safe_exp(-exponents[:, None] * squared[:, None])
+        radial = contraction @ primitives
+        parts = zip(self.degrees, (radial * radial).unbind(dim=1), strict=True)
+        values = torch.stack([(part * squared**l if l else part).sum(0) for l, part in parts])
+        values = values.sum(dim=0, keepdim=True)
         if not gradient:
             return values
+        powers = torch.stack([squared**l for l in self.degrees], dim=1)
         lower = torch.stack([l * squared ** max(l - 1, 0) for l in self.degrees], dim=1)
-        decay = (self.contraction * self.exponents) @ primitives
+        decay = (contraction * exponents) @ primitives
         slope = (radial * (lower * radial - 2 * powers * decay)).sum(dim=1, keepdim=True)
         return torch.cat([values, (2 * slope * offsets).sum(dim=0)])
+
+    def potential(self, points: Tensor) -> Tensor:
+        """Cubic interpolation in ln r. Past the table's end, the atom is a point charge."""
+        first, last, count = _TABLE
+        distances = (
+            (points - self.centres[..., None]).square().sum(dim=1).clamp_min(first**2).sqrt()
+        )
+        place = (distances.clamp_max(last) / first).log() * (count / log(last / first))
+        t, knots = place - place.floor(), place.long()
+        a, b, c, d = (self._table[knots + n] for n in range(4))
+        outer = t * (t - 1) * (d * (t + 1) - a * (t - 2)) / 6
+        inner = (t + 1) * (t - 2) * (b * (t - 1) - c * t) / 2
+        return ((outer + inner) * (last / distances).clamp_max(1)).sum(dim=0)
+
+    @cached_property
+    def _table(self) -> Tensor:
+        first, last, count = _TABLE
+        radii = self.centres.new_tensor(
+            first * (last / first) ** (np.arange(-1, count + 3) / count)
+        )
+        sums = (self.exponents[:, None] + self.exponents).flatten()
+        shells = zip(self.degrees, self.contraction, strict=True)
+        parts = [radial_potential(radii, sums, torch.kron(row, row), l) for l, row in shells]
+        return torch.stack(parts).sum(dim=0)

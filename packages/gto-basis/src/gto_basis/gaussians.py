@@ -6,27 +6,39 @@ from torch import Tensor
 
 def gaussians(offsets: Tensor, exponents: Tensor) -> Tensor:
     """exp(-a r^2) [sites, k, n] of ``offsets`` [sites, 3, n] and ``exponents`` [(sites,) k]."""
-    argument = -exponents[..., None] * offsets.square().sum(dim=-2, keepdim=True)
+    return safe_exp(-exponents[..., None] * offsets.square().sum(dim=-2, keepdim=True))
+
+
+def safe_exp(argument: Tensor) -> Tensor:
+    """exp, which overwrites its ``argument``."""
     # Underflow sends exp, and every product after it, down a path that is many times slower.
-    floor = -200.0 if offsets.dtype == torch.float64 else -55.0
-    return argument.clamp_min(floor).exp()
+    floor = -200.0 if argument.dtype == torch.float64 else -55.0
+    return argument.clamp_min_(floor).exp_()
 
 
 def reach(exponents: Tensor, sizes: Tensor, l: Tensor | int) -> Tensor:
     """The radius past which size r^l exp(-a r^2) is below rounding error, element by element."""
-    tolerance = 1e-14 if exponents.dtype == torch.float64 else 1e-9
+    tolerance = 1e-12 if sizes.dtype == torch.float64 else 1e-9
     exponents = exponents.detach()
-    # Small terms count as 1: a zero coefficient must still get its derivative.
-    depth = (sizes.detach().abs().clamp_min(1.0) / tolerance).log()
+    # A zero coefficient must still get its derivative.
+    least = 1.0 if sizes.requires_grad else 1e-7
+    depth = (sizes.detach().abs().clamp_min(least) / tolerance).log()
     radius = (depth / exponents).sqrt()
     for _ in range(3):
         radius = ((depth + l * radius.clamp_min(1.0).log()) / exponents).sqrt()
     return radius
 
 
+def corners(points: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the box around ``points`` [3, n]."""
+    return points.detach().amin(dim=1), points.detach().amax(dim=1)
+
+
+def gaps(centres: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """The distances [sites] of ``centres`` [sites, 3] from the box between two corners."""
+    return (centres.detach() - centres.detach().clamp(low, high)).norm(dim=1)
+
+
 def within_reach(centres: Tensor, radii: Tensor, points: Tensor) -> Tensor:
     """Indices of the ``centres`` [sites, 3] that reach the box around ``points`` [3, points]."""
-    low, high = points.detach().aminmax(dim=1)
-    centres = centres.detach()
-    gap = (centres - centres.clamp(low, high)).norm(dim=1)
-    return (gap <= radii).nonzero()[:, 0]
+    return (gaps(centres, *corners(points)) <= radii).nonzero()[:, 0]

@@ -3,6 +3,7 @@
 set -e
 cd "$(dirname "$0")"
 slit="--potential checks/slit.json --spacing 1 --temperature 0.8 --steps 40000 --chemical-potential"
+bumps="--potential checks/bumps.json --steps 30000 --temperature"
 canonical="--canonical --spacing 0.25 --steps 20000 --temperature 0.625 0.65 0.75 0.8 0.9 1 1.05 1.2 1.3 1.4 1.6 1.8"
 while read -r kind name options; do
     [ -d "$name.zarr" ] || sim-data "$kind" "$name.zarr" $options "$@"
@@ -27,4 +28,7 @@ states train/states-13 --seed 13 --steps 30000 --temperature 0.66 0.76 0.86 0.94
 fields train/planar-14 --seed 14 --symmetry planar --crowded --count 220 --steps 8000
 fields train/axial-15 --seed 15 --symmetry axial --crowded --count 80 --steps 10000
 fields train/cubic-16 --seed 16 --symmetry cubic --crowded --count 50 --steps 10000
+fields checks/bumps-0.85 $bumps 0.85 --chemical-potential -3.1
+fields checks/bumps-1.11 $bumps 1.11 --chemical-potential -2.6
+fields checks/bumps-1.5 $bumps 1.5 --chemical-potential -2.5
 SHARDS

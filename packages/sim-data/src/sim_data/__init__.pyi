@@ -6,7 +6,13 @@ from .fields.dataset import write_fields as write_fields
 from .fields.random_systems import random_systems as random_systems
 from .fields.sampler import sample_field as sample_field
 from .fields.schema import FIELDS as FIELDS
+from .fields.schema import STATES as STATES
 from .fields.system import FluidSystem as FluidSystem
+from .fields.uniform import random_states as random_states
+from .fields.uniform import sample_state as sample_state
+from .fields.uniform import write_states as write_states
+from .labels.comparisons import fit_density as fit_density
+from .labels.comparisons import xc_energy_density as xc_energy_density
 from .labels.job import label as label
 from .labels.molecules import check_molecule as check_molecule
 from .labels.molecules import read_molecules as read_molecules

@@ -1,6 +1,8 @@
 """What a kind of dataset holds, and how its shards are found and opened."""
 
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike as OsPath
 from pathlib import Path
@@ -23,16 +25,18 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """The per-sample variables of a kind of dataset."""
+    """The per-sample variables of a kind of dataset, and the kinds that may lie ``beside`` it."""
 
     name: str
     version: int
     variables: Mapping[str, Variable]
+    beside: tuple[str, ...] = ()
 
     def open(self, paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
         """Lazily open every shard in ``paths``, each a Zarr store or a folder of them."""
         given = [paths] if isinstance(paths, str | OsPath) else paths
-        return [self.open_shard(shard) for path in given for shard in _find_shards(Path(path))]
+        shards = [shard for path in given for shard in _find_shards(Path(path))]
+        return [self.open_shard(path) for path in shards if _name_of(path) not in self.beside]
 
     def open_shard(self, path: PathLike) -> xr.Dataset:
         """Lazily open one Zarr store, and check that it follows this schema."""
@@ -54,6 +58,12 @@ class Schema:
             if array.ndim and len(list(Path(path, str(name)).glob("[0-9]*"))) < chunks:
                 raise ValueError(f"{path} is damaged: part of {name} is missing")
         return shard
+
+
+def _name_of(shard: Path) -> str | None:
+    with suppress(OSError, ValueError, AttributeError):  # opening it will say what is wrong
+        return json.loads((shard / ".zattrs").read_bytes()).get("schema")
+    return None
 
 
 def _find_shards(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """What every functional defines, and the derivatives that follow from it."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -8,12 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from cace_grid import correlate, correlate_adjoint, kernel_spectra
+from sim_data.cores import Cores
 
 from ..grid import Grid
 from ..validity import TrainedRange
 
-_CHUNK = {"cpu": 4096}  # voxels at a time, to stay in cache
+CORES = Cores(torch.get_num_threads, torch.set_num_threads, 8)
+_CHUNK = {"cpu": 16384}  # voxels at a time, to stay in cache
 _LARGE_CHUNK = 2**21
+_LEAST_SHARE = 4096  # voxels that are worth a thread
 
 
 class Functional(nn.Module):
@@ -46,6 +50,10 @@ class Functional(nn.Module):
         spacing = self.spacings[0]
         totals = self.stencil((spacing,) * 3)[1].sum(-1, keepdim=True)
         return self.energy_density(*map(self.tensor, (totals * density, temperature, [spacing])))
+
+    def part(self, spacing: float) -> nn.Module:
+        """The weights that fields at this spacing train."""
+        return self
 
     def tensor(self, values: Any) -> Tensor:
         """``values`` on this model's device, in its precision."""
@@ -124,20 +132,21 @@ class GridFunctional:
 
     def evaluate(self, density: Tensor) -> tuple[Tensor, Tensor]:
         """F_exc / T in double precision, and c1 = -(1 / dV) d(F_exc / T) / d rho."""
-        energies = []
+        energies = {}
 
-        def slopes(weighted: Tensor) -> Tensor:
+        def slopes(start: int, weighted: Tensor) -> Tensor:
             phi, slopes = self.functional.local_slopes(weighted, *self._state)
-            energies.append(phi.sum(dtype=torch.float64))
+            energies[start] = phi.sum(dtype=torch.float64)
             return slopes
 
         c1 = -self._through_kernels(slopes, density)
-        return torch.stack(energies).sum() * self.grid.voxel_volume, c1
+        in_order = torch.stack([energies[start] for start in sorted(energies)])
+        return in_order.sum() * self.grid.voxel_volume, c1
 
     def c2_product(self, density: Tensor, change: Tensor) -> Tensor:
         """The first-order change of c1 when ``change`` is added to the density."""
 
-        def curvature(weighted: Tensor, direction: Tensor) -> Tensor:
+        def curvature(start: int, weighted: Tensor, direction: Tensor) -> Tensor:
             return self.functional.local_curvature(weighted, direction, *self._state)
 
         return -self._through_kernels(curvature, density, change)
@@ -149,8 +158,25 @@ class GridFunctional:
         return c2.view(self.spectra.shape[1:])
 
     def _through_kernels(self, local: Callable[..., Tensor], *fields: Tensor) -> Tensor:
-        weighted = [correlate(field.detach(), self.spectra).flatten(1) for field in fields]
-        size = _CHUNK.get(self.spectra.device.type, _LARGE_CHUNK)
-        for chunks in zip(*(values.split(size, 1) for values in weighted), strict=True):
-            chunks[0].copy_(local(*(chunk.clone() for chunk in chunks)))
-        return correlate_adjoint(weighted[0].unflatten(1, self.grid.shape), self.spectra)
+        """Threads share out first the kernels, then the voxels, then the kernels again."""
+        device, voxels = self.spectra.device.type, fields[0].numel()
+        threads = min(CORES.count, math.ceil(voxels / _LEAST_SHARE)) if device == "cpu" else 1
+        rounds = math.ceil(voxels / threads / _CHUNK.get(device, _LARGE_CHUNK))
+        size = math.ceil(voxels / threads / rounds / 16) * 16
+        groups = self.spectra.tensor_split(threads if rounds < 16 else max(threads, 6))
+        stacked = torch.stack(fields).detach()
+        weighted = CORES.map(lambda group: correlate(stacked, group).flatten(2), groups)
+
+        def transform(start: int) -> None:
+            pieces = [rows[..., start : start + size] for rows in weighted]
+            result = local(start, *torch.cat(pieces, dim=1))
+            for piece, rows in zip(pieces, result.split(list(map(len, groups))), strict=True):
+                piece[0] = rows
+
+        def adjoint(index: int) -> Tensor:
+            return correlate_adjoint(
+                weighted[index][0].unflatten(1, self.grid.shape), groups[index]
+            )
+
+        CORES.map(transform, range(0, voxels, size))
+        return torch.stack(CORES.map(adjoint, range(len(groups)))).sum(0)

@@ -5,13 +5,12 @@ import itertools
 import torch
 from torch import Tensor, nn
 
-from cace_grid import Invariants
+from .weights import SHELL_RADII, FixedKernels
 
-from .weights import MONOMIALS, SHELL_RADII
-
-_FIRST_RADII = {0: (0.0, 0.5, 1.0, 1.5, 0.75, 2.0), 1: (0.5, 1.1, 1.6), 2: (0.8, 1.3)}
+_FIRST_RADII = ((1.0, 1.5, 0.7, 1.9), (1.1, 1.6, 0.8), (0.8, 1.3))  # by degree
+_FIXED_SCALARS = 5
 _MOMENT_SCALE = 3.0
-_SATURATION = 4.0
+_SATURATION = 6.0
 
 
 class Perceptron(nn.Module):
@@ -32,39 +31,69 @@ class Perceptron(nn.Module):
 
 
 class Correction(nn.Module):
-    """phi = sum_f g_f(state, invariants) q_f, over the second-order invariants q of CACE moments.
+    """phi = sum_f g_f(state, z) z_f, over cubic invariants z of the weighted densities.
 
-    The moments' kernels are learned but sum to zero, so phi and its first derivative vanish in a
-    uniform fluid. The moments saturate, so phi is bounded.
+    Each z is a difference of two scalars, or the square of a vector or of a part of a tensor. So
+    phi and c1 vanish in a uniform fluid. The invariants saturate, so phi is bounded.
+
+    The weighted densities are the five scalars of the analytic functional, learned scalars, its
+    vector, learned vectors, and learned traceless tensors; ``channels`` counts the learned ones.
     """
 
-    monomials: Tensor
-    rows: Tensor
+    differences: Tensor
+    squares: Tensor
 
-    def __init__(self, degrees: list[int], width: int) -> None:
+    def __init__(self, channels: list[int], widths: list[int]) -> None:
         super().__init__()
-        self.invariants = Invariants(degrees, 2)
-        linear, quadratic = self.invariants.counts
-        self.gates = Perceptron(3 + linear + quadratic, width, width, quadratic)
-        # Moments that the cubic group maps onto each other share a radial function.
-        kinds = [(channel, tuple(sorted(powers))) for channel, powers in self.invariants.moments]
-        distinct = list(dict.fromkeys(kinds))
-        first = torch.tensor([_FIRST_RADII[sum(powers)][channel] for channel, powers in distinct])
-        radial = torch.exp(-(((first[:, None] - torch.tensor(SHELL_RADII.tolist())) / 0.2) ** 2))
+        self.channels = scalars, vectors, tensors = channels
+        radii = [r for first, n in zip(_FIRST_RADII, channels, strict=True) for r in first[:n]]
+        radial = torch.exp(
+            -(((torch.tensor(radii)[:, None] - torch.tensor(SHELL_RADII)) / 0.2) ** 2)
+        )
         self.radial = nn.Parameter(radial / radial.sum(1, keepdim=True))
-        self.pair = nn.Parameter(torch.zeros(len(SHELL_RADII)))
-        monomials = [MONOMIALS.index(powers) for _, powers in self.invariants.moments]
-        self.register_buffer("monomials", torch.tensor(monomials), False)
-        self.register_buffer("rows", torch.tensor(list(map(distinct.index, kinds))), False)
+        self.reshaping = nn.Parameter(torch.zeros(4, len(SHELL_RADII)))
 
-    def kernels(self, shells: Tensor, angular: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-        """The moments' kernels, and an addition to the attraction. ``mean`` cancels their sums."""
-        moments = _MOMENT_SCALE * (self.radial @ shells)[self.rows] * angular[self.monomials]
-        pair = 3 * self.pair @ shells
-        return moments - moments.sum(1, keepdim=True) * mean, pair - pair.sum() * mean
+        # Every scalar less the smooth one. A voxel's own density varies far more than the rest.
+        differences = torch.eye(_FIXED_SCALARS + scalars)
+        differences[:, 2] = -1
+        differences[0] /= _MOMENT_SCALE
+        self.register_buffer("differences", torch.cat([differences[:2], differences[3:]]), False)
+        self.vector_mix = nn.Parameter(_pairs(vectors + 1))
+        self.tensor_mix = nn.Parameter(_pairs(tensors))
+        parts = [
+            torch.ones(1, n) for n in [3] * len(self.vector_mix) + [2, 3] * len(self.tensor_mix)
+        ]
+        self.register_buffer("squares", torch.block_diag(*parts), False)
+        count = len(self.differences) + len(parts)
+        self.gates = Perceptron(3 + count, *widths, count)
 
-    def forward(self, moments: Tensor, state: Tensor) -> Tensor:
-        damping = torch.rsqrt(1 + (moments * moments).sum(0) / _SATURATION**2)
-        invariants = self.invariants(moments * damping, dim=0)
-        gates = self.gates(torch.cat([state, invariants]))
-        return (gates * invariants[self.invariants.counts[0] :]).sum(0) / _MOMENT_SCALE
+    def kernels(self, fixed: FixedKernels[Tensor]) -> Tensor:
+        """The analytic functional's kernels, reshaped, among the learned ones. Scalars sum to 1."""
+        factors = torch.exp(self.reshaping[1:] @ fixed.bumps)
+        scalars = fixed.scalars[2:] * factors
+        totals = scalars.sum(1, keepdim=True)
+        scalars, normal = scalars / totals, fixed.normal * factors[2] / totals[2]
+        radial = torch.cat([0.2 * self.reshaping[:1], self.radial]) @ fixed.shells
+        even, odd, second = radial.split([1 + self.channels[0], *self.channels[1:]])
+        even = torch.cat([fixed.scalars[1:2] + even[:1], even[1:]])
+        even = even + (1 - even.sum(1, keepdim=True)) * scalars[0]
+        vectors, tensors = odd[:, None] * fixed.angular[:3], second[:, None] * fixed.angular[3:]
+        rows = fixed.scalars[:1], even[:1], scalars, even[1:], normal
+        return torch.cat([*rows, vectors.flatten(0, 1), tensors.flatten(0, 1)])
+
+    def forward(self, even: Tensor, odd: Tensor, state: Tensor) -> Tensor:
+        eye = torch.eye(5, dtype=even.dtype, device=even.device)
+        blocks = torch.kron(self.vector_mix, eye[:3, :3].clone()), torch.kron(self.tensor_mix, eye)
+        linear = (_MOMENT_SCALE * self.differences) @ even
+        tensors = (_MOMENT_SCALE * torch.block_diag(*blocks)) @ odd
+        quadratic = self.squares @ (tensors * tensors)
+        size = (linear * linear).sum(0) + quadratic.sum(0)
+        damping = torch.rsqrt(1 + size / _SATURATION**2)
+        invariants = torch.cat([linear, quadratic * damping]) * damping
+        return (self.gates(torch.cat([state, invariants])) * invariants).sum(0) / _MOMENT_SCALE
+
+
+def _pairs(count: int) -> Tensor:
+    """Each channel, and the difference of each pair: the squares of these hold all products."""
+    eye, (first, second) = torch.eye(count), torch.triu_indices(count, count, 1)
+    return torch.cat([eye, (eye[first] - eye[second]) / 2**0.5])

@@ -3,32 +3,33 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from cace_grid import monomial_exponents
 from sim_data.fields.system import CUTOFF, PAIR_POTENTIAL
 
-MONOMIALS = monomial_exponents(2)
-SHELL_RADII = np.arange(9) * 0.25
-_SHELL_WIDTH = 0.2
+SHELL_RADII = [n / 6 for n in range(14)]
 _CORE_RADIUS = 0.5
 _SMOOTHING = 0.5
 _MINIMUM = 2 ** (1 / 6)
 
+Array = TypeVar("Array")
 
-class FixedKernels(NamedTuple):
-    """Arrays over n offsets. Every scalar kernel but the attraction sums to 1."""
 
-    offsets: np.ndarray  # (n, 3) integers
-    angular: np.ndarray  # (10, n): the monomials of the unit vector, which is zero at the centre
-    analytic: np.ndarray  # (8, n): voxel, attraction, Gaussian, ball, sphere, sphere x, y, z
-    shells: np.ndarray  # (radii, n), which learned kernels mix
+class FixedKernels(NamedTuple, Generic[Array]):
+    """Arrays over n offsets."""
+
+    scalars: Array  # (5, n): voxel, attraction, Gaussian, ball and sphere; each sums to 1
+    normal: Array  # (3, n): the sphere times its normal vector
+    angular: Array  # (8, n): harmonics of degree 1 and 2, which are zero at the centre
+    bumps: Array  # (radii, n), of height 1
+    shells: Array  # (radii, n): the same, each summing to 1
 
 
 @functools.lru_cache(maxsize=32)
-def fixed_kernels(steps: tuple[float, ...]) -> FixedKernels:
+def fixed_kernels(steps: tuple[float, ...]) -> tuple[np.ndarray, FixedKernels[np.ndarray]]:
+    """Integer offsets (n, 3) and the kernels on them, for voxels with these sides."""
     sides = np.array(steps)
     reach = np.ceil(CUTOFF / sides).astype(int)
     offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
@@ -42,17 +43,14 @@ def fixed_kernels(steps: tuple[float, ...]) -> FixedKernels:
     attraction = _voxel_means(lambda _, r: _attraction(r), centres, sides, 0.125)
     fade = np.clip(1 - (radius / CUTOFF) ** 4, 0, None) ** 2
     gaussian = np.exp(-0.5 * (radius / _SMOOTHING) ** 2) * fade
-    shells = np.exp(-0.5 * ((radius - SHELL_RADII[:, None]) / _SHELL_WIDTH) ** 2) * fade
-    analytic = [
-        radius == 0,
-        attraction * attraction_integral() / attraction.sum(),
-        gaussian / gaussian.sum(),
-        core[0] / core[0].sum(),
-        *core[1:] / core[1].sum(),
-    ]
-    directions = centres / np.maximum(radius, 1e-9)
-    angular = np.stack([(directions.T**powers).prod(axis=1) for powers in MONOMIALS])
-    return FixedKernels(offsets, angular, np.stack(analytic), shells / shells.sum(1)[:, None])
+    scalars = np.stack([radius == 0, attraction, gaussian, *core[:2]])
+    width = 0.09 + 0.25 * sides.mean()
+    bumps = np.exp(-0.5 * ((radius - np.c_[SHELL_RADII]) / width) ** 2) * fade
+    x, y, z = centres / np.maximum(radius, 1e-9)
+    diagonal = (x * x - y * y) / 2, (2 * z * z - x * x - y * y) / 12**0.5
+    angular = np.stack([x, y, z, *(2 * part for part in (*diagonal, x * y, y * z, z * x))])
+    unit, shells = (rows / rows.sum(1, keepdims=True) for rows in (scalars, bumps))
+    return offsets, FixedKernels(unit, core[2:] / core[1].sum(), angular, bumps, shells)
 
 
 @functools.cache
@@ -71,8 +69,8 @@ def second_virial_series() -> list[float]:
 
 
 def coldness(temperature: Any) -> Any:
-    """1 / T, scaled to about [-1, 1]."""
-    return 1.6 / temperature - 1.6
+    """1 / sqrt(T), scaled to about [-1, 1]."""
+    return 3 / temperature**0.5 - 3
 
 
 def _attraction(radius: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from ..response import respond, smoothed, structure_filter, typical_density
 from .examples import Field
 
 DENSITY_FLOOR = 1e-3
+_ENERGY_SHARE = 0.15
+_COARSE = 0.3
 _KERNEL_LEARNING_LIMIT = 8192  # wavevectors; small grids teach the kernels as much, for less
 
 
@@ -115,11 +117,10 @@ def variance_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
 
 
 def response_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
-    """The balance loss, weighted by how far each imbalance would move the density.
+    """How far each imbalance would move the density, and a little of what it costs in energy.
 
     It multiplies the imbalances of the two halves of a run. Their noise is independent and drops
-    out, where a plain square would teach the model to ignore its input. Each field is scaled by
-    its own error, so that a few walls too sharp for the grid do not decide the fit.
+    out, where a plain square would teach the model to ignore its input.
     """
     weight = torch.stack([example.weight for example in batch])[:, None]
     states = [(e.bulk_density, e.field.chemical_potential is None) for e in batch]
@@ -128,6 +129,19 @@ def response_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
     imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
     filters = torch.stack([example.filter for example in batch])[:, None]
     answer = weight * respond(imbalance, weight, bulk, filters)
-    crossed = (imbalance * answer.flip(1)).mean((1, 2, 3, 4))
-    squared = (imbalance * answer).mean((1, 2, 3, 4)).detach()
-    return crossed / torch.sqrt(squared + 1e-4)
+    blurred, coarse = answer, batch[0].field.grid.spacing > _COARSE
+    for axis in () if coarse else (-3, -2, -1):  # the fine grid is judged on voxels twice as wide
+        blurred = (blurred + blurred.roll(1, axis)) / 2
+    energy = _size(imbalance, answer, 1e-2, coarse)
+    return _ENERGY_SHARE * energy + _size(blurred, blurred, 5e-3, coarse)
+
+
+def _size(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tensor:
+    """About the root of the mean product, with one factor from each half of the run.
+
+    A ``lenient`` one grows only as a logarithm, so that walls too sharp for a coarse grid do not
+    spoil what it can do.
+    """
+    squared = (left * right).mean((1, 2, 3, 4)).detach()
+    scale = (squared + floor**2) * (1 + lenient * squared / (3 * floor) ** 2)
+    return (left * right.flip(1)).mean((1, 2, 3, 4)) / scale.sqrt()

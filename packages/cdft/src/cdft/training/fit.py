@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,19 +14,24 @@ import torch
 from tqdm import tqdm
 
 from sim_data.atomic import PathLike, exclusive, refuse_existing
+from sim_data.soap import Soap
 from sim_data.weights import read_checkpoint, write_checkpoint
 
 from ..functionals.base import Functional, GridFunctional
+from ..functionals.hybrid import HybridFunctional
 from ..grid import Grid
 from ..storage import FORMS, Device, checked_device, create, load, save
 from .balance import Example, imbalances, response_loss, variance_loss
 from .examples import Field, covered_range, read_fields
-from .soap import Soap
 from .stability import instability
+from .uniform import States
 
 _BATCH_COST = 1500  # in voxels through the network, which cost eight times those through the FFT
 _BATCH_FIELDS = 16
 _STABILITY_EVERY = 7
+_STRUCTURE_EVERY = 3
+_STRUCTURE_WEIGHT = 2.0
+_COARSE_EVERY = 4  # the finer grid has more to learn
 _LARGEST_GRADIENT = 1.0
 
 
@@ -35,7 +41,7 @@ class Recipe:
 
     form: str = "hybrid"
     steps: int = 4000
-    learning_rate: float = 0.015
+    learning_rate: float = 0.01
     weight_decay: float = 0.01
     seed: int = 0
 
@@ -61,26 +67,25 @@ def train(
 ) -> Functional:
     """Fit a functional to sim-data fields and save it as ``output``. Call again to resume."""
     refuse_existing(output)
+    data = [data] if isinstance(data, str | os.PathLike) else list(data)
     fields = list(read_fields(data))
     functional, views = _untrained(fields, recipe)
     functional.to(checked_device(device))
     checkpoint = Path(f"{Path(output)}.checkpoint")
     digest = hashlib.sha256(b"".join(field.halves.tobytes() for field in fields)).hexdigest()
-    functional.provenance = {**dataclasses.asdict(recipe), "fields": len(fields), "data": digest}
+    states = States.read(data) if isinstance(functional, HybridFunctional) else None
+    sizes = {"fields": len(fields), "states": states.table.sizes["sample"] if states else 0}
+    functional.provenance = {**dataclasses.asdict(recipe), **sizes, "data": digest}
     with exclusive(output):
-        pools = {spacing: _pools(functional, group) for spacing, group in views.items()}
-        optimiser = Soap(functional.parameters())
-        first = _restore(checkpoint, functional, optimiser) if checkpoint.exists() else 0
+        run = _Run(functional, views, states, recipe)
+        first = run.restore(checkpoint) if checkpoint.exists() else 0
         bar = tqdm(
             range(first, recipe.steps), initial=first, total=recipe.steps, disable=not progress
         )
         for step in bar:
-            _step(functional, optimiser, pools, recipe, step)
+            run.step(step)
             if (step + 1) % checkpoint_every == 0:
-                state = {"weights": functional.state_dict(), "optimiser": optimiser.state}
-                write_checkpoint(
-                    checkpoint, {**state, "step": step + 1, "job": functional.provenance}
-                )
+                run.store(checkpoint, step + 1)
         save(functional, output)
         checkpoint.unlink(missing_ok=True)
     return load(Path(output), device=device)
@@ -133,38 +138,65 @@ def _draw(pools: Sequence[list[Example]], rng: np.random.Generator) -> list[list
     return batches
 
 
-def _step(
-    functional: Functional,
-    optimiser: Soap,
-    pools: dict[float, list[list[Example]]],
-    recipe: Recipe,
-    step: int,
-) -> None:
-    rng = np.random.default_rng([recipe.seed, step])
-    spacings = list(pools)
-    spacing = spacings[0] if step % 5 < 2 else spacings[-1]  # the finer grid has more to learn
-    batches = _draw(pools[spacing], rng)
-    measure = variance_loss if recipe.form == "paper" else response_loss
-    losses = [measure(*pair) for pair in zip(batches, imbalances(functional, batches), strict=True)]
-    loss = torch.stack([values.mean() for values in losses]).mean()
-    if recipe.form != "paper" and step % _STABILITY_EVERY == 0:
-        loss = loss + instability(functional, spacing, rng)
-    loss.backward()
-    if not torch.nn.utils.clip_grad_norm_(functional.parameters(), _LARGEST_GRADIENT).isfinite():
-        raise RuntimeError(f"training diverged at step {step}: lower the learning rate")
-    with torch.no_grad():
-        for name, parameter in functional.named_parameters():
-            if name.endswith(".weight") and parameter.grad is not None:
-                parameter.mul_(1 - recipe.rate(step) * recipe.weight_decay)
-    optimiser.step(recipe.rate(step))
+class _Run:
+    """Uniform ``states`` fix the equation of state; without them, the fields train that too."""
 
+    def __init__(
+        self,
+        functional: Functional,
+        views: dict[float, list[Field]],
+        states: States | None,
+        recipe: Recipe,
+    ) -> None:
+        self.functional, self.states, self.recipe = functional, states, recipe
+        shared = []
+        if isinstance(functional, HybridFunctional):
+            if states:
+                states.fit_equation_of_state(functional)
+            shared = [] if states else [functional.bulk]
+            functional.bulk.requires_grad_(not states)
+        self.pools = {spacing: _pools(functional, group) for spacing, group in views.items()}
+        self.optimisers = {
+            spacing: Soap(
+                [*functional.part(spacing).parameters(), *shared], recipe.weight_decay, torch
+            )
+            for spacing in views
+        }
 
-def _restore(checkpoint: Path, functional: Functional, optimiser: Soap) -> int:
-    state = read_checkpoint(checkpoint, functional.tensor)
-    if state["job"] != functional.provenance:
-        raise FileExistsError(
-            f"{checkpoint} is from a run with other data or settings: repeat that, or remove it"
-        )
-    functional.load_state_dict(state["weights"])
-    optimiser.state = state["optimiser"]
-    return int(state["step"])
+    def step(self, step: int) -> None:
+        functional, recipe = self.functional, self.recipe
+        rng = np.random.default_rng([recipe.seed, step])
+        spacing = (min if step % _COARSE_EVERY else max)(self.pools)
+        batches = _draw(self.pools[spacing], rng)
+        measure = variance_loss if recipe.form == "paper" else response_loss
+        pairs = zip(batches, imbalances(functional, batches), strict=True)
+        loss = torch.stack([measure(*pair).mean() for pair in pairs]).mean()
+        side = spacing * (1 - functional.slack * float(rng.choice([0, 0, 0.5, 1])))
+        if recipe.form != "paper" and step % _STABILITY_EVERY == 0:
+            loss = loss + instability(functional, side, rng)
+        if self.states and step % _STRUCTURE_EVERY == 0:
+            error = self.states.structure_loss(functional, spacing, side, rng)
+            loss = loss + _STRUCTURE_WEIGHT * error
+        optimiser = self.optimisers[spacing]
+        gradients = torch.autograd.grad(loss, optimiser.parameters, materialize_grads=True)
+        norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+        if not norm.isfinite():
+            raise RuntimeError(f"training diverged at step {step}: lower the learning rate")
+        shrink = (_LARGEST_GRADIENT / norm).clamp(max=1)
+        optimiser.step([gradient * shrink for gradient in gradients], recipe.rate(step))
+
+    def store(self, checkpoint: Path, step: int) -> None:
+        optimisers = [optimiser.state for optimiser in self.optimisers.values()]
+        state = {"weights": self.functional.state_dict(), "optimisers": optimisers, "step": step}
+        write_checkpoint(checkpoint, {**state, "job": self.functional.provenance})
+
+    def restore(self, checkpoint: Path) -> int:
+        state = read_checkpoint(checkpoint, self.functional.tensor)
+        if state["job"] != self.functional.provenance:
+            raise FileExistsError(
+                f"{checkpoint} is from a run with other data or settings: repeat that, or remove it"
+            )
+        self.functional.load_state_dict(state["weights"])
+        for optimiser, stored in zip(self.optimisers.values(), state["optimisers"], strict=True):
+            optimiser.state = stored
+        return int(state["step"])

@@ -11,9 +11,8 @@ _LEAST_STIFFNESS = 0.25  # 1 / S(k); liquids freeze at about 0.35
 _SHORTEST_WAVENUMBER = 2.0
 
 
-def instability(functional: Functional, spacing: float, rng: np.random.Generator) -> Tensor:
+def instability(functional: Functional, step: float, rng: np.random.Generator) -> Tensor:
     """How far 1 - rho c2(k) falls short anywhere in the zone, for a few random states."""
-    step = spacing * (1 - functional.slack * float(rng.choice([0, 0, 0.5, 1])))
     grid = Grid((14 * step,) * 3, step)
     trained = functional.trained
     low, high = trained.temperatures[0], trained.temperatures[-1]

@@ -41,6 +41,10 @@ class Record:
         self.frames = system.start.new_empty(frames, 2, replicas, atoms, 3, dtype=torch.float32)
         self._filled, self._stored, self._written = [0, 0], [0, 0], time.monotonic()
 
+    @property
+    def filled_frames(self) -> Tensor:
+        return self.frames[: self._filled[1]]
+
     def add(self, step: int, state: State) -> None:
         if state.dipole is not None:
             kinetic = self.system.kinetic_energy(state.velocities)

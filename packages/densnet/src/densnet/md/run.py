@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..model import Model
 from .protocol import Protocol
 from .record import Record
 from .system import State, System
+from .trajectories import Trajectories
 
 _BLOCK = 50  # steps between checks
 _ENERGY_LEAK = 0.01  # eV an atom, plus a share of the thermal energy
@@ -42,6 +44,7 @@ def simulate(
     sample_every: int = 1,
     frame_every: int = 20,
     output: PathLike | None = None,
+    trajectories: PathLike | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Run independent replicas of a molecule as one batch.
@@ -58,6 +61,7 @@ def simulate(
         frame_every: steps between frames of positions and velocities.
         output: a Zarr store to write. The same call then resumes after an interruption, and
             returns the stored run once it is complete.
+        trajectories: a folder in which each replica's frames grow as an ASE ``.traj`` file.
 
     Returns:
         ``dipole`` (replica, time, xyz); ``total_energy``, ``potential_energy`` and
@@ -78,11 +82,23 @@ def simulate(
     job = hashlib.sha256(identity.encode()).hexdigest()
 
     with sim_data.exclusive(output) if output else nullcontext():
-        if output and Path(output).exists():
-            return _finished(Path(output), job)
+        stored = _finished(Path(output), job) if output and Path(output).exists() else None
+        interval = protocol.frame_every * protocol.timestep
+        files = Trajectories(Path(trajectories), atoms, interval, job) if trajectories else None
+        if stored is not None:
+            if files and files.empty:
+                frames = stored[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
+                files.follow(torch.from_numpy(frames.values), now=True)
+            return stored
         system = System(model, atoms, protocol.replicas)
         record = Record(system, protocol, Path(f"{Path(output)}.partial") if output else None, job)
-        _integrate(system, protocol, record, progress)
+        try:
+            for _ in _integrate(system, protocol, record, progress):
+                if files:
+                    files.follow(record.filled_frames)
+        finally:  # the last frames of a run that blew up show why
+            if files:
+                files.follow(record.filled_frames, now=True)
         run = record.dataset(atoms).assign_attrs(job=job)
         if output:
             with sim_data.atomic_path(output) as draft:
@@ -99,8 +115,10 @@ def _finished(path: Path, job: str) -> xr.Dataset:
     raise FileExistsError(f"{path} already exists and holds other work: choose another name")
 
 
-def _integrate(system: System, protocol: Protocol, record: Record, progress: bool) -> None:
-    """Steps count from -warm_up_steps. A block's noise depends only on the seed and its start."""
+def _integrate(
+    system: System, protocol: Protocol, record: Record, progress: bool
+) -> Iterator[None]:
+    """Pauses after each block. Its noise depends only on the seed and on its first step."""
     first, generator = -protocol.warm_up_steps, torch.Generator(system.start.device)
 
     def reseed(*key: int) -> torch.Generator:
@@ -140,6 +158,7 @@ def _integrate(system: System, protocol: Protocol, record: Record, progress: boo
             when = f"by step {step}" if step > 0 else f"by step {step - first} of the warm-up"
             _check(system, state, conserved, protocol, when)
             record.checkpoint({"step": step, "state": state[:2], "conserved": conserved})
+            yield
 
 
 def _check(

@@ -1,18 +1,24 @@
-"""The sizes of the networks."""
+"""The form and sizes of the networks."""
 
 from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+BASES = ("bonded", "flexible", "fixed")
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Sizes of the density and energy networks.
+    """The form and sizes of the density and energy networks.
 
     Attributes:
         cutoff: how far a message travels, in A.
         channels: features of each degree on an atom.
         messages: features of each degree sent along an edge.
         radial: radial functions on an edge.
-        atom_exponents, bond_exponents: Gaussians of each degree on an atom and a bond site.
+        atom_exponents, bond_exponents: the bonded basis's Gaussians of each degree on a site.
+        basis: "bonded" has sites on atoms and bonds. "flexible" is the paper's basis, with learned
+            exponents and scales, and "fixed" the same without.
+        delta: whether to learn only what the free atoms miss, or else the whole density.
     """
 
     cutoff: float = 5.0
@@ -23,9 +29,20 @@ class Architecture:
     energy_layers: int = 2
     atom_exponents: int = 14
     bond_exponents: int = 5
+    basis: str = "bonded"
+    delta: bool = True
 
     def __post_init__(self) -> None:
+        if self.basis not in BASES:
+            raise ValueError(f"basis must be one of {', '.join(BASES)}, got {self.basis!r}")
+        if self.basis == "bonded" and not self.delta:
+            raise ValueError("learning the whole density needs the flexible or the fixed basis")
         for name, value in asdict(self).items():
             least = 2 if name == "cutoff" or name.endswith("exponents") else 1
-            if not value >= least:
+            if name not in ("basis", "delta") and not value >= least:
                 raise ValueError(f"{name} must be at least {least}, got {value}")
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The paper's flexible basis, and three rounds of messages in each network."""
+        return cls(**{"basis": "flexible", "energy_layers": 3, **changes})

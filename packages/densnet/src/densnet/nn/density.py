@@ -1,10 +1,8 @@
-"""The density network: from elements and geometry to a correction on top of the free atoms."""
+"""The density network: from elements and geometry to Gaussians, usually on top of free atoms."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from ase.data import covalent_radii
 from ase.units import Bohr
 from torch import Tensor, nn
 
@@ -12,10 +10,8 @@ import gto_basis
 
 from ..graph import Graph
 from .architecture import Architecture
-from .bonds import FADE, SITE, BondHead, fade
 from .edges import Edges
-from .layers import Interaction, Linear
-from .site_basis import ATOM_LMAX, BOND_LMAX, SiteBasis
+from .layers import Interaction
 from .sphere import Sphere
 
 
@@ -25,33 +21,27 @@ class Correction(NamedTuple):
     on_atoms: gto_basis.Expansion
     on_bonds: gto_basis.Expansion
     owners: Tensor  # the atom of each bond site
+    bare_charges: Tensor | float = 0.0  # [atoms, 1]: of nuclei that no free atom screens
 
     def dipoles(self) -> Tensor:
         """Each atom's share of the dipole, in e A. Free atoms add none."""
         on_bonds = self.on_bonds.site_dipoles()
-        return -Bohr * self.on_atoms.site_dipoles().index_add(0, self.owners, on_bonds)
+        electrons = self.on_atoms.site_dipoles().index_add(0, self.owners, on_bonds)
+        return Bohr * (self.bare_charges * self.on_atoms.centres - electrons)
 
 
 class DensityNetwork(nn.Module):
-    """Predicts Gaussians up to l = 3 on atoms and l = 2 on bonds, with no net charge."""
+    """The message passing that all bases share. ``width`` counts an element's parameters."""
 
-    radii: Tensor
+    width: int
 
-    def __init__(self, elements: Sequence[int], sizes: Architecture) -> None:
+    def __init__(self, kinds: int, sizes: Architecture) -> None:
         super().__init__()
-        kinds, channels, k = len(elements), sizes.channels, sizes.atom_exponents
-        self.embedding = nn.Parameter(torch.randn(kinds, channels))
+        self.embedding = nn.Parameter(torch.randn(kinds, sizes.channels))
         self.layers = nn.ModuleList(
             Interaction(sizes, lmax_in=2 if n else 0) for n in range(sizes.density_layers)
         )
-        self.atom_head = Linear(channels, kinds * k, gain=0.0)
-        self.octupole_factors = Linear(channels, 2 * sizes.messages)
-        self.octupole_sender = nn.Linear(channels, 4)
-        self.octupole_head = nn.Parameter(torch.zeros(sizes.messages + 4 * sizes.radial, kinds * k))
-        self.bond_head = BondHead(sizes)
-        self.atom_basis = SiteBasis(kinds, k, ATOM_LMAX)
-        self.bond_basis = SiteBasis(1, sizes.bond_exponents, BOND_LMAX)
-        self.register_buffer("radii", torch.tensor(covalent_radii[list(elements)]).float())
+        self.constrained = True  # whether the charge is projected, where a basis needs that
 
     def features(self, kinds: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
         features = self.embedding.index_select(0, kinds)[None]
@@ -59,66 +49,33 @@ class DensityNetwork(nn.Module):
             features = layer(features, edges, sphere)
         return features
 
-    def parameters_on_atoms(self, features: Tensor, kinds: Tensor) -> Tensor:
-        """The neutral s, p and d coordinates of each atom's density: [9, atoms, kinds * k].
+    def fill(self, free_atoms: dict[int, gto_basis.FreeAtom]) -> None:
+        """Set up the basis of a new network."""
+        raise NotImplementedError
 
-        Each element has its own k columns, and is zero in the others.
+    def parameters_on_atoms(self, features: Tensor, kinds: Tensor) -> Tensor:
+        """What the energy network reads of the s, p and d functions: [9, atoms, kinds * width].
+
+        Each element has its own columns, and is zero in the others.
         """
-        return self._own_columns(self.atom_head(features) * self.atom_basis.free[:9], kinds)
+        raise NotImplementedError
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
-        """The flat indices of the edges that are short enough to carry a site."""
-        return (self._stretch(graph, graph.vectors(positions)) < FADE[1]).nonzero()[:, 0]
+        """The flat indices of the edges that carry a site."""
+        return graph.kinds[:0]
 
     def correction(
         self, features: Tensor, edges: Edges, sphere: Sphere,
-        graph: Graph, positions: Tensor, bonds: Tensor, lmax: int,
+        graph: Graph, positions: Tensor, bonds: Tensor, dipole_only: bool,
     ) -> Correction:  # fmt: skip
-        """The density's degrees up to ``lmax``, in the precision of ``positions`` (in A)."""
-        kinds, vectors = graph.kinds, graph.vectors(positions)
-        owners = bonds.div(graph.senders.shape[1], rounding_mode="floor")
-        strength = fade(self._stretch(graph, vectors)[bonds])
-        on_bonds, transfers = self.bond_head(features, edges, bonds, owners, sphere)
-        on_bonds, transfers = on_bonds * strength[:, None], transfers * strength
-
-        on_atoms = self.parameters_on_atoms(features, kinds)
-        if lmax > 2:
-            on_atoms = torch.cat([on_atoms, self._octupoles(features, kinds, edges, sphere)])
-        on_atoms = on_atoms.unflatten(2, (len(self.embedding), -1)).sum(dim=2).to(positions.dtype)
-        # The charge projection is local: an atom gives up what its bond sites hold, and trades
-        # the rest along bonds. So each fragment stays neutral, however many there are.
-        charges = torch.zeros_like(positions[:, 0]).index_add(
-            0, owners, transfers - on_bonds[0, :, 0]
-        )
-        on_atoms[0, :, 0] = charges.index_add(0, edges.senders[bonds], -transfers)
-
-        def in_pyscf_order(coordinates: Tensor) -> Tensor:
-            size = min(len(coordinates), (lmax + 1) ** 2)
-            matrix = sphere.to_pyscf[:size, :size].to(positions.dtype)
-            return torch.tensordot(matrix, coordinates[:size], dims=1)
-
-        sites = positions[owners] + SITE * vectors.flatten(0, 1)[bonds]
-        return Correction(
-            self.atom_basis(positions / Bohr, kinds, in_pyscf_order(on_atoms)),
-            self.bond_basis(sites / Bohr, torch.zeros_like(owners), in_pyscf_order(on_bonds)),
-            owners,
-        )
-
-    def _stretch(self, graph: Graph, vectors: Tensor) -> Tensor:
-        """Each edge's length over the sum of its atoms' covalent radii, flat."""
-        radii = self.radii[graph.kinds]
-        return (vectors.norm(dim=2) / (radii[:, None] + radii[graph.senders])).flatten()
+        """The density, or just its degrees 0 and 1, in the precision of ``positions`` (in A)."""
+        raise NotImplementedError
 
     def _own_columns(self, values: Tensor, kinds: Tensor) -> Tensor:
         """``values`` [components, atoms, kinds * k], zero outside each atom's own k columns."""
         columns = torch.arange(values.shape[2], device=kinds.device)
         return values * (columns // (values.shape[2] // len(self.embedding)) == kinds[:, None])
 
-    def _octupoles(self, features: Tensor, kinds: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
-        """Degree 3, read from products of features and from edges: [7, atoms, kinds * k]."""
-        left, right = self.octupole_factors(features).chunk(2, dim=2)
-        products = sphere.product(left, right, lmax=3)[9:]
-        sent = self.octupole_sender(features[0])[edges.senders].view(*edges.radial.shape[:2], 4, 1)
-        scalars = (sent * (edges.radial * edges.envelope)[:, :, None]).flatten(2)
-        sums = (sphere.third_harmonics(edges.harmonics).mT @ scalars).transpose(0, 1)
-        return self._own_columns(torch.cat([products, sums], dim=2) @ self.octupole_head, kinds)
+    def compact(self, values: Tensor) -> Tensor:
+        """Each atom's own k columns of [components, atoms, kinds * k]; the rest must be zero."""
+        return values.unflatten(2, (len(self.embedding), -1)).sum(dim=2)

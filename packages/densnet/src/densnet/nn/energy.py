@@ -17,9 +17,9 @@ class EnergyNetwork(nn.Module):
 
     whitening: Tensor
 
-    def __init__(self, kinds: int, sizes: Architecture) -> None:
+    def __init__(self, inputs: int, sizes: Architecture) -> None:
         super().__init__()
-        inputs, channels = kinds * sizes.atom_exponents, sizes.channels
+        channels = sizes.channels
         self.register_buffer("whitening", torch.eye(inputs).repeat(3, 1, 1))
         self.embed = Linear(inputs, channels)
         self.layers = nn.ModuleList(

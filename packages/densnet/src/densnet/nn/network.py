@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from ..graph import Graph
 from .architecture import Architecture
+from .atomic import AtomicDensity
+from .bonded import BondedDensity
 from .density import Correction, DensityNetwork
 from .edges import Edges, expand_edges
 from .energy import EnergyNetwork
@@ -26,16 +28,20 @@ class Network(nn.Module):
         super().__init__()
         self.sizes = sizes
         self.sphere = Sphere(tables)
-        self.density = DensityNetwork(elements, sizes)
-        self.energy = EnergyNetwork(len(elements), sizes)
+        kind = BondedDensity if sizes.basis == "bonded" else AtomicDensity
+        self.density: DensityNetwork = kind(elements, sizes)
+        self.energy = EnergyNetwork(len(elements) * self.density.width, sizes)
 
     @property
     def dtype(self) -> torch.dtype:
         return self.density.embedding.dtype
 
+    def edges(self, graph: Graph, vectors: Tensor) -> Edges:
+        return expand_edges(vectors.to(self.dtype), graph.senders, self.sphere, self.sizes)
+
     def encode(self, graph: Graph, vectors: Tensor) -> tuple[Tensor, Edges]:
         """The density network's final features, and the edges that they came from."""
-        edges = expand_edges(vectors.to(self.dtype), graph.senders, self.sphere, self.sizes)
+        edges = self.edges(graph, vectors)
         return self.density.features(graph.kinds, edges, self.sphere), edges
 
     def correction(self, graph: Graph, positions: Tensor) -> Correction:
@@ -43,24 +49,30 @@ class Network(nn.Module):
         features, edges = self.encode(graph, graph.vectors(positions))
         bonds = self.density.bonds(graph, positions)
         return self.density.correction(
-            features, edges, self.sphere, graph, positions, bonds, lmax=3
+            features, edges, self.sphere, graph, positions, bonds, dipole_only=False
         )
 
     def forward(
-        self, graph: Graph, positions: Tensor, bonds: Tensor | None = None, training: bool = False
+        self,
+        graph: Graph,
+        positions: Tensor,
+        bonds: Tensor | None = None,
+        differentiable: bool = False,
     ) -> tuple[Tensor, ...]:
         """Each atom's energy and force and, given `DensityNetwork.bonds`, its share of the dipole.
 
-        The forces differentiate through both networks. With ``training``, they can be
+        The forces differentiate through both networks. If ``differentiable``, they can be
         differentiated again. No shape here depends on a value, so the whole can be compiled.
         """
         with torch.enable_grad():
-            vectors = graph.vectors(positions).detach().requires_grad_()
+            vectors = graph.vectors(positions).requires_grad_()
             features, edges = self.encode(graph, vectors)
             parameters = self.density.parameters_on_atoms(features, graph.kinds)
             energies = self.energy(parameters, edges, self.sphere)
-            (slopes,) = torch.autograd.grad(energies.sum(), vectors, create_graph=training)
+            (slopes,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
         if bonds is None:
             return energies, graph.forces(slopes)
-        low = self.density.correction(features, edges, self.sphere, graph, positions, bonds, lmax=1)
+        low = self.density.correction(
+            features, edges, self.sphere, graph, positions, bonds, dipole_only=True
+        )
         return energies, graph.forces(slopes), low.dipoles()

@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 import gto_basis
 
-from .architecture import Architecture
 from .layers import degrees
 
 ATOM_LMAX, BOND_LMAX = 3, 2
@@ -72,17 +71,17 @@ def fill_bases(
     atoms: SiteBasis,
     bonds: SiteBasis,
     free_atoms: Mapping[int, gto_basis.FreeAtom],
-    sizes: Architecture,
 ) -> None:
     """Even-tempered exponents: from the tail to the core on atoms, valence-sized on bonds."""
     for kind, number in enumerate(sorted(free_atoms)):
         atom = gto_basis.Promolecule(free_atoms, [number], torch.zeros(1, 3, device="cpu").double())
         atoms.fill(
             kind,
-            np.geomspace(0.08, 12 * number**2 + 30, sizes.atom_exponents),
+            np.geomspace(0.08, 12 * number**2 + 30, atoms.exponents.shape[1]),
             lambda r, atom=atom: atom(np.outer(r, [0, 0, 1])).numpy(),  # type: ignore[misc]
         )
-    bonds.fill(0, np.geomspace(0.35, 5.6, sizes.bond_exponents), lambda r: 0.3 * np.exp(-r))
+    exponents = np.geomspace(0.35, 5.6, bonds.exponents.shape[1])
+    bonds.fill(0, exponents, lambda r: 0.3 * np.exp(-r))
 
 
 def _orthonormal(exponents: np.ndarray, l: int, weights: np.ndarray) -> np.ndarray:

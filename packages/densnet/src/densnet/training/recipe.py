@@ -1,6 +1,7 @@
 """The settings of a training run."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,8 @@ class Recipe:
         points: places in each molecule at which a step compares densities.
         dipole_weight: the worth of 1 e A of dipole error, against the fractional density error.
         energy_weight: the worth of 1 eV of energy error, against 1 eV/A of force error.
+        unconstrained: the share of the density steps before the paper's basis gets its charge
+            projection and softplus. The bonded basis keeps its charge throughout.
     """
 
     density_steps: int = 10_000
@@ -22,6 +25,7 @@ class Recipe:
     weight_decay: float = 0.1
     dipole_weight: float = 0.1
     energy_weight: float = 0.1
+    unconstrained: float = 0.8
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -30,3 +34,10 @@ class Recipe:
                 raise ValueError(f"{name} must be positive, got {value}")
             if not value >= 0:
                 raise ValueError(f"{name} must not be negative, got {value}")
+        if self.unconstrained >= 1:
+            raise ValueError(f"unconstrained must be below 1, got {self.unconstrained}")
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The paper's losses: the AFE alone, then 0.001 of the energy's to 0.999 of the forces'."""
+        return cls(**{"dipole_weight": 0.0, "energy_weight": 0.001 / 0.999, **changes})

@@ -1,4 +1,4 @@
-"""The ``sim-data fields`` command."""
+"""The ``sim-data fields`` and ``sim-data states`` commands."""
 
 import argparse
 from pathlib import Path
@@ -24,6 +24,7 @@ def register(subparsers: Any) -> None:
     add = parser.add_argument_group("random potentials").add_argument
     add("--count", type=int, help="how many (default: 16)")
     add("--symmetry", choices=("none", "planar", "axial", "cubic"), help="lowers the noise")
+    add("--crowded", action="store_true", help="only dense fluid at steep walls")
     add("--canonical", action="store_true", help="fix N, not the chemical potential")
     add = parser.add_argument_group(
         "one given potential, at each temperature and loading"
@@ -33,6 +34,44 @@ def register(subparsers: Any) -> None:
     add("--chemical-potential", type=float, nargs="+", default=[])
     add("--start-empty", action="store_true", help="follow the adsorption branch")
     parser.set_defaults(run=_simulate)
+
+    parser = subparsers.add_parser(
+        "states",
+        help="simulate the uniform fluid's pressure, energy and S(k)",
+        description="Simulate grand-canonical states of the uniform fluid and write them as "
+        "one Zarr shard. Repeat an interrupted command to resume it.",
+    )
+    add = parser.add_argument
+    add("output", type=Path, help="the Zarr store to write")
+    add("--count", type=int, default=100, help="how many random ones (default: %(default)s)")
+    add("--chemical-potential", type=float, nargs="+", help="each at each temperature instead")
+    add("--start-empty", action="store_true", help="with those, begin as a vapour")
+    add("--steps", type=int, default=20_000, help="MD steps a state (default: %(default)s)")
+    add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
+    add("--seed", type=int, default=0)
+    add("--workers", type=int, help="processes (default: one a core)")
+    parser.set_defaults(run=_states)
+
+
+def _states(arguments: argparse.Namespace) -> None:
+    from .uniform import empty_box, random_states, write_states
+
+    seed, temperatures, mus = arguments.seed, arguments.temperature, arguments.chemical_potential
+    if not mus:
+        systems = random_states(arguments.count, seed=seed, temperatures=temperatures)
+    elif temperatures:
+        systems = [empty_box(t, mu, arguments.start_empty) for t in temperatures for mu in mus]
+    else:
+        raise ValueError("--chemical-potential needs --temperature")
+    options = {"seed": seed, "workers": arguments.workers, "progress": True}
+    shard = write_states(arguments.output, systems, arguments.steps, **options)
+    _report(shard, "state", arguments.output)
+
+
+def _report(shard: Any, kind: str, path: Path) -> None:
+    for index, reason in shard.attrs["rejected"].items():
+        print(f"{kind} {index} was left out: {reason}")
+    print(f"{shard.sizes['sample']} {kind}s are in {path}")
 
 
 def _simulate(arguments: argparse.Namespace) -> None:
@@ -48,9 +87,7 @@ def _simulate(arguments: argparse.Namespace) -> None:
         workers=arguments.workers,
         progress=True,
     )
-    for index, reason in shard.attrs["rejected"].items():
-        print(f"field {index} was left out: {reason}")
-    print(f"{shard.sizes['sample']} fields are in {arguments.output}")
+    _report(shard, "field", arguments.output)
 
 
 def _random(arguments: argparse.Namespace) -> list[Any]:
@@ -65,6 +102,7 @@ def _random(arguments: argparse.Namespace) -> list[Any]:
         canonical=arguments.canonical,
         temperatures=arguments.temperature,
         spacing=arguments.spacing,
+        crowded=arguments.crowded,
         hard_walls=arguments.engine != "openmm",
     )
 
@@ -74,8 +112,13 @@ def _given(arguments: argparse.Namespace) -> list[Any]:
     from .system import FluidSystem
     from .voxels import grid_shape
 
-    if arguments.count is not None or arguments.symmetry or arguments.canonical:
-        raise ValueError("--count, --symmetry and --canonical are for random potentials")
+    if (
+        arguments.count is not None
+        or arguments.symmetry
+        or arguments.canonical
+        or arguments.crowded
+    ):
+        raise ValueError("--count, --symmetry, --canonical and --crowded are for random potentials")
     loadings = [(count, None) for count in arguments.particles]
     loadings += [(None, mu) for mu in arguments.chemical_potential]
     if not (arguments.temperature and loadings):

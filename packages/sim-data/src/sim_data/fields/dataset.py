@@ -30,11 +30,25 @@ def write_fields(
     check_settings(steps, engine, platform)
     if len(shapes := {system.shape for system in systems}) > 1:
         raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
+    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
+    return write_shard(
+        path,
+        FIELDS,
+        functools.partial(_simulate, steps=steps, engine=engine, platform=platform),
+        list(zip(systems, seeds, strict=True)),
+        identity=[list(map(repr, systems)), steps, seed, engine],
+        common=describe(engine, platform, seed).assign_coords(axis=list("xyz")),
+        workers=workers,
+        progress=progress,
+    )
+
+
+def describe(engine: str, platform: str | None, seed: int) -> xr.Dataset:
+    """What all samples of a fluid shard have in common."""
     try:
         programs = {name: version(name) for name in ("numpy", "numba", engine)}
     except PackageNotFoundError as error:
         raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
-    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
     method = {
         "engine": engine,
         "platform": platform,
@@ -47,16 +61,7 @@ def write_fields(
         "seed": seed,
         "programs": programs,
     }
-    return write_shard(
-        path,
-        FIELDS,
-        functools.partial(_simulate, steps=steps, engine=engine, platform=platform),
-        list(zip(systems, seeds, strict=True)),
-        identity=[list(map(repr, systems)), steps, seed, engine],
-        common=xr.Dataset(coords={"species": ["LJ"], "axis": list("xyz")}, attrs=attrs),
-        workers=workers,
-        progress=progress,
-    )
+    return xr.Dataset(coords={"species": ["LJ"]}, attrs=attrs)
 
 
 def _simulate(

@@ -2,7 +2,7 @@
 
 import math
 
-from .potentials import Distance, Gaussian, NineThree, Potential, Step, Term, Waves
+from .potentials import Distance, Gaussian, NineThree, Potential, Step, Term, TwelveSix, Waves
 
 
 def minimal_surface(name: str) -> Waves:
@@ -30,6 +30,16 @@ def slit(width: float = 8.0, strength: float = 2.0, side: float = 8.0) -> Potent
 def gyroid(side: float = 16.0) -> Potential:
     """One channel of a gyroid, between soft walls of height 8."""
     return Potential((side,) * 3, (Term(minimal_surface("gyroid"), Step(8.0, 0.35)),))
+
+
+def solute(sigma: float = 1.0, strength: float = 1.0, side: float = 10.0) -> Potential:
+    """One Lennard-Jones particle in the middle of a cube."""
+    if not (0 < 2 * 2.5 * sigma <= side and strength > 0):
+        raise ValueError(
+            f"a solute needs a positive strength, and a side of 5 sigma or more: got {strength}, "
+            f"and {side} for sigma {sigma}"
+        )
+    return Potential((side,) * 3, (Term(Distance((side / 2,) * 3), TwelveSix(strength, sigma)),))
 
 
 def colloids(separation: float = 6.0, side: float = 20.0) -> Potential:

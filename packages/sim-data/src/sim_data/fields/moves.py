@@ -207,6 +207,18 @@ def _add_pair_forces(
 
 
 @numba.njit(**_OPTIONS)
+def count_pairs(position: Any, count: int, lengths: Any, histogram: Any) -> None:
+    """Count every pair within the cutoff, in equal bins of the squared distance."""
+    unit = float32(lengths[0]), float32(lengths[1]), float32(lengths[2])
+    for i in range(count):
+        point = position[0, i], position[1, i], position[2, i]
+        for j in range(i):
+            square = _separation(position, j, point, unit)[3]
+            if square < _RANGE:
+                histogram[int(square * (len(histogram) / CUTOFF**2))] += 1
+
+
+@numba.njit(**_OPTIONS)
 def deposit(position: Any, count: int, histogram: Any) -> None:
     """Count every particle in its voxel."""
     nx, ny, nz = histogram.shape

@@ -43,12 +43,14 @@ def random_systems(
     temperatures: Sequence[float] | None = None,
     spacing: float | None = None,
     hard_walls: bool = True,
+    crowded: bool = False,
 ) -> list[FluidSystem]:
     """Bumps, slits, tubes, cages, solutes and minimal surfaces, from vapour to dense liquid.
 
     A ``symmetry`` of "planar", "axial" or "cubic" lowers the noise of a run several times over.
     Without ``temperatures`` to choose from, they lie between 0.6 and 2.6, mostly low. The
     grid's shape is fixed, so the ``spacing`` (by default 0.21 to 0.25) also sets the box.
+    ``crowded`` keeps only dense fluid at steep walls, which is the hardest to learn.
     """
     if symmetry not in SYMMETRIES:
         raise ValueError(f"symmetry must be one of {', '.join(SYMMETRIES)}, got {symmetry!r}")
@@ -59,10 +61,20 @@ def random_systems(
     if spacing is not None and not 0.16 <= spacing <= 0.5:
         raise ValueError(f"the spacing of random fields must be 0.16 to 0.5, got {spacing}")
     streams = np.random.default_rng(seed).spawn(count)
-    return [
-        _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls)
-        for rng in streams
-    ]
+    systems = []
+    for rng in streams:
+        draws = (
+            _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls)
+            for _ in itertools.count()
+        )
+        systems.append(next(filter(_is_crowded, draws) if crowded else draws))
+    return systems
+
+
+def _is_crowded(system: FluidSystem) -> bool:
+    profiles = [term.profile for term in system.potential.terms]
+    steep = any(isinstance(profile, Hard | NineThree | TwelveSix) for profile in profiles)
+    return steep and not system.start_empty
 
 
 def _random_system(
@@ -73,9 +85,7 @@ def _random_system(
     spacing: float | None,
     hard_walls: bool,
 ) -> FluidSystem:
-    temperature = round(0.6 * (2.6 / 0.6) ** rng.random() ** 1.3, 3)
-    if temperatures:
-        temperature = float(rng.choice(temperatures))
+    temperature = random_temperature(rng, temperatures)
     shape, spacing = SYMMETRIES[symmetry][1], spacing or float(rng.choice(_SPACINGS))
     lx, ly, lz = (round(n * spacing, 6) if n > 1 else 6.5 for n in shape)
     painter = _Painter(rng, symmetry, (lx, ly, lz), temperature, hard_walls)
@@ -90,12 +100,24 @@ def _random_system(
     if canonical:
         loading = rng.uniform(0.02, min(0.9, 0.45 + 0.5 * temperature)) * open_.mean()
         return FluidSystem(potential, shape, temperature, max(8, round(loading * lx * ly * lz)))
+    mu, dilute = random_chemical_potential(rng, temperature, float(floor))
+    return FluidSystem(potential, shape, temperature, None, mu, start_empty=dilute)
+
+
+def random_temperature(rng: np.random.Generator, choices: Sequence[float] | None) -> float:
+    temperature = round(0.6 * (2.6 / 0.6) ** rng.random() ** 1.3, 3)
+    return float(rng.choice(choices)) if choices else temperature
+
+
+def random_chemical_potential(
+    rng: np.random.Generator, temperature: float, floor: float
+) -> tuple[float, bool]:
+    """One for a potential of about ``floor``, and whether the fluid should be dilute there."""
     # Rough limits, only to spread the states: about condensation, and short of freezing.
     condensing, span = min(-3.0, 1.4 * temperature - 4.5), 7 * max(temperature, 0.6) - 3
     dilute = rng.random() < 0.25
     offset = -2.2 * temperature * rng.random() if dilute else span * rng.random() ** 1.4
-    mu = round(float(floor + condensing + offset), 3)
-    return FluidSystem(potential, shape, temperature, None, mu, start_empty=bool(dilute))
+    return round(floor + condensing + offset, 3), bool(dilute)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One density field: fill the box, let it settle, then count particles in voxels."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -54,16 +55,12 @@ def sample_field(
     names an OpenMM platform. A run that froze or was still drifting raises `SampleRejected`.
     """
     check_settings(steps, engine, platform)
-    particles = _create(system, np.random.default_rng(seed), engine, platform)
-    if not system.start_empty or system.particles:
-        _fill(particles)
-    for _ in range(4):  # the rate of attempts follows the loading, but only during warm-up
-        _run(particles, max(steps // 40, 400), _attempts(particles))
+    particles = settled(system, steps, seed, engine, platform)
     attempts = _attempts(particles)
     histograms, counts, accepted = zip(
         *(_run(particles, steps // 2, attempts) for _ in range(2)), strict=True
     )
-    _check_mixing(particles, np.array(counts), sum(accepted))
+    check_mixing(particles, np.array(counts), sum(accepted))
     operations = find_symmetries(system.potential, system.shape)
     halves = np.stack([symmetrise(histogram, operations) for histogram in histograms])
     halves *= math.prod(system.shape) / system.volume
@@ -78,6 +75,18 @@ def check_settings(steps: int, engine: str, platform: str | None) -> None:
         raise ValueError(f"the engine must be one of {', '.join(ENGINES)}, got {engine!r}")
     if platform is not None and engine != "openmm":
         raise ValueError("a platform can only be chosen for the openmm engine")
+
+
+def settled(
+    system: FluidSystem, steps: int, seed: int, engine: str = "numba", platform: str | None = None
+) -> "Particles":
+    """A box that is filled, and warmed up for a run of ``steps``."""
+    particles = _create(system, np.random.default_rng(seed), engine, platform)
+    if not system.start_empty or system.particles:
+        _fill(particles)
+    for _ in range(4):  # the rate of attempts follows the loading, but only during warm-up
+        _run(particles, max(steps // 40, 400), _attempts(particles))
+    return particles
 
 
 def _create(
@@ -126,22 +135,30 @@ def _fill(particles: "Particles") -> None:
     raise SampleRejected(f"only {particles.count} of {system.particles} particles fit in the pores")
 
 
-def _run(particles: "Particles", steps: int, attempts: int) -> tuple[np.ndarray, list[int], int]:
-    """Mean particles per voxel, the particle number of each stretch, and accepted exchanges."""
-    system = particles.system
-    histogram, frames, counts, accepted = np.zeros(system.shape), 0, [], 0
+def stretches(
+    particles: "Particles", steps: int, histogram: np.ndarray, attempts: int | None = None
+) -> Iterator[tuple[int, int]]:
+    """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
+    system, attempts = particles.system, attempts or _attempts(particles)
     for _ in range(steps // _STRETCH):
-        if system.chemical_potential is not None:
-            accepted += particles.exchange(system.chemical_potential, attempts)
-        frames += particles.advance(_STRETCH, histogram)
-        counts.append(particles.count)
+        mu = system.chemical_potential
+        accepted = 0 if mu is None else particles.exchange(mu, attempts)
+        frames = particles.advance(_STRETCH, histogram)
         fastest = np.abs(particles.velocity[:, : particles.count]).max(initial=0)
         if not fastest < 10 * math.sqrt(system.temperature):
             raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
-    return histogram / frames, counts, accepted
+        yield accepted, frames
 
 
-def _check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
+def _run(particles: "Particles", steps: int, attempts: int) -> tuple[np.ndarray, list[int], int]:
+    """Mean particles per voxel, the particle number of each stretch, and accepted exchanges."""
+    histogram = np.zeros(particles.system.shape)
+    rows = [(*row, particles.count) for row in stretches(particles, steps, histogram, attempts)]
+    accepted, frames, counts = zip(*rows, strict=True)
+    return histogram / sum(frames), list(counts), sum(accepted)
+
+
+def check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
     first, second = counts.mean(axis=1)
     if abs(first - second) > max(1.5 * counts.std(axis=1).min(), 0.02 * first, 1):
         raise SampleRejected(f"the loading drifted from {first:.1f} to {second:.1f}: run longer")

@@ -1,4 +1,4 @@
-"""What a dataset of density fields holds. One shard has one grid shape; lengths may vary."""
+"""What the fluid datasets hold. A shard of fields has one grid shape; lengths may vary."""
 
 from ..schema import Schema, Variable
 
@@ -27,4 +27,26 @@ FIELDS = Schema(
         "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
         "symmetries": Variable((), "int64", "1", "symmetry operations averaged over"),
     },
+    beside=("uniform fluid states",),
+)
+
+STATES = Schema(
+    "uniform fluid states",
+    1,
+    {
+        "temperature": Variable((), "float64", "epsilon", "temperature"),
+        "chemical_potential": Variable(
+            (), "float64", "epsilon", "for thermal wavelength 1; NaN if canonical"
+        ),
+        "density": Variable((), "float64", "sigma^-3", "mean density"),
+        "pressure": Variable((), "float64", "epsilon sigma^-3", "virial pressure"),
+        "energy_density": Variable((), "float64", "epsilon sigma^-3", "pair energy per volume"),
+        "wavenumber": Variable(("shell",), "float32", "sigma^-1", "mean |k| of each shell"),
+        "structure_factor": Variable(("shell",), "float32", "1", "mean S(k) of each shell"),
+        "side": Variable((), "float64", "sigma", "side of the periodic cube"),
+        "seed": Variable((), "int64", "1", "seed of the run"),
+        "steps": Variable((), "int64", "1", "MD steps that were averaged"),
+        "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
+    },
+    beside=(FIELDS.name,),
 )

@@ -13,6 +13,7 @@ from pyscf.lib.exceptions import BasisNotFoundError
 from pyscf.scf import atom_ks
 
 from ..shards import SampleRejected
+from .gga import StoredGrid, xc_gradient
 from .schema import Method
 
 _HEAVIEST = 36  # past krypton, common bases assume a core potential
@@ -44,26 +45,33 @@ def calculate(atoms: ase.Atoms, method: Method) -> dict[str, Any]:
     """One sample of the label schema."""
     scf = dft.RKS(build(atoms.numbers.tolist(), atoms.positions, method), xc=method.functional)
     scf = scf.density_fit().set(chkfile=None, conv_check=False, max_cycle=method.max_cycles)
+    scf._numint = StoredGrid()
     scf.with_df.build()  # stored integrals; a pure functional would recompute them every cycle
 
     # The early cycles need no fine grid, and the grid is most of their cost.
     scf.grids.level = 0
     scf.run(conv_tol=1e-4)
     scf.grids.level = method.grid_level
-    scf.disp = "d4" if method.d4 else None
-    scf.run(scf.make_rdm1(), conv_tol=1e-8, conv_tol_grad=5e-5)
+    scf.disp = f"d4:{method.functional}" if method.d4 else None
+    scf.run(scf.make_rdm1(), conv_tol=1e-5, conv_tol_grad=5e-5)  # the gradient decides
     if not scf.converged:
         raise SampleRejected(f"the SCF did not converge in {method.max_cycles} cycles")
 
-    gradient = scf.nuc_grad_method().set(grid_response=True).kernel()
     return {
         "numbers": atoms.numbers,
         "positions": atoms.positions,
         "energy": scf.e_tot * Hartree,
-        "forces": -gradient * Hartree / Bohr,
+        "forces": -_gradient(scf) * Hartree / Bohr,
         "dipole": scf.dip_moment(unit="AU", verbose=0) * Bohr,
         "orbitals": scf.mo_coeff[:, scf.mo_occ > 0],
     }
+
+
+def _gradient(scf: dft.rks.RKS) -> np.ndarray:
+    if dft.libxc.xc_type(scf.xc) != "GGA" or dft.libxc.is_hybrid_xc(scf.xc) or scf.do_nlc():
+        return np.asarray(scf.nuc_grad_method().set(grid_response=True).kernel())
+    without_xc = scf.copy().set(xc="")
+    return np.asarray(without_xc.nuc_grad_method().kernel() + xc_gradient(scf))
 
 
 def shells(number: int, method: Method) -> list[dict[str, Any]]:

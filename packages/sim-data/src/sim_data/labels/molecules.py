@@ -12,6 +12,7 @@ from ase.data import chemical_symbols, covalent_radii
 from ..atomic import PathLike
 
 _OVERLAP = 0.5  # of the sum of two covalent radii; the shortest real bonds are near 0.75
+_FEW = 50  # atoms; up to here a search costs more than it saves
 _SINGLET = {"spin": (0, 1), "mult": (1,), "multiplicity": (1,), "spin_multiplicity": (1,)}
 
 
@@ -100,18 +101,26 @@ def _check_electrons(atoms: ase.Atoms, name: str) -> None:
 
 
 def _check_overlap(atoms: ase.Atoms, name: str) -> None:
+    radii = covalent_radii[atoms.numbers]
+    i, j = _close_pairs(atoms.positions)
+    distances = np.linalg.norm(atoms.positions[i] - atoms.positions[j], axis=1)
+    ratios = distances / (radii[i] + radii[j])
+    if ratios.min(initial=1) < _OVERLAP:
+        worst = ratios.argmin()
+        first, second = (f"{n} ({atoms.symbols[n]})" for n in sorted((i[worst], j[worst])))
+        raise ValueError(
+            f"atoms {first} and {second} of {name} overlap: "
+            f"they are {distances[worst]:.3f} A apart (positions must be in angstrom)"
+        )
+
+
+def _close_pairs(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of atoms, among them each atom and its nearest neighbour."""
+    own = np.arange(len(positions))
+    if len(own) <= _FEW:
+        first, second = np.nonzero(own[:, None] < own)
+        return first, second
     from scipy.spatial import KDTree
 
-    radii = covalent_radii[atoms.numbers]
-    if len(atoms) < 2:
-        return
-    distances, nearest = KDTree(atoms.positions).query(atoms.positions, k=2)
-    own = np.arange(len(atoms))
-    other = np.where(nearest[:, 1] == own, nearest[:, 0], nearest[:, 1])
-    ratio = distances[:, 1] / (radii + radii[other])
-    if ratio.min() < _OVERLAP:
-        i = int(ratio.argmin())
-        raise ValueError(
-            f"atoms {i} ({atoms.symbols[i]}) and {other[i]} ({atoms.symbols[other[i]]}) of {name} "
-            f"overlap: they are {distances[i, 1]:.3f} A apart (positions must be in angstrom)"
-        )
+    nearest = KDTree(positions).query(positions, k=2)[1]
+    return own, np.where(nearest[:, 1] == own, nearest[:, 0], nearest[:, 1])

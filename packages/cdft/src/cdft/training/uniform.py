@@ -1,0 +1,110 @@
+"""Learning from the uniform fluid: its equation of state by least squares, and its S(k)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+import sim_data
+from sim_data.atomic import PathLike
+
+from ..functionals.base import Functional
+from ..functionals.hybrid import HybridFunctional
+
+_RIDGE = 2.0, 1.45  # on the lowest Chebyshev term of the bulk polynomial; its growth with degree
+_STATES_PER_STEP = 12
+_RESOLVED = {0.5: 4.0, 0.25: 11.0}  # the wavenumbers that each spacing is held to
+
+
+@dataclass(frozen=True)
+class States:
+    """Simulated uniform states. Every variable of ``table`` has the axis ``sample``."""
+
+    table: xr.Dataset
+
+    @classmethod
+    def read(cls, paths: PathLike | Iterable[PathLike]) -> Self | None:
+        """The states in sim-data shards, if there are any."""
+        shards = [shard[list(sim_data.STATES.variables)] for shard in sim_data.STATES.open(paths)]
+        if len({side for shard in shards for side in shard.side.values}) > 1:
+            raise ValueError("all uniform states must come from boxes of one size")
+        return cls(xr.concat(shards, "sample").load()) if shards else None
+
+    def fit_equation_of_state(self, functional: HybridFunctional) -> None:
+        """Set the bulk term, in which pressure, energy and chemical potential are all linear."""
+        shape = functional.bulk.shape
+        units = torch.eye(shape.numel(), device="cpu").unflatten(1, shape)
+        start, *changed = (self._misfits(functional, each) for each in (0 * units[0], *units))
+        slopes = np.transpose(changed) - start[:, None]
+        # Where no state is stable, smoothness has to decide.
+        degrees = np.add.outer(*map(np.arange, shape)).ravel()
+        ridge = np.kron(*map(_to_chebyshev, shape)) * np.c_[_RIDGE[0] * _RIDGE[1] ** degrees]
+        trust = np.ones(len(start))
+        for _ in range(8):  # Huber's loss, by reweighting: a run may have been slow to settle
+            matrix = np.vstack([slopes * trust[:, None], ridge])
+            solution = np.linalg.lstsq(matrix, np.pad(-start * trust, (0, len(ridge))))[0]
+            trust = np.maximum(abs(start + slopes @ solution) / 1.5, 1) ** -0.5
+        functional.bulk.data.copy_(functional.tensor(solution.reshape(shape)))
+
+    def structure_loss(
+        self, functional: Functional, spacing: float, step: float, rng: np.random.Generator
+    ) -> Tensor:
+        """The mean squared relative error of S(k), for a few states, along random directions."""
+        rows = rng.choice(np.flatnonzero(self.table.density.values > 0.1), _STATES_PER_STEP)
+        density, temperature, k, structure = (
+            self.table[name].values[rows]
+            for name in ("density", "temperature", "wavenumber", "structure_factor")
+        )
+        shells = np.flatnonzero(k[0] < _RESOLVED[spacing])
+        directions = rng.normal(size=(3, len(shells)))
+        waves = step * k[0, shells] * directions / np.linalg.norm(directions, axis=0)
+        offsets, kernels = functional.stencil((step,) * 3)
+        phases = offsets.to(kernels) @ functional.tensor(np.pad(waves, ((0, 0), (1, 0))))
+        spectra = torch.complex(kernels @ phases.cos(), kernels @ phases.sin())
+        state = (
+            functional.tensor(density),
+            functional.tensor(temperature),
+            functional.tensor([step]),
+        )
+        c2 = functional.uniform_c2(spectra, *state, keep_graph=True)[:, 1:]
+        stiffness = 1 - functional.tensor(density[:, None]) * c2
+        # The longest waves have few wavevectors to a shell, and relax slowly.
+        certainty = functional.tensor(np.minimum(k[:, shells] / 3, 1))
+        return (
+            ((functional.tensor(structure[:, shells]) * stiffness - 1) * certainty).square().mean()
+        )
+
+    def _misfits(self, functional: HybridFunctional, bulk: Tensor) -> np.ndarray:
+        """The errors of p, u and mu with these coefficients, each over its expected noise."""
+        functional.bulk.data.copy_(bulk)
+        rho, t, p, u, mu, steps, exchanges = (
+            self.table[name].values
+            for name in (
+                *("density", "temperature", "pressure", "energy_density"),
+                *("chemical_potential", "steps", "exchanges"),
+            )
+        )
+        state = [
+            torch.tensor(v, device=functional.bulk.device, requires_grad=True) for v in (rho, t)
+        ]
+        energy = functional.bulk_energy_density(*state)
+        phi, slope, warming = (
+            each.numpy(force=True) for each in (energy, *torch.autograd.grad(energy.sum(), state))
+        )
+        noise = np.sqrt(20_000 / steps)
+        misfits = (
+            (t * (rho + rho * slope - phi) - p) / (0.012 * noise * rho * t**0.5 + 1e-4),
+            (-t * t * warming - u) / (0.003 * noise * rho + 1e-3),
+            (np.log(rho) + slope - mu / t) / (2.5 / np.sqrt(exchanges + 1) + 0.001),
+        )
+        return np.nan_to_num(np.concatenate(misfits))
+
+
+def _to_chebyshev(size: int) -> np.ndarray:
+    """The matrix that turns a polynomial's coefficients into those of its Chebyshev series."""
+    series = [np.polynomial.chebyshev.poly2cheb(row) for row in np.eye(size)]
+    return np.transpose([np.pad(each, (0, size - len(each))) for each in series])

@@ -1,0 +1,107 @@
+"""Minima of the energy, and the harmonic vibrations about them."""
+
+import ase
+import numpy as np
+import torch
+import xarray as xr
+from ase import units
+from ase.optimize import BFGS
+from scipy.linalg import null_space
+
+from .calculator import Calculator
+from .model import Model
+
+_ATOMS_AT_ONCE = 400
+_MOST_ATOMS = 1000
+_WAVENUMBER = (
+    units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
+)  # of 1 eV/A^2/amu
+_KM_PER_MOL = 42.256 / units.Debye**2  # of 1 e^2 / amu
+_SADDLE = 20.0  # cm^-1; an imaginary frequency below this is rounding
+_NUDGES = 5
+
+
+def relax(model: Model, atoms: ase.Atoms, fmax: float = 1e-3, steps: int = 1000) -> ase.Atoms:
+    """A copy of ``atoms``, moved downhill until no force exceeds ``fmax`` eV/A."""
+    if not fmax > 0:
+        raise ValueError(f"fmax must be positive, got {fmax}")
+    relaxed = atoms.copy()
+    relaxed.calc = Calculator(model)
+    if not BFGS(relaxed, logfile=None, maxstep=0.08).run(fmax=fmax, steps=steps):
+        largest = np.linalg.norm(relaxed.get_forces(), axis=1).max()
+        raise RuntimeError(
+            f"no minimum after {steps} steps: a force of {largest:.2g} eV/A is left, above {fmax:g}"
+        )
+    return relaxed
+
+
+def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.Dataset:
+    """Harmonic frequencies, IR intensities and Born charges, as `normal_modes` gives them.
+
+    The molecule first goes to a nearby minimum, leaving any saddle that its symmetry holds it on.
+    With ``optimise=False`` it stays, and an imaginary frequency shows as a negative one.
+    """
+    if atoms.constraints:
+        raise ValueError(
+            "vibrations applies no constraints: use ASE's Infrared for part of a molecule"
+        )
+    for _ in range(_NUDGES):
+        atoms = relax(model, atoms) if optimise else atoms
+        modes = normal_modes(atoms, *derivatives(model, atoms))
+        if not optimise or not (modes.wavenumber < -_SADDLE).any():
+            return modes
+        downhill = modes.displacement.values[0]
+        atoms.positions += 0.1 * downhill / np.linalg.norm(downhill)
+    raise RuntimeError(
+        "the optimisation keeps ending on a saddle point: start from another geometry"
+    )
+
+
+def derivatives(model: Model, atoms: ase.Atoms) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian [3n, 3n] in eV/A^2 and the dipole's slopes [3, 3n] in e, by backpropagation."""
+    if len(atoms) > _MOST_ATOMS:
+        raise ValueError(f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}")
+    model.predict(atoms)  # refuses all that the model cannot treat
+    # Each copy of the molecule is differentiated in one of the forces, or of the dipole's parts.
+    picks = torch.eye(3 * len(atoms) + 3, dtype=torch.float64, device=model.device)
+    rows: list[torch.Tensor] = []
+    for part in picks.split(max(1, _ATOMS_AT_ONCE // len(atoms))):
+        graph, positions = model.batch([atoms] * len(part))
+        bonds = model.network.density.bonds(graph, positions)
+        with torch.enable_grad():
+            _, forces, shares = model.network(graph, positions.requires_grad_(), bonds, True)
+            outputs = torch.cat([-forces.view(len(part), -1), graph.sum(shares)], dim=1)
+            rows += torch.autograd.grad((outputs * part).sum(), positions)
+    slopes = torch.cat(rows).view(len(picks), -1).numpy(force=True)
+    return (slopes[:-3] + slopes[:-3].T) / 2, slopes[-3:]
+
+
+def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarray) -> xr.Dataset:
+    """The vibrations that these `derivatives` imply, with translation and rotation projected out.
+
+    ``wavenumber`` (cm^-1), ``intensity`` (km/mol) and ``displacement`` have the axis ``mode``.
+    ``born_charges`` (atom, dipole, xyz) is in e, and ``positions`` in A.
+    """
+    roots = np.sqrt(atoms.get_masses()).repeat(3)
+    arms = atoms.positions - atoms.get_center_of_mass()
+    rigid = [np.tile(axis, len(atoms)) for axis in np.eye(3)]
+    rigid += [np.cross(axis, arms).ravel() for axis in np.eye(3)]
+    internal = null_space(np.array(rigid) * roots, rcond=2e-3) / roots[:, None]  # linear: one more
+    stiffness, vectors = np.linalg.eigh(internal.T @ hessian @ internal)
+    shapes = internal @ vectors
+    wavenumber = _WAVENUMBER * np.sign(stiffness) * np.sqrt(abs(stiffness))
+    intensity = _KM_PER_MOL * ((dipole_slopes @ shapes) ** 2).sum(axis=0)
+    born = dipole_slopes.reshape(3, -1, 3).swapaxes(0, 1)
+    displacement = shapes.T.reshape(len(stiffness), len(atoms), 3)
+    return xr.Dataset(
+        {
+            "wavenumber": ("mode", wavenumber, {"units": "cm^-1"}),
+            "intensity": ("mode", intensity, {"units": "km/mol"}),
+            "displacement": (("mode", "atom", "xyz"), displacement, {"units": "amu^-1/2"}),
+            "born_charges": (("atom", "dipole", "xyz"), born, {"units": "e"}),
+            "hessian": (("row", "column"), hessian, {"units": "eV/A^2"}),
+            "positions": (("atom", "xyz"), atoms.positions.copy(), {"units": "A"}),
+            "numbers": ("atom", atoms.numbers.copy()),
+        },
+        coords={"xyz": list("xyz"), "dipole": list("xyz")},
+    )

@@ -1,0 +1,130 @@
+"""The model that training starts from: random, or the weights of another."""
+
+from collections import Counter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..domain import Domain, ExtrapolationError
+from ..labels import Labels
+from ..model import Model
+from ..nn.architecture import Architecture
+from ..nn.network import Network
+from ..nn.sphere import e3nn_tables
+
+_WHITENING_MOLECULES = 512
+_SURVEY_MOLECULES = 256
+# The axes of each weight that run over the elements.
+_ELEMENT_AXES = {
+    "density.embedding": [0],
+    "density.atom_head.weight": [2],
+    "density.octupole_head": [1],
+    "energy.embed.weight": [1],
+    "energy.whitening": [1, 2],
+}
+
+
+def first_model(
+    labels: Labels, sizes: Architecture, seed: int, device: torch.device, init: Model | None
+) -> Model:
+    """A model for the elements and geometries of ``labels``, with no energy offsets yet."""
+    if labels.basis is None and init is None:
+        raise ValueError(
+            "these data hold forces but no densities: give a model to start from (--init), "
+            "whose density network is then kept"
+        )
+    known = init.free_atoms if init and labels.basis is None else labels.free_atoms
+    if init and labels.basis is None:
+        init.batch([item.atoms for item in labels.items])  # refuses other elements
+    free_atoms = {number: known[number] for number in labels.elements}
+    with torch.device("cpu"), torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        network = Network(
+            labels.elements, sizes, init.network.sphere.tables if init else e3nn_tables()
+        )
+        network.density.fill(free_atoms)
+    network.to(device, torch.float32).requires_grad_(False)
+    model = Model(network, free_atoms, np.zeros(len(free_atoms)), Domain([], []), _card(labels))
+    molecules = [item.atoms for item in labels.items]
+    starts = range(0, len(molecules), _SURVEY_MOLECULES)
+    model.domain = Domain.around(
+        [model.survey(*model.batch(molecules[n : n + _SURVEY_MOLECULES])) for n in starts]
+    )
+    if init:
+        _inherit(model, init)
+    if init and labels.basis is None:
+        if not set(model.domain.types) <= set(init.domain.types):
+            raise ExtrapolationError(
+                "the starting model has never seen the density of these molecules: "
+                "label them with `sim-data label`, and train both networks"
+            )
+        model.domain = model.domain.within(init.domain)
+        model.card |= {"theory": init.card["theory"], "energies": labels.theory}
+    return model
+
+
+def whiten(model: Model, labels: Labels, inherited: bool) -> None:
+    """Scale the energy network's inputs to the trained density network."""
+    # Evenly spread molecules, and the first with each element, so that none is left out.
+    chosen = labels.items[:: 1 + len(labels.items) // _WHITENING_MOLECULES]
+    chosen += [next(i for i in labels.items if n in i.atoms.numbers) for n in model.elements]
+    graph, positions = model.batch([item.atoms for item in chosen])
+    features, _ = model.network.encode(graph, graph.vectors(positions))
+    parameters = model.network.density.parameters_on_atoms(features, graph.kinds)
+    energy = model.network.energy
+    before = energy.whitening @ energy.embed.weight
+    energy.whiten(parameters, graph.kinds)
+    if inherited:  # so that it still computes what it did
+        energy.embed.weight.copy_(torch.linalg.solve(energy.whitening, before))
+
+
+def fit_offsets(model: Model, labels: Labels) -> None:
+    """Set the constant for each element that best closes the gap to the labels' energies."""
+    checked, model.extrapolate = model.extrapolate, True
+    found = model.predict([item.atoms for item in labels.items])
+    model.extrapolate = checked
+    counts = [(item.atoms.numbers[:, None] == model.elements).sum(axis=0) for item in labels.items]
+    gaps = [item.energy - each.energy for item, each in zip(labels.items, found, strict=True)]
+    model.offsets = model.offsets + np.linalg.lstsq(np.array(counts), gaps, rcond=1e-9)[0]
+
+
+def _card(labels: Labels) -> dict[str, object]:
+    formulas = Counter(item.atoms.get_chemical_formula() for item in labels.items)
+    main = formulas.most_common(1)[0][0]
+    example = min(
+        (item for item in labels.items if item.atoms.get_chemical_formula() == main),
+        key=lambda item: item.energy,
+    ).atoms
+    return {
+        "theory": labels.theory,
+        "formulas": dict(formulas),
+        "example": {"numbers": example.numbers.tolist(), "positions": example.positions.tolist()},
+    }
+
+
+def _inherit(model: Model, init: Model) -> None:
+    """Copy the weights. A new element gets those of the one with the most alike valence."""
+    if init.network.sizes.basis != "bonded" and init.elements != model.elements:
+        raise ValueError("a model with the paper's basis can only start one of the same elements")
+
+    def unlikeness(new: int, old: int) -> tuple[float, int]:
+        return abs((new - 2) % 8 - (old - 2) % 8) + 8 * (new > 1 and old == 1), abs(new - old)
+
+    sources = [
+        min(range(len(init.elements)), key=lambda n: unlikeness(number, init.elements[n]))
+        for number in model.elements
+    ]
+
+    def spread(values: Tensor, axis: int) -> Tensor:
+        blocks = values.chunk(len(init.elements), axis)
+        return torch.cat([blocks[source] for source in sources], axis)
+
+    old, new = init.network.state_dict(), model.network.state_dict()
+    for name in [*dict(model.network.named_parameters()), "energy.whitening"]:
+        for axis in _ELEMENT_AXES.get(name, ()):
+            old[name] = spread(old[name], axis)
+        new[name].copy_(old[name])
+    # Two elements with one source must not share their columns.
+    blocks = [torch.ones((model.network.density.width,) * 2, device=model.device)] * len(sources)
+    new["energy.whitening"] *= torch.block_diag(*blocks)

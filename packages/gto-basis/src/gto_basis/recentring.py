@@ -1,0 +1,54 @@
+"""Many Gaussians on a small tile of points, as two matrix products and one exp.
+
+Written about the tile's middle, every Gaussian is exp(linear in 1, x, y, z and r^2) times a
+polynomial in the same x, y and z. Nothing is then left to do for each site and point.
+"""
+
+import torch
+from torch import Tensor
+
+from .gaussians import safe_exp
+from .harmonics import derivatives, monomials
+
+_WIDEST = {torch.float64: 24.0, torch.float32: 8.0}  # bohr
+_HIGHEST = 3
+_CACHED = 800_000  # bytes
+
+
+def can_recentre(low: Tensor, high: Tensor, lmax: int) -> bool:
+    """Whether a tile with these corners would lose few enough digits to cancellation."""
+    return low.dtype == torch.float64 and lmax <= _HIGHEST and _fits(high - low, low.dtype)
+
+
+def recentred_sum(
+    points: Tensor,
+    centres: Tensor,
+    exponents: Tensor,
+    weights: Tensor,
+    lmax: int,
+    dtype: torch.dtype,
+) -> Tensor:
+    """sum_g exp(-exponents[g] d^2) (weights[g] . monomials(d)) [1, n], with d = point - centre.
+
+    ``points`` [3, n] and ``centres`` [g, 3] count from the tile's middle. The work on points is
+    done in ``dtype``, if the tile is small enough for that.
+    """
+    dtype = dtype if _fits(2 * points.detach(), dtype) else points.dtype
+    slopes, term = points.new_tensor(derivatives(lmax)), weights
+    for order in range(1, lmax + 1):  # Taylor's series, which ends here
+        term = ((term @ slopes) * (centres.T[..., None] / -order)).sum(dim=0)
+        weights = weights + term
+    ones = torch.ones_like(exponents)
+    factors = torch.column_stack([centres.square().sum(dim=1), -2 * centres, ones])
+    terms = monomials(points.to(dtype), max(lmax, 1))
+    powers = torch.cat([terms[:4], (terms[1:4] * terms[1:4]).sum(dim=0, keepdim=True)])
+    factors, weights = (-exponents[:, None] * factors).to(dtype), weights.T.contiguous().to(dtype)
+    size = (
+        _CACHED // dtype.itemsize // max(len(exponents), 16) if points.is_cpu else points.shape[1]
+    )
+    sums = [weights @ safe_exp(factors @ part) for part in powers.split(max(size, 256), dim=1)]
+    return (torch.cat(sums, dim=1) * terms[: len(weights)]).sum(0, keepdim=True).to(points.dtype)
+
+
+def _fits(sides: Tensor, dtype: torch.dtype) -> bool:
+    return bool(sides.max() < _WIDEST[dtype])

@@ -1,0 +1,67 @@
+"""Using several cores on small arrays.
+
+Torch splits each operation over its threads, which then wait for each other. On a thousand small
+operations that gains almost nothing, and it is a hundred times slower when another program has one
+of the cores. So whole pieces of work go to threads that each use one core.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from threading import Barrier, local
+from typing import TypeVar
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+class Cores:
+    """Up to ``most`` threads, for a library whose thread count is each calling thread's own."""
+
+    def __init__(self, get: Callable[[], int], set_: Callable[[int], None], most: int) -> None:
+        self._get, self._set, self._most, self._held = get, set_, most, local()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: vars(self).pop("_pool", None))
+
+    @property
+    def count(self) -> int:
+        """How many the caller allows."""
+        return min(getattr(self._held, "count", 0) or self._get(), self._most)
+
+    @contextmanager
+    def confined(self) -> Iterator[None]:
+        """Keep the library to one core, except through `map`."""
+        callers, outer = self._get(), getattr(self._held, "count", 0)
+        self._held.count = outer or callers
+        self._set(1)
+        try:
+            yield
+        finally:
+            self._held.count = outer
+            self._set(callers)  # also because new threads take the last count that was set
+
+    def map(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+        """``work`` on every part. Each thread takes a run of them."""
+        count = min(self.count, len(parts))
+        runs = [
+            parts[len(parts) * n // count : len(parts) * (n + 1) // count] for n in range(count)
+        ]
+        others = [self._pool.submit(list, map(work, run)) for run in runs[1:]]
+        with self.confined():
+            results = list(map(work, runs[0]))
+        return results + [result for other in others for result in other.result()]
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        pool, everyone = ThreadPoolExecutor(self._most), Barrier(self._most)
+
+        def use_one_core(_: int) -> None:
+            self._get()  # a thread's first call would otherwise undo the next line
+            self._set(1)
+            everyone.wait()
+
+        with self.confined():
+            list(pool.map(use_one_core, range(self._most)))
+        return pool

@@ -1,0 +1,126 @@
+"""The uniform fluid at fixed chemical potential: density, pressure, energy and S(k)."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from ..atomic import PathLike
+from ..shards import SampleRejected, write_shard
+from .dataset import describe
+from .potentials import Potential
+from .random_systems import random_chemical_potential, random_temperature
+from .sampler import check_mixing, check_settings, settled, stretches
+from .schema import STATES
+from .system import CUTOFF, PAIR_POTENTIAL, FluidSystem
+
+if TYPE_CHECKING:
+    from .particles import Particles
+
+_SIDE = 8.0
+_ORDERS = 14  # of the box's longest wave, which reaches k = 11
+_SHELL = 0.25
+_BINS = 4096  # of the squared distance
+_BRAGG = 12.0  # a mean S(k) above this is a crystal
+_CRITICAL = 8.0  # a Var(N) / N above this feels the size of the box
+
+
+def empty_box(temperature: float, chemical_potential: float, start_empty: bool) -> FluidSystem:
+    box = Potential((_SIDE,) * 3)
+    return FluidSystem(box, (1, 1, 1), temperature, None, chemical_potential, start_empty)
+
+
+def random_states(
+    count: int, *, seed: int = 0, temperatures: Sequence[float] | None = None
+) -> list[FluidSystem]:
+    """Empty boxes at random temperatures and chemical potentials, from vapour to dense liquid."""
+    if not 1 <= count <= 100_000 or seed < 0:
+        raise ValueError(f"count must be 1 to 100,000 and seed at least 0, got {count}, {seed}")
+    systems = []
+    for rng in np.random.default_rng(seed).spawn(count):
+        temperature = random_temperature(rng, temperatures)
+        systems.append(empty_box(temperature, *random_chemical_potential(rng, temperature, -0.2)))
+    return systems
+
+
+def write_states(
+    path: PathLike,
+    systems: Sequence[FluidSystem],
+    steps: int = 20_000,
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Run `sample_state` on every system and write the shard ``path``. Call again to resume."""
+    check_settings(steps, "numba", None)
+    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
+    return write_shard(
+        path,
+        STATES,
+        functools.partial(_simulate, steps=steps),
+        list(zip(systems, seeds, strict=True)),
+        identity=[list(map(repr, systems)), steps, seed],
+        common=describe("numba", None, seed),
+        workers=workers,
+        progress=progress,
+    )
+
+
+def _simulate(task: tuple[FluidSystem, int], steps: int) -> dict[str, Any]:
+    return sample_state(task[0], steps, seed=task[1])
+
+
+def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> dict[str, Any]:
+    """The variables of `STATES`, averaged over ``steps`` of MD in a cube with no potential."""
+    side = system.potential.lengths[0]
+    if system.potential != Potential((side,) * 3):
+        raise ValueError("a uniform state needs a cubic box with no external potential")
+    particles = settled(system, steps, seed)
+    from .moves import count_pairs
+
+    pairs, power, counts, accepted = np.zeros(_BINS), 0.0, [], 0
+    for accepted_now, _ in stretches(particles, steps // 80 * 80, np.zeros(system.shape)):
+        count_pairs(particles.position, particles.count, particles.box.unit, pairs)
+        power, accepted = power + _density_waves(particles), accepted + accepted_now
+        counts.append(particles.count)
+    check_mixing(particles, np.reshape(counts, (2, -1)), accepted)
+    if not sum(counts) or np.var(counts) > _CRITICAL * np.mean(counts):
+        raise SampleRejected("the box is empty, or the state is too near the critical point")
+
+    orders = np.indices(np.shape(power)) - np.array([_ORDERS, _ORDERS, 0])[:, None, None, None]
+    lengths = np.linalg.norm(orders, axis=0)
+    inside = (lengths > 0) & (lengths <= _ORDERS)
+    k, structure = 2 * np.pi / side * lengths[inside], np.asarray(power)[inside] / sum(counts)
+    if structure[k > 3].max(initial=0) > _BRAGG and np.mean(counts) > 20:
+        raise SampleRejected("the fluid froze")
+    shells = np.unique((k / _SHELL).astype(int), return_inverse=True)[1]
+
+    distance = CUTOFF * np.sqrt((np.arange(_BINS) + 0.5) / _BINS)
+    stretched, squeezed = (PAIR_POTENTIAL(distance * (1 + s), np) for s in (1e-6, -1e-6))
+    pairs /= len(counts) * system.volume
+    density = np.mean(counts) / system.volume
+    return {
+        "temperature": system.temperature,
+        "chemical_potential": np.nan if system.particles else system.chemical_potential,
+        "density": density,
+        "pressure": density * system.temperature - pairs @ (stretched - squeezed) / 6e-6,
+        "energy_density": pairs @ PAIR_POTENTIAL(distance, np),
+        "wavenumber": np.bincount(shells, k) / np.bincount(shells),
+        "structure_factor": np.bincount(shells, structure) / np.bincount(shells),
+        "side": side,
+        "seed": seed,
+        "steps": steps,
+        "exchanges": accepted,
+    }
+
+
+def _density_waves(particles: "Particles") -> np.ndarray:
+    """|rho(k)|^2 for the orders -n ... n along x and y, and 0 ... n along z."""
+    turns = particles.position[:, None, : particles.count] * np.float32(2 * np.pi / 2**32)
+    angles = turns.astype(np.float32) * np.arange(-_ORDERS, _ORDERS + 1, dtype=np.float32)[:, None]
+    x, y, z = np.cos(angles) + 1j * np.sin(angles)
+    waves = (x[:, None] * z[_ORDERS:]).reshape(len(x) * (_ORDERS + 1), -1) @ y.T
+    return abs(waves.reshape(len(x), -1, len(y)).swapaxes(1, 2)).astype(float) ** 2

@@ -1,0 +1,70 @@
+"""SOAP (arXiv:2409.11321): Adam in the eigenbasis of Shampoo's preconditioner.
+
+Both trainers use it. Their networks have many small matrices, so a step would mostly be Python
+overhead; matrices of one shape are therefore stacked and updated together. Like the potentials,
+it is written for a namespace ``xp``, which is torch: this package does not depend on that.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Tensor = Any
+
+_MOMENTUM, _MEMORY = 0.95, 0.99
+_REFRESH = 20  # steps between updates of the eigenbases
+
+
+class Soap:
+    """``state`` is all that a restart needs."""
+
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, xp: Any) -> None:
+        self.parameters, self.weight_decay, self.xp = list(parameters), weight_decay, xp
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for index, parameter in enumerate(self.parameters):
+            groups.setdefault(parameter.shape, []).append(index)
+        self.groups = list(groups.values())
+        self.state = [self._start(self._stack(self.parameters, group)) for group in self.groups]
+
+    def step(self, gradients: Sequence[Tensor], rate: float) -> None:
+        """Move the parameters against their ``gradients``."""
+        for group, state in zip(self.groups, self.state, strict=True):
+            state["count"] += 1
+            size = rate * (1 - _MEMORY ** state["count"]) ** 0.5 / (1 - _MOMENTUM ** state["count"])
+            update = self._update(self._stack(gradients, group), state)
+            for index, change in zip(group, update.chunk(len(group)), strict=True):
+                parameter = self.parameters[index].detach()
+                parameter.mul_(1 - rate * self.weight_decay)
+                parameter.sub_(change.view_as(parameter), alpha=size)
+
+    def _stack(self, tensors: Sequence[Tensor], group: list[int]) -> Tensor:
+        matrices = [self.xp.atleast_2d(tensors[index].detach()) for index in group]
+        return self.xp.stack(matrices).flatten(0, -3)
+
+    def _start(self, like: Tensor) -> dict[str, Any]:
+        eyes = [like.new_ones(len(like), n).diag_embed() for n in like.shape[1:]]
+        return {
+            "count": 0,
+            "mean": self.xp.zeros_like(like),
+            "square": self.xp.zeros_like(like),
+            "covariances": [0 * eye for eye in eyes],
+            "bases": eyes,
+        }
+
+    def _update(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
+        left, right = state["bases"]
+        state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+        state["square"].lerp_((left.mT @ gradient @ right).square(), 1 - _MEMORY)
+        turned = left.mT @ state["mean"] @ right / (state["square"].sqrt() + 1e-8)
+        for covariance, side in zip(state["covariances"], (gradient, gradient.mT), strict=True):
+            covariance.baddbmm_(side, side.mT, beta=_MEMORY, alpha=1 - _MEMORY)
+        if state["count"] % _REFRESH == 0 or state["count"] < 10:
+            new_left, new_right = map(self._power_step, state["covariances"], state["bases"])
+            state["square"] = (new_left.mT @ left).square() @ state["square"]
+            state["square"] = state["square"] @ (right.mT @ new_right).square()
+            state["bases"] = [new_left, new_right]
+        return left @ turned @ right.mT
+
+    def _power_step(self, covariance: Tensor, basis: Tensor) -> Tensor:
+        scale = covariance.diagonal(dim1=1, dim2=2).mean(dim=1).clamp_min(1e-30)[:, None, None]
+        # The added identity keeps directions with no gradient where they are.
+        return self.xp.linalg.qr(covariance / scale @ basis + 1e-5 * basis).Q.contiguous()
