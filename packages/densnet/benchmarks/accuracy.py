@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from ase.calculators.calculator import CalculationFailed
 from harmonic_reference import reference_modes
 from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
@@ -61,19 +62,32 @@ def harmonic(name, _):
 
 
 def distortions(name, _):
-    """One atom of each test frame is moved by 0.5 to 1.2 A, or all are shaken by 0.25 A."""
-    model, rng, caught = densnet.load(name), np.random.default_rng(0), {"one": [], "all": []}
+    """Test frames with one atom moved by up to 1.2 A, or all by up to 0.3 A.
+
+    GFN2-xTB is the judge: a frame is badly distorted if that costs it over 0.25 eV an atom.
+    """
+    from tblite.ase import TBLite
+
+    def energy(atoms):
+        try:
+            return TBLite(verbosity=0).get_potential_energy(atoms)
+        except CalculationFailed:
+            return np.inf
+
+    model, rng, caught = densnet.load(name), np.random.default_rng(1), {"one": [], "all": []}
     frames = [item.atoms for item in Labels.read(DATASETS / name / "test").items]
-    for trial in range(400):
+    bad = min(map(energy, frames)) + 0.25 * len(frames[0])
+    for trial in range(240):
         atoms, kind = frames[trial % len(frames)].copy(), ("one", "all")[trial % 2]
         moves = rng.normal(size=atoms.positions.shape)
         if kind == "one":
             moved = rng.integers(len(atoms))
-            atoms.positions[moved] += rng.uniform(0.5, 1.2) * moves[0] / np.linalg.norm(moves[0])
+            atoms.positions[moved] += rng.uniform(0.3, 1.2) * moves[0] / np.linalg.norm(moves[0])
         else:
-            atoms.positions += 0.25 * moves
-        caught[kind].append(model.fault(*model.batch([atoms])) is not None)
-    yield f"refused: one atom moved {np.mean(caught['one']):.1%}, all {np.mean(caught['all']):.1%}"
+            atoms.positions += rng.uniform(0.1, 0.3) * moves
+        if energy(atoms) > bad:
+            caught[kind].append(model.fault(*model.batch([atoms])) is not None)
+    yield "refused: " + ", ".join(f"{sum(v)} of {len(v)} ({k} moved)" for k, v in caught.items())
 
 
 def centroid(spectrum, low, high):
@@ -83,7 +97,7 @@ def centroid(spectrum, low, high):
 
 def spectrum(name, axes):
     model = densnet.load(name)
-    ir = spectra.infrared(densnet.simulate(model, model.example(), replicas=16).dipole)
+    ir = spectra.infrared(densnet.simulate(model, model.example(), replicas=8).dipole)
     axes.plot(ir.wavenumber, ir, label="MD on the model, 300 K")
     axes.vlines(
         MEASURED[name], 0, 1, "k", ":", "measured maxima", transform=axes.get_xaxis_transform()
@@ -99,12 +113,12 @@ def spectrum(name, axes):
 
 
 def bases():
-    """Each density network gets the steps that it takes in about a minute on one core."""
+    """Each density network gets the steps that it takes in about 40 s on one core."""
     forms = {
-        "bonded, delta": (densnet.Architecture(), 900),
-        "flexible, delta": (densnet.Architecture.paper(), 450),
-        "fixed, delta": (densnet.Architecture.paper(basis="fixed"), 450),
-        "flexible, direct": (densnet.Architecture.paper(delta=False), 450),
+        "bonded, delta": (densnet.Architecture(), 600),
+        "flexible, delta": (densnet.Architecture.paper(), 300),
+        "fixed, delta": (densnet.Architecture.paper(basis="fixed"), 300),
+        "flexible, direct": (densnet.Architecture.paper(delta=False), 300),
     }
     data, test = (
         DATASETS / "ethanol" / "train" / "xtb-600K-1.zarr",
@@ -130,7 +144,7 @@ def rmd17():
     )
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        recipe = densnet.Recipe(energy_steps=15_000, weight_decay=0.03)
+        recipe = densnet.Recipe(energy_steps=10_000, weight_decay=0.03)
         model = densnet.train(train, f"{folder}/model", init="ethanol", recipe=recipe)
         minutes, model.extrapolate = (time.perf_counter() - start) / 60, True
     found = densnet.evaluate(model, test)

@@ -47,6 +47,6 @@ def test_the_commands_write_what_others_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["relax", "ethanol"]) == main(["modes", "ethanol"]) == 0
     assert abs(ase.io.read("ethanol-relaxed.xyz").get_forces()).max() < 1e-3
-    assert 3650 < spectra.read_sticks("ethanol-modes/modes.csv").wavenumber.max() < 3750
+    assert 3650 < spectra.read_sticks("ethanol-modes/modes.csv")[0].max() < 3750
     assert ase.io.read("ethanol-modes/geometry.xyz").arrays["born_charges"].shape == (9, 9)
     assert main(["relax", "ethanol"]) == main(["modes", "ethanol"]) == 1

@@ -35,9 +35,9 @@ def test_a_liquid_has_the_published_pressure(reference_data):
 
 
 def test_states_and_fields_share_a_folder(tmp_path):
-    options = ["--temperature", "2", "--chemical-potential", "-6", "-5", "--steps", "1000"]
+    options = ["--temperature", "2", "--chemical-potential", "-7", "-6", "--steps", "3000"]
     assert main(["states", str(tmp_path / "s.zarr"), *options, "--workers", "1"]) == 0
-    assert sim_data.STATES.open(tmp_path)[0].chemical_potential.values.tolist() == [-6, -5]
+    assert sim_data.STATES.open(tmp_path)[0].chemical_potential.values.tolist() == [-7, -6]
     assert sim_data.FIELDS.open(tmp_path) == []
     with pytest.raises(ValueError, match="not molecular-labels"):
         sim_data.open_labels(tmp_path)

@@ -14,6 +14,8 @@ _RECIPE = {
     "density_steps": "steps of the first stage",
     "energy_steps": "steps of the second stage",
     "batch": "molecules in a step",
+    "points": "places in each molecule at which a step compares densities",
+    "dipole_weight": "in the density loss; --paper has none",
     "learning_rate": "at its peak",
     "weight_decay": "per unit of learning rate",
     "seed": "of the weights and batches",
@@ -70,9 +72,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--fixed", action="store_true", help="with --paper: fix exponents, scales")
     train.add_argument("--direct", action="store_true", help="with --paper: use no free atoms")
     for name, meaning in _RECIPE.items():
-        default = getattr(densnet.Recipe, name)
-        flag = f"--{name.replace('_', '-')}"
-        train.add_argument(flag, type=type(default), default=default, help=f"{meaning} ({default})")
+        default, flag = getattr(densnet.Recipe, name), f"--{name.replace('_', '-')}"
+        described = f"{meaning} ({default})"
+        train.add_argument(flag, type=type(default), default=argparse.SUPPRESS, help=described)
     train.set_defaults(run=_handler("train"))
 
     evaluate = commands.add_parser("evaluate", help="a model's errors against DFT labels")

@@ -16,15 +16,15 @@ from scipy.sparse.csgraph import connected_components
 
 _BONDED = 1.4  # times the sum of covalent radii
 _PRIME = 2**31 - 1
-_MARGIN = 0.3  # of the trained range, on each side
+_MARGIN = 0.25  # of the trained range, on each side
 
 # For each measure: what too much of it means, and a margin for types whose range is narrow.
 _MEASURES = (
-    ("has a longer bond than any in training", 0.1),
-    ("has a shorter bond than any in training", 0.12),
-    ("is closer to an atom that it is not bonded to than any in training", 0.1),
-    ("has bond angles wider than any in training", 0.15),
-    ("has bond angles narrower than any in training", 0.15),
+    ("has a longer bond than any in training", 0.05),
+    ("has a shorter bond than any in training", 0.06),
+    ("is closer to an atom that it is not bonded to than any in training", 0.05),
+    ("has bond angles wider than any in training", 0.075),
+    ("has bond angles narrower than any in training", 0.075),
     ("is closer to another molecule than any in training", 0.05),
 )
 

@@ -84,7 +84,7 @@ class Expansion(Field):
     @cached_property
     def _radii(self) -> Tensor:
         """How far each Gaussian reaches: [sites, k]."""
-        if not all(tensor.isfinite().all() for tensor in self._tensors):
+        if not all(tensor.detach().isfinite().all() for tensor in self._tensors):
             raise ValueError("centres, exponents and coefficients must be finite")
         if not (self.exponents > 0).all():
             raise ValueError("exponents must be positive")
