@@ -15,7 +15,7 @@ import sim_data
 
 def open_volume(potential, temperature):
     energy = potential(*np.random.default_rng(0).random((3, 2000)) * np.c_[list(potential.lengths)])
-    low = np.quantile(energy, 0.1, method="lower")
+    low = min(np.quantile(energy, 0.1, method="lower"), 3)  # a narrow pore's walls are not open
     return np.mean(energy < low + 3 * temperature) * np.prod(potential.lengths)
 
 

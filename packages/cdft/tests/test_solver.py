@@ -172,3 +172,11 @@ def test_running_out_of_iterations_raises(fluid):
 def test_bad_grids_are_refused(arguments):
     with pytest.raises(ValueError, match=r"lengths|spacing|limit"):
         cdft.Grid(*arguments)
+
+
+def test_an_overfilled_pore_in_a_roomy_box_is_named_as_such(fluid):
+    def tube(x, y, z):
+        return np.where(np.hypot(x - 6, y - 6) < 2, 0, np.inf)
+
+    with pytest.raises(cdft.OutOfRangeError, match="density"):
+        cdft.solve(fluid, cdft.Grid((12, 12, 0.25)), tube, 1.2, particles=25)

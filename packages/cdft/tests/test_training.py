@@ -95,6 +95,11 @@ def test_least_squares_recovers_an_equation_of_state_from_its_own_values(fluid, 
     np.testing.assert_allclose(cdft.pressure(fresh, rho, t), pressure[0], atol=0.01)
 
 
+def test_too_few_uniform_states_are_refused(shard, tmp_path):
+    with pytest.raises(ValueError, match="needs 20 uniform states"):
+        cdft.train([shard, shard.with_name("states-13.zarr")], tmp_path / "model")
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeypatch):
     recipe, step = cdft.Recipe(steps=12), fit._Run.step
     whole = cdft.train(shard, tmp_path / "whole", recipe)

@@ -116,6 +116,7 @@ def minimise(
             continue
         history.append((moved.log_density - state.log_density, moved.imbalance - state.imbalance))
         state = moved
+    problem.check_range(state)  # overfilling is the likelier cause, and the more useful message
     raise ConvergenceError(
         f"no equilibrium after {iteration} iterations: the residual in mu / T is "
         f"{state.residual:.1e}, above the tolerance {tolerance:g}, and the density peaks at "

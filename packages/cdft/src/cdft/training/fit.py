@@ -152,6 +152,7 @@ class _Run:
         shared = []
         if isinstance(functional, HybridFunctional):
             if states:
+                states.check_cover(functional.trained.temperatures)
                 states.fit_equation_of_state(functional)
             shared = [] if states else [functional.bulk]
             functional.bulk.requires_grad_(not states)

@@ -1,6 +1,6 @@
 """Learning from the uniform fluid: its equation of state by least squares, and its S(k)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +16,7 @@ from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional
 
 _RIDGE = 2.0, 1.45  # on the lowest Chebyshev term of the bulk polynomial; its growth with degree
+_DILUTE, _FEWEST = 0.1, 20
 _STATES_PER_STEP = 12
 _RESOLVED = {0.5: 4.0, 0.25: 11.0}  # the wavenumbers that each spacing is held to
 
@@ -33,6 +34,17 @@ class States:
         if len({side for shard in shards for side in shard.side.values}) > 1:
             raise ValueError("all uniform states must come from boxes of one size")
         return cls(xr.concat(shards, "sample").load()) if shards else None
+
+    def check_cover(self, temperatures: Sequence[float]) -> None:
+        """The fields cannot mend an equation of state that was fitted to too little."""
+        dense = self.table.temperature.values[self.table.density.values > _DILUTE]
+        low, high = min(temperatures), max(temperatures)
+        if len(dense) < _FEWEST or dense.min() > 1.15 * low or dense.max() < high / 1.15:
+            raise ValueError(
+                f"the equation of state needs {_FEWEST} uniform states denser than {_DILUTE}, from "
+                f"T = {low:g} to {high:g} like the fields, and the {len(dense)} given fall short: "
+                "add some with `sim-data states`, or leave them all out"
+            )
 
     def fit_equation_of_state(self, functional: HybridFunctional) -> None:
         """Set the bulk term, in which pressure, energy and chemical potential are all linear."""
@@ -54,7 +66,7 @@ class States:
         self, functional: Functional, spacing: float, step: float, rng: np.random.Generator
     ) -> Tensor:
         """The mean squared relative error of S(k), for a few states, along random directions."""
-        rows = rng.choice(np.flatnonzero(self.table.density.values > 0.1), _STATES_PER_STEP)
+        rows = rng.choice(np.flatnonzero(self.table.density.values > _DILUTE), _STATES_PER_STEP)
         density, temperature, k, structure = (
             self.table[name].values[rows]
             for name in ("density", "temperature", "wavenumber", "structure_factor")

@@ -57,6 +57,8 @@ def _states(arguments: argparse.Namespace) -> None:
     from .uniform import empty_box, random_states, write_states
 
     seed, temperatures, mus = arguments.seed, arguments.temperature, arguments.chemical_potential
+    if not mus and arguments.start_empty:
+        raise ValueError("--start-empty needs --chemical-potential")
     if not mus:
         systems = random_states(arguments.count, seed=seed, temperatures=temperatures)
     elif temperatures:
