@@ -30,7 +30,7 @@ def test_the_shipped_models_on_unseen_trajectories(name, datasets, device):
 def test_the_model_beats_density_fitting_in_the_gradients_too(model, datasets, tmp_path):
     pytest.importorskip("pyscf")
     shard = sim_data.open_labels(datasets / "test")[0].isel(sample=[0]).drop_encoding()
-    shard.to_zarr(tmp_path / "one.zarr", zarr_format=2)
+    shard.to_zarr(tmp_path / "one.zarr", zarr_format=2, write_empty_chunks=True)
     errors = densnet.evaluate(model, tmp_path / "one.zarr")
     assert errors["afe_valence"] == pytest.approx(errors["afe"] * 26 / 20, rel=1e-4)
     assert 4.9e-3 < errors["afe_fitted"] < 6.6e-3  # the paper's range
