@@ -100,7 +100,13 @@ def spectrum(name, axes):
     ir = spectra.infrared(densnet.simulate(model, model.example(), replicas=8).dipole)
     axes.plot(ir.wavenumber, ir, label="MD on the model, 300 K")
     axes.vlines(
-        MEASURED[name], 0, 1, "k", ":", "measured maxima", transform=axes.get_xaxis_transform()
+        MEASURED[name],
+        0,
+        1,
+        "k",
+        ":",
+        label="measured maxima",
+        transform=axes.get_xaxis_transform(),
     )
     axes.set(xlim=(4000, 400), ylim=(0, None), title=name, ylabel="km/mol per cm$^{-1}$")
     if OUTSIDE.is_dir():

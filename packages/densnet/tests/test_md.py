@@ -69,7 +69,9 @@ def test_an_interrupted_run_resumes_to_the_same_result(ethanol, tmp_path, monkey
     frames = ase.io.read(tmp_path / "frames" / "replica-001.traj", ":")
     assert [atoms.info["time"] for atoms in frames] == [0, 10, 20, 30]
     assert_allclose([atoms.positions for atoms in frames], whole.positions[1], atol=1e-6)
-    assert frames[-1].get_kinetic_energy() == pytest.approx(float(whole.kinetic_energy[1, 30]), rel=1e-5)
+    assert frames[-1].get_kinetic_energy() == pytest.approx(
+        float(whole.kinetic_energy[1, 30]), rel=1e-5
+    )
     with pytest.raises(FileExistsError):
         densnet.simulate(model, ethanol(1), **settings, trajectories=tmp_path / "frames")
     xr.testing.assert_allclose(xr.open_zarr(tmp_path / "run.zarr"), whole, rtol=0, atol=1e-9)
