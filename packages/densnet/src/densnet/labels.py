@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +13,7 @@ from ase.units import Bohr
 
 import gto_basis
 import sim_data
-from sim_data.atomic import PathLike
+from sim_data.atomic import PathLike, path_list
 
 Paths = PathLike | Iterable[PathLike]
 _THEORY = ("functional", "basis", "d4")
@@ -40,7 +39,7 @@ class Labels:
     @classmethod
     def read(cls, paths: Paths) -> Self:
         """From label stores and folders of them, or else from files that ASE reads."""
-        given = [Path(path) for path in ([paths] if isinstance(paths, str | OsPath) else paths)]
+        given = path_list(paths)
         if not given:
             raise ValueError("no dataset was given")
         if all(path.is_file() for path in given):

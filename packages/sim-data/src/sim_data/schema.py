@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike as OsPath
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from .atomic import PathLike
+from .atomic import PathLike, path_list
 
 
 class Variable(NamedTuple):
@@ -34,8 +33,7 @@ class Schema:
 
     def open(self, paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
         """Lazily open every shard in ``paths``, each a Zarr store or a folder of them."""
-        given = [paths] if isinstance(paths, str | OsPath) else paths
-        shards = [shard for path in given for shard in _find_shards(Path(path))]
+        shards = [shard for path in path_list(paths) for shard in _find_shards(path)]
         return [self.open_shard(path) for path in shards if _name_of(path) not in self.beside]
 
     def open_shard(self, path: PathLike) -> xr.Dataset:

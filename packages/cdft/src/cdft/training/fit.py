@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from sim_data.atomic import PathLike, exclusive, refuse_existing
+from sim_data.atomic import PathLike, exclusive, path_list, refuse_existing
 from sim_data.soap import Soap
 from sim_data.weights import read_checkpoint, write_checkpoint
 
@@ -67,7 +66,7 @@ def train(
 ) -> Functional:
     """Fit a functional to sim-data fields and save it as ``output``. Call again to resume."""
     refuse_existing(output)
-    data = [data] if isinstance(data, str | os.PathLike) else list(data)
+    data = path_list(data)
     fields = list(read_fields(data))
     functional, views = _untrained(fields, recipe)
     functional.to(checked_device(device))
