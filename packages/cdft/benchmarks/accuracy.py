@@ -5,8 +5,6 @@ python packages/cdft/benchmarks/accuracy.py [MODEL] [--figure docs/images/fluid-
 
 import argparse
 import contextlib
-import dataclasses
-import functools
 import importlib.util
 
 import numpy as np
@@ -17,18 +15,11 @@ from references import DATASETS, OUTSIDE, md_field, rms, table
 import cdft
 import sim_data
 from cdft.external import voxel_potential
+from cdft.training.validation import density_error, predict
 from sim_data.fields import geometries
 from sim_data.fields.potentials import Potential
 
 FAILURES = (ValueError, cdft.ConvergenceError)
-
-
-def density_error(field, density):
-    """RMSE on 0.5 voxels. The product of the errors against each half-run leaves out the noise."""
-    if density.shape == field.grid.shape:
-        density = dataclasses.replace(field, halves=density[None]).coarsened().density
-    first, second = density - field.coarsened().halves
-    return np.sqrt(max(np.mean(first * second), 0))
 
 
 def test_fields(fluid, axes):
@@ -37,21 +28,16 @@ def test_fields(fluid, axes):
         errors, loadings, failed, other_phase = [], [], 0, 0
         for field in fields:
             for view in field.views(spacing, fluid.slack)[:1]:
-                request = fluid, view.grid, view.potential, view.temperature
-                solve = functools.partial(
-                    cdft.solve, *request, chemical_potential=view.chemical_potential
-                )
                 try:
-                    solved = solve()
-                    if not 0.5 < solved.particles / view.particles < 2:  # GCMC can be metastable
-                        solved, other_phase = solve(initial=view.density), other_phase + 1
+                    density, restarted = predict(fluid, view)
                 except FAILURES:
                     failed += 1
                     continue
-                errors.append(density_error(field, solved.density.values))
-                loadings.append(abs(solved.particles / view.particles - 1))
+                errors.append(density_error(field, density))
+                loadings.append(abs(density.sum() / view.density.sum() - 1))
+                other_phase += restarted
                 if spacing == min(fluid.trained.spacings):
-                    axes.plot(view.density.flat[::7], solved.density.values.flat[::7], "C0,")
+                    axes.plot(view.density.flat[::7], density.flat[::7], "C0,")
         yield (
             f"{len(errors)} test fields at spacing {spacing} ({failed} more failed, "
             f"{other_phase} restarted in the simulation's phase): density RMSE "

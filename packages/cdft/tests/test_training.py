@@ -106,7 +106,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeyp
     taken = []
 
     def interrupt_once(*arguments):
-        taken.append(arguments[-1])
+        taken.append(arguments[1])
         if len(taken) == 8:
             raise KeyboardInterrupt
         step(*arguments)

@@ -128,3 +128,13 @@ def test_the_potential_matches_pyscf(pyscf, molecule, points, device):
         "int2c2e", mol, pyscf.gto.fakemol_for_charges(points)
     )
     np.testing.assert_allclose(expansion.potential(points).cpu(), expected, atol=1e-9, rtol=0)
+
+
+def test_blurring_is_the_convolution_with_a_gaussian(device):
+    rng = np.random.default_rng(0)
+    arrays = rng.normal(size=(2, 3)), rng.uniform(0.4, 3, (2, 3)), rng.normal(size=(2, 3, 16))
+    field = gto_basis.Expansion(*(torch.tensor(each, device=device) for each in arrays))
+    points, weights = gto_basis.becke_quadrature([6, 6], field.centres, 3)
+    places = torch.tensor(rng.normal(0, 2, (5, 3)), device=device)
+    exact = (-0.2 * torch.cdist(places, points) ** 2).exp() @ (weights * field(points))
+    torch.testing.assert_close(field.blurred(0.2)(places), exact, atol=1e-4, rtol=1e-4)

@@ -58,11 +58,20 @@ def test_compiled_forces_equal_those_of_openmm(seed):
     system = sim_data.random_systems(4, canonical=True, hard_walls=False)[seed]
     box = OpenMMParticles(system, np.random.default_rng(seed), "Reference")
     box.exchange(3.0, 5000, 120)
-    box.advance(10, np.zeros((1, 1, 1)))
+    box.advance(10)
     expected = box._read("Forces")[: box.count]
     velocity = np.zeros_like(box.velocity)
     moves.langevin(
-        box.box, box.position, velocity, box.count, 0.0, 1e-6, 1, np.zeros((1, 1, 1)), box.rng
+        box.box,
+        box.position,
+        velocity,
+        box.kinds,
+        box.count,
+        0.0,
+        1e-6,
+        1,
+        np.zeros((1, 1, 1, 1)),
+        box.rng,
     )
     np.testing.assert_allclose(velocity[:, : box.count].T / 1e-6, expected, rtol=2e-3, atol=0.01)
 

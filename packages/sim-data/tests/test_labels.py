@@ -1,6 +1,9 @@
+import json
+import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import ase.io
 import numpy as np
@@ -37,7 +40,9 @@ def test_forces_with_d4_are_the_slope_of_the_energy(functional):
         for sign in (-1, 0, 1)
     )
     work = (at["forces"] * step).sum()
-    assert (below["energy"] - above["energy"]) / 2 == pytest.approx(work, abs=1e-6)
+    assert (below["energy"] - above["energy"]) / 2 == pytest.approx(
+        work, abs=2e-5
+    )  # single precision
     plain = kohn_sham.calculate(atoms, sim_data.Method(functional, "6-31g", grid_level=1))
     assert -0.03 < at["energy"] - plain["energy"] < -0.002
 
@@ -91,3 +96,65 @@ def test_single_precision_integrals_match_plain_pyscf():
     found = kohn_sham.calculate(atoms, method)
     assert found["energy"] == pytest.approx(plain.e_tot * units.Hartree, abs=1e-4)
     np.testing.assert_allclose(found["forces"], -gradient * units.Hartree / units.Bohr, atol=5e-4)
+
+
+@pytest.mark.parametrize("basis", ["def2-svp", "cc-pvtz", "6-31g*"])
+def test_electrostatics_equal_pyscfs_density_fitting(basis):
+    from sim_data.labels.electrostatics import Electrostatics
+
+    atoms = molecule("HOCl")
+    mol = kohn_sham.build(atoms.numbers.tolist(), atoms.positions, sim_data.Method(basis=basis))
+    scf = mol.RHF().density_fit()
+    noise = 0.01 * np.random.default_rng(0).normal(size=(mol.nao,) * 2)
+    density = scf.get_init_guess() + noise + noise.T
+    scf.with_df.build()
+    matrix = Electrostatics(mol, scf.with_df.auxmol)(density)[1]
+    np.testing.assert_allclose(matrix, scf.get_j(dm=density) + mol.intor("int1e_nuc"), atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    from pyscf.tools import molden
+
+    folder, atoms = tmp_path_factory.mktemp("finished"), molecule("H2O")
+    atoms.rattle(0.05, seed=1)
+    mol = kohn_sham.build(atoms.numbers.tolist(), atoms.positions, sim_data.Method(basis="cc-pvdz"))
+    scf = kohn_sham.dft.RKS(mol, xc="pbe").run(chkfile=str(folder / "water.chk"))
+    molden.from_scf(scf, str(folder / "water.molden"))
+    return folder, scf
+
+
+def test_imported_calculations_keep_their_density_and_gain_forces(finished):
+    folder, scf = finished
+    files = [str(folder / f"water.{kind}") for kind in ("chk", "molden")]
+    assert main(["import", *files, "-o", str(folder / "out.zarr"), "--workers", "1"]) == 0
+    (shard,) = sim_data.open_labels(folder / "out.zarr")
+    assert shard.attrs["method"]["basis"] == "cc-pvdz"
+    forces = -scf.nuc_grad_method().kernel() * units.Hartree / units.Bohr
+    for orbitals, found in zip(shard.orbitals.values, shard.forces.values, strict=True):
+        np.testing.assert_allclose(2 * orbitals @ orbitals.T, scf.make_rdm1(), atol=5e-4)
+        np.testing.assert_allclose(found, forces, atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [(("blyp", "cc-pvdz"), "no converged blyp"), (("pbe", "def2-svp"), "not in the basis")],
+)
+def test_a_calculation_at_another_level_is_refused(finished, tmp_path, method, message):
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match=message):
+        request = finished[0] / "water.molden", tmp_path / "out.zarr", sim_data.Method(*method)
+        sim_data.import_calculations(*request, executor=pool)
+
+
+def test_a_checkpoint_is_never_run_as_code(finished, tmp_path):
+    import h5py
+
+    file = shutil.copy(finished[0] / "water.chk", tmp_path)
+    with h5py.File(file, "r+") as store:
+        stored = json.loads(store["mol"][()])
+        del store["mol"]
+        store["mol"] = json.dumps(stored | {"atom": f"open({str(tmp_path / 'ran')!r}, 'w')"})
+    with ThreadPoolExecutor(1) as pool:
+        method = sim_data.Method(basis="cc-pvdz")
+        sim_data.import_calculations(file, tmp_path / "out.zarr", method, executor=pool)
+    assert not (tmp_path / "ran").exists()

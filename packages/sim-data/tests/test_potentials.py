@@ -82,7 +82,7 @@ def test_random_potentials_repeat_are_periodic_and_survive_json(symmetry):
 
 def test_found_symmetries_leave_the_voxel_values_alone():
     for potential, count in [(geometries.gyroid(8), 24), (geometries.colloids(3, 8), 16)]:
-        operations = find_symmetries(potential, (8, 8, 8))
+        operations = find_symmetries([potential], (8, 8, 8))
         values = potential(*np.indices((8, 8, 8)) + 0.5)
         assert len(operations) >= count
         np.testing.assert_allclose(symmetrise(values, operations), values, atol=1e-9)

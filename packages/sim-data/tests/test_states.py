@@ -5,7 +5,6 @@ import sim_data
 from sim_data.cli import main
 
 pytest.importorskip("numba")
-from sim_data.fields.system import PAIR_POTENTIAL
 from sim_data.fields.uniform import empty_box
 
 
@@ -13,7 +12,7 @@ def test_a_thin_gas_follows_its_boltzmann_factor():
     temperature = 1.5
     state = sim_data.sample_state(empty_box(temperature, -6.0, True), 40_000)
     r = np.linspace(0, 2.5, 2001)
-    energy, density = PAIR_POTENTIAL(r, np), state["density"]
+    energy, density = sim_data.Mie()(r), state["density"]
     mayer, shell = np.expm1(-energy / temperature), 2 * np.pi * r**2
     b2 = -np.trapezoid(shell * mayer, r)
     assert state["pressure"] == pytest.approx(density * temperature * (1 + b2 * density), rel=0.02)

@@ -6,6 +6,7 @@ from .bulk import chemical_potential as chemical_potential
 from .bulk import coexistence as coexistence
 from .bulk import compressibility as compressibility
 from .bulk import critical_point as critical_point
+from .bulk import density_at_pressure as density_at_pressure
 from .bulk import phase_diagram as phase_diagram
 from .bulk import pressure as pressure
 from .bulk import spinodal as spinodal
@@ -13,7 +14,15 @@ from .functionals.base import Functional as Functional
 from .grid import Grid as Grid
 from .interfaces import Interface as Interface
 from .interfaces import interface as interface
+from .learning import learn as learn
 from .minimiser import ConvergenceError as ConvergenceError
+from .mixtures import selectivity as selectivity
+from .mixtures import uniform_mixture as uniform_mixture
+from .pores.cells import read_structure as read_structure
+from .pores.gases import GASES as GASES
+from .pores.gases import Gas as Gas
+from .pores.uptake import gas_isotherm as gas_isotherm
+from .pores.volumes import write_density as write_density
 from .potential_files import read_potential as read_potential
 from .solvation import mean_force as mean_force
 from .solvation import solvation_free_energy as solvation_free_energy
@@ -30,4 +39,5 @@ from .training.balance import balance_loss as balance_loss
 from .training.examples import read_fields as read_fields
 from .training.fit import Recipe as Recipe
 from .training.fit import train as train
+from .training.validation import validate as validate
 from .validity import OutOfRangeError as OutOfRangeError

@@ -1,16 +1,21 @@
 """Adsorption isotherms, with hysteresis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+import torch
 import xarray as xr
 
-from .bulk import bulk_density, pressure
+from .bulk import Isotherm, bulk_density, pressure
 from .external import External, voxel_potential
-from .functionals.base import Functional
+from .functionals.base import CORES, Functional, GridFunctional
 from .grid import Grid
-from .solver import solve
+from .implicit import solve_linear
+from .minimiser import Problem
+from .solver import Equilibrium, solve
 
+BRANCHES = ["adsorption", "desorption", "equilibrium"]
 _DISTINCT = 0.02  # branches whose loadings differ by this share are different states
 
 
@@ -32,16 +37,8 @@ def isotherm(
         raise ValueError("give at least one chemical potential")
     bulk = np.array([bulk_density(fluid, mu, temperature) for mu in mus])
     energy = voxel_potential(potential, grid, temperature).numpy(force=True)
-
-    def sweep(values: np.ndarray) -> np.ndarray:
-        rows, density = [], None
-        for mu in values.tolist():
-            state = solve(fluid, grid, energy, temperature, chemical_potential=mu, initial=density)
-            density = state.density
-            rows.append((state.particles, state.grand_potential))
-        return np.array(rows).T
-
-    up, down = sweep(mus), sweep(mus[::-1])[:, ::-1]
+    states = branches(fluid, grid, energy, temperature, mus)
+    up, down = map(_table, states)
     particles, omega = np.stack([up, down, np.where(up[1] <= down[1], up, down)], axis=1)
     accessible = float(np.exp(-np.maximum(energy, 0) / temperature).sum()) * grid.voxel_volume
     both, along = ("branch", "chemical_potential"), "chemical_potential"
@@ -53,15 +50,82 @@ def isotherm(
         "pressure": (along, pressure(fluid, bulk, temperature), {"units": "epsilon/sigma^3"}),
     }
     coords = {
-        "branch": ["adsorption", "desorption", "equilibrium"],
+        "branch": BRANCHES,
         along: (along, mus, {"units": "epsilon"}),
     }
     attrs = {"temperature": temperature, "accessible_volume": accessible}
-    return xr.Dataset(variables, coords, {**attrs, "transitions": _transitions(mus, up, down)})
+    return xr.Dataset(variables, coords, {**attrs, "transitions": transitions(mus, *states)})
 
 
-def _transitions(mus: np.ndarray, up: np.ndarray, down: np.ndarray) -> list[float]:
+def branches(
+    fluid: Functional, grid: Grid, energy: np.ndarray, temperature: float, mus: np.ndarray,
+    tolerance: float = 1e-4,
+) -> tuple[list[Equilibrium], list[Equilibrium]]:  # fmt: skip
+    """The states on the way up and on the way down. Where those agree, they are one object."""
+
+    def after(mu: float, *before: Equilibrium) -> Equilibrium:
+        options: dict[str, Any] = {
+            "initial": _extrapolated(mu, before) if before else None,
+            "tolerance": tolerance,
+        }
+        return solve(fluid, grid, energy, temperature, chemical_potential=float(mu), **options)
+
+    up: list[Equilibrium] = []
+    for mu in mus:
+        up.append(after(mu, *up[-2:]))
+    if not Isotherm(fluid, temperature).is_soft:  # far above the critical point, nothing condenses
+        return up, up
+    down = [after(mus[-1])]
+    for mu in mus[-2::-1]:
+        down.append(after(mu, down[-1]))
+    pairs = zip(up, down[::-1], strict=True)
+    return up, [a if abs(b.particles / a.particles - 1) < 10 * tolerance else b for a, b in pairs]
+
+
+def differential_energies(
+    fluid: Functional, states: Iterable[Equilibrium], mean_potential: np.ndarray
+) -> Iterator[float]:
+    """dU / dN at fixed temperature, from each state's linear response to the chemical potential.
+
+    ``mean_potential`` is the external energy of a particle in each voxel.
+    """
+    model = None
+    for state in states:
+        model = model or GridFunctional(fluid, state.grid, state.temperature)
+        density, step = state.tensors.density, 0.01 / state.temperature
+        with CORES.confined():
+            problem = Problem(model, torch.zeros_like(density), None, 0.0)
+            gain = density * solve_linear(problem, density, torch.ones_like(density), 0.03)
+            warm, cold = (
+                model.at(1 / (1 / state.temperature + shift)).evaluate(density)[1]
+                for shift in (-step, step)
+            )
+        energies = fluid.tensor(mean_potential) + (warm - cold) / (2 * step)
+        yield float((gain * energies).sum() / gain.sum())
+
+
+def _extrapolated(mu: float, before: Sequence[Equilibrium]) -> np.ndarray:
+    """The last density, moved on as between the last two, but only where it is thin."""
+    last, density = before[-1], before[-1].density.values
+    if len(before) < 2:
+        return density
+    first, levels = before[-2], [state.chemical_potential for state in before[-2:]]
+    behind, ahead = np.diff([*levels, mu]) / last.temperature
+    if np.log(last.particles / first.particles) > 1.2 * behind:  # it is filling, or just did
+        return density
+    slope = np.log((density + 1e-30) / (first.density.values + 1e-30)) / behind
+    return np.minimum(density * np.exp(ahead * slope.clip(-1, 1)), 1.2 * density + 0.05)
+
+
+def _table(states: Sequence[Equilibrium]) -> np.ndarray:
+    return np.transpose([(state.particles, state.grand_potential) for state in states])
+
+
+def transitions(
+    mus: np.ndarray, rising: Sequence[Equilibrium], falling: Sequence[Equilibrium]
+) -> list[float]:
     """One crossing for each loop, extrapolated with dOmega/dmu = -N from its nearest point."""
+    up, down = _table(rising), _table(falling)
     gap, lead = down - up
     rows = np.flatnonzero(np.abs(gap) > _DISTINCT * down[0])
     loops = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []

@@ -14,6 +14,7 @@ from .functionals.base import Functional
 from .validity import OutOfRangeError
 
 _POINTS = 512
+_SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,35 @@ def bulk_density(fluid: Functional, chemical_potential: float, temperature: floa
         curve.has_loop and chemical_potential > coexistence(fluid, temperature).chemical_potential
     )
     return curve.refined(target, liquid)
+
+
+def density_at_pressure(fluid: Functional, pressure_: Any, temperature: float) -> Any:
+    """The density of the stable uniform phase at each pressure."""
+    curve, wanted = Isotherm(fluid, temperature), np.asarray(pressure_, float)
+    table, rho = pressure(fluid, curve.density, temperature), curve.density
+    if not ((wanted > 0) & (wanted <= table[-1])).all():
+        raise OutOfRangeError("a pressure is not positive, or needs a density past the model's")
+
+    def on_branch(rows: slice) -> np.ndarray:
+        return np.interp(wanted, table[rows], rho[rows], left=0)
+
+    found = on_branch(slice(None))
+    if curve.has_loop:
+        liquid = wanted > coexistence(fluid, temperature).pressure
+        first, last = curve.unstable[[0, -1]]
+        found = np.where(liquid, on_branch(slice(last + 1, None)), on_branch(slice(first)))
+    found = np.where(found > 0, found, wanted / temperature)
+    miss = (pressure(fluid, found, temperature) - wanted) * compressibility(
+        fluid, found, temperature
+    )
+    return (found * (1 - miss.clip(-2e-3, 2e-3))).clip(max=rho[-1])[()]
+
+
+def energy_per_particle(fluid: Functional, density: np.ndarray, temperature: float) -> np.ndarray:
+    """The potential energy of the uniform fluid, d phi / d(1 / T) / rho."""
+    betas = np.array([0.999, 1.001]) / temperature
+    warm, cold = (_derivatives(fluid, density, np.array([1 / beta]))[0] for beta in betas)
+    return np.asarray((cold - warm) / np.diff(betas) / density)
 
 
 def spinodal(fluid: Functional, temperature: float) -> tuple[float, float]:
@@ -135,7 +165,7 @@ class Isotherm:
         _, slope, curvature = _derivatives(fluid, self.density, np.array([temperature]))
         self.mu, self.stiffness = np.log(self.density) + slope, 1 + self.density * curvature
         self.unstable = np.flatnonzero(self.stiffness < 0)
-        self.has_loop = len(self.unstable) > 0
+        self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < _SOFT
 
     def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The rows just inside and just outside the loop, at each of its ends."""
@@ -183,6 +213,8 @@ def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> l
 
 def _derivatives(fluid: Functional, density: np.ndarray, temperature: np.ndarray) -> np.ndarray:
     """phi and its first two derivatives in the density."""
+    if fluid.axes:
+        raise ValueError("this is for a pure fluid: for a mixture, see `cdft.uniform_mixture`")
     device = next(fluid.parameters()).device
     rho, t = (torch.tensor(v, dtype=torch.float64, device=device) for v in (density, temperature))
     with torch.enable_grad():

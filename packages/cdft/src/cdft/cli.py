@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sim_data.console import run_command
+from sim_data.fields.commands import PAIR_HELP
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,6 +23,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     isotherm = _command(commands, "isotherm", "adsorption and desorption in a pore")
     _geometry(isotherm)
     _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
+    add = isotherm.add_argument_group(
+        "a real gas in a structure file, such as a CIF; --temperature is then in K"
+    ).add_argument
+    add("--gas", help="argon, krypton, xenon, methane, or SIGMA:EPSILON in A and K")
+    add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, or a table of them")
+    add("--pressure", type=float, nargs="+", help="in bar")
+    add("--points", type=int, help="so many pressures, spaced by ratio between the two given")
+    add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
+    add("--density-at", type=float, help="the pressure of the cube and VTK files (the highest)")
+
+    selectivity = _command(commands, "selectivity", "how a pore separates a binary mixture")
+    _geometry(selectivity)
+    add = selectivity.add_argument
+    add("--affinity", type=float, default=1.0, help="B's potential over A's (default: 1)")
+    add("--density", type=float, required=True, help="of both species in the reservoir")
+    _range(selectivity, "--fraction", (0.1, 0.9, 9))
 
     solvation = _command(commands, "solvation", "the free energy of putting a solute in the fluid")
     _geometry(solvation)
@@ -54,7 +71,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     structure.add_argument("--density", type=float, required=True)
 
     train = _command(commands, "train", "fit a functional; repeat the command to resume", False)
-    train.add_argument("data", type=Path, nargs="+", help="sim-data shards, or folders of them")
+    train.add_argument(
+        "data", type=Path, nargs="+", help="shards, folders of them, or .extxyz files"
+    )
+    train.add_argument("--pair", nargs="+", help=f"for files: {PAIR_HELP} (default: lj)")
+    train.add_argument("--init", help="a model whose corrections to start from")
     train.add_argument("-o", "--output", type=Path, required=True, help="the model folder to write")
     train.add_argument("--form", choices=("hybrid", "paper"), default=argparse.SUPPRESS)
     for name, kind in (
@@ -64,6 +85,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         ("seed", int),
     ):
         train.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
+
+    learn = _command(commands, "learn", "simulate, train and test; repeat to resume", False)
+    add = learn.add_argument
+    add("pair", nargs="+", help=PAIR_HELP)
+    add("-o", "--output", type=Path, required=True, help="a folder for the model and its data")
+    add("--temperature", type=float, nargs=2, required=True, metavar=("LOW", "HIGH"))
+    add("--minutes", type=float, default=30.0, help="the time budget (default: 30)")
+    add("--seed", type=int, default=0)
+    add("--workers", type=int, help="cores to use (default: all)")
     return run_command(parser, argv)
 
 
@@ -106,7 +136,8 @@ def _loading(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--chemical-potential",
         type=float,
-        help="default for built-in geometries: -2, a dense fluid",
+        nargs="+",
+        help="one for each species (default for built-in geometries: -2, a dense fluid)",
     )
 
 

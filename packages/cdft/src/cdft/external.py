@@ -37,6 +37,15 @@ def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tens
     return values
 
 
+def species_potentials(potentials: Any, grid: Grid, temperature: float) -> Tensor:
+    """`voxel_potential` for two species, from a pair of potentials or one that both feel."""
+    pair = isinstance(potentials, list | tuple) or len(getattr(potentials, "shape", ())) == 4
+    if pair and len(potentials) != 2:
+        raise ValueError(f"give one potential or one for each species, got {len(potentials)}")
+    given = potentials if pair else [potentials] * 2
+    return torch.stack([voxel_potential(each, grid, temperature) for each in given])
+
+
 def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
     """``values`` as a float64 tensor of the grid's shape, without NaN."""
     if isinstance(values, xr.DataArray) and set(values.dims) == set("xyz"):
@@ -54,7 +63,11 @@ def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
     return values.double()
 
 
-def density_values(density: Any, grid: Grid) -> Tensor:
+def density_values(density: Any, grid: Grid, axes: tuple[int, ...] = ()) -> Tensor:
+    if axes:
+        if len(density) != axes[0]:
+            raise ValueError("a mixture needs a density for each of its two species")
+        return torch.stack([density_values(each, grid) for each in density])
     values = voxel_values(density, grid, "density").detach()
     if not ((values >= 0) & values.isfinite()).all():
         raise ValueError("the density must be finite and not negative")

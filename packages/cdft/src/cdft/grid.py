@@ -59,8 +59,9 @@ class Grid:
         return 2 * np.pi * np.sqrt(kx[:, None, None] ** 2 + ky[:, None] ** 2 + kz**2)
 
     def label(self, values: Any, name: str, units: str) -> xr.DataArray:
-        """Voxel values as a DataArray over x, y and z."""
+        """Voxel values as a DataArray over x, y and z, and for a mixture first the species."""
         coords = {
             a: (a, axis, {"units": "sigma"}) for a, axis in zip("xyz", self.axes, strict=True)
         }
-        return xr.DataArray(values, coords, ("x", "y", "z"), name, {"units": units})
+        axes: dict[str, Any] = ({"species": ["A", "B"]} if np.ndim(values) > 3 else {}) | coords
+        return xr.DataArray(values, axes, tuple(axes), name, {"units": units})

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from .minimiser import ConvergenceError, Preconditioner, Problem, State
 
-_TOLERANCE = 1e-4
 _MAX_ITERATIONS = 500
 
 
@@ -55,10 +54,12 @@ class _Equilibrium(torch.autograd.Function):
         problem, density = ctx.problem, ctx.density
         direct = (of_level / density.sum()).to(density) * (problem.particles is not None)
         source = of_density + direct * (1 - problem.model.c2_product(density, density))
-        return (density * (direct - _solve_linear(problem, density, source))).double(), None, None
+        return (density * (direct - solve_linear(problem, density, source))).double(), None, None
 
 
-def _solve_linear(problem: Problem, density: Tensor, source: Tensor) -> Tensor:
+def solve_linear(
+    problem: Problem, density: Tensor, source: Tensor, tolerance: float = 1e-4
+) -> Tensor:
     """Conjugate gradients for A u = source, among the changes that keep N if it is fixed."""
     precondition = Preconditioner(problem)
     precondition.follow(density)
@@ -71,7 +72,7 @@ def _solve_linear(problem: Problem, density: Tensor, source: Tensor) -> Tensor:
         answer = precondition(residual)
         size = float((density * residual * answer).sum())
         first = first or size
-        if size <= _TOLERANCE**2 * first + 1e-12 * float(density.sum()):
+        if size <= tolerance**2 * first + 1e-12 * float(density.sum()):
             return solution * scale
         direction, previous = answer + size / previous * direction, size
         image = direction - problem.model.c2_product(density, density * direction)

@@ -44,7 +44,8 @@ class Problem:
 
     def check_range(self, state: State) -> None:
         model, density = self.model, state.density.numpy(force=True)
-        model.functional.trained.check_field(density, model.grid, model.temperature)
+        fluid = model.functional
+        fluid.trained.check_field(density, model.grid, model.temperature, fluid.volumes)
 
     def state(self, log_density: Tensor) -> State:
         volume, open_ = self.model.grid.voxel_volume, self.external < math.inf
@@ -82,7 +83,7 @@ class Preconditioner:
         bulk_density = typical_density(smooth, density * smooth**_EMPHASIS)
         if abs(bulk_density - self.bulk_density) > 0.05:
             self.bulk_density = bulk_density
-            self.filter = structure_filter(self.problem.model, bulk_density)
+            self.filter = structure_filter(self.problem.model, bulk_density, density)
         self.local_bulk = smooth.clamp(1e-4, self.bulk_density)
 
     def __call__(self, push: Tensor) -> Tensor:

@@ -8,8 +8,9 @@ from .solver import Equilibrium
 
 
 def density_figure(state: Equilibrium) -> Figure:
-    """The middle xy plane, and the profile along its middle line."""
-    plane = state.density.isel(z=state.grid.shape[2] // 2)
+    """The middle xy plane, and the profile along its middle line, of all species together."""
+    total = state.density.sum(state.density.dims[:-3])
+    plane = total.isel(z=state.grid.shape[2] // 2)
     figure = Figure((9, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2)
     extent = 0, state.grid.lengths[0], 0, state.grid.lengths[1]
@@ -18,12 +19,12 @@ def density_figure(state: Equilibrium) -> Figure:
     left.set(xlabel=r"$x/\sigma$", ylabel=r"$y/\sigma$", title=f"z = {plane.z.item():.3g}")
     line = plane.isel(y=state.grid.shape[1] // 2)
     right.plot(line.x, line, ".-", label=f"y = {line.y.item():.3g}, z = {line.z.item():.3g}")
-    right.plot(line.x, state.density.mean(("y", "z")), "--", label="mean over y and z")
+    right.plot(line.x, total.mean(("y", "z")), "--", label="mean over y and z")
     right.set(xlabel=r"$x/\sigma$", ylabel=r"$\rho\sigma^3$", ylim=(0, None))
     right.legend(frameon=False)
     figure.suptitle(
-        rf"T = {state.temperature:g},  N = {state.particles:.1f},  "
-        rf"$\mu$ = {state.chemical_potential:.3f},  $\Omega$ = {state.grand_potential:.1f}"
+        rf"T = {state.temperature:g},  N = {np.round(state.particles, 1)},  "
+        rf"$\mu$ = {np.round(state.chemical_potential, 3)},  $\Omega$ = {state.grand_potential:.1f}"
     )
     return figure
 

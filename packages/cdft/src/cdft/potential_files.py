@@ -1,7 +1,7 @@
 """External potentials from files."""
 
-import io
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,9 @@ from sim_data.atomic import PathLike
 from sim_data.fields.potentials import Potential
 
 from .grid import MAX_VOXELS, Grid
+from .voxel_files import MOST_BYTES, read_frames
 
-_MAX_BYTES = {".json": 2**24, ".npy": 16 * MAX_VOXELS, ".extxyz": 2**28, ".xyz": 2**28}
+_MAX_BYTES = {".json": 2**24, ".npy": 16 * MAX_VOXELS, ".extxyz": MOST_BYTES, ".xyz": MOST_BYTES}
 
 
 def read_potential(
@@ -59,26 +60,7 @@ def _read_npy(path: Path) -> np.ndarray:
 
 
 def _read_extxyz(path: Path) -> tuple[np.ndarray, Sequence[float]]:
-    from ase.io.extxyz import read_xyz  # slow to import
-
-    text = path.read_text(encoding="utf-8-sig").strip() + "\n"
-    count, rows = text.partition("\n")[0].strip(), max(text.count("\n") - 2, 0)
-    if not count.isdigit() or int(count) != rows:
-        raise ValueError(
-            f"line 1 must count the {rows} rows below the header, but is {count[:40]!r}"
-        )
-    try:
-        frame = next(read_xyz(io.StringIO(text), 0))
-    except Exception as error:  # ASE's parser fails in many ways
-        raise ValueError(f"not extended XYZ: {error}") from None
-    named = {key.lower(): value for key, value in (frame.info | frame.arrays).items()}
-    if missing := [name for name in ("V_ext", "grid_spacing") if name.lower() not in named]:
-        raise ValueError(f"it has no {' and no '.join(missing)}")
-    index = np.nan_to_num(named["positions"], nan=-1).round().astype(int)
-    shape = np.ptp(index, axis=0) + 1
-    whole = np.allclose(index, named["positions"]) and np.prod(shape, dtype=float) == len(index)
-    if not (whole and len(np.unique(index, axis=0)) == len(index)):
-        raise ValueError("pos must hold integer voxel indices, with every voxel once")
-    values = np.empty(shape)
-    values[tuple((index - index.min(axis=0)).T)] = named["v_ext"]
-    return values, (shape * np.asarray(named["grid_spacing"], dtype=float)).tolist()
+    frames = list(islice(read_frames(path, ["V_ext"]), 2))
+    if len(frames) != 1 or frames[0][0][0].ndim != 3:
+        raise ValueError("it must hold one frame, of one species")
+    return frames[0][0][0], frames[0][1]

@@ -12,7 +12,8 @@ _STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the sp
 
 
 def smoothed(density: Tensor, model: GridFunctional) -> Tensor:
-    """The density with its molecular layers evened out."""
+    """The total density with its molecular layers evened out."""
+    density = density.sum(0) if model.functional.axes else density
     wavenumbers = model.functional.tensor(model.grid.wavenumbers())
     return correlate(density, torch.exp(-0.5 * (_SMOOTHING * wavenumbers) ** 2)[None])[0]
 
@@ -22,10 +23,12 @@ def typical_density(smooth: Tensor, weight: Tensor) -> float:
     return min(max(float((weight * smooth).sum() / weight.sum().clamp(min=1e-30)), 1e-3), 1.0)
 
 
-def structure_filter(model: GridFunctional, bulk_density: float) -> Tensor:
-    """(S(k) - 1) / rho of the uniform fluid, of shape (1, kx, ky, kz)."""
+def structure_filter(model: GridFunctional, bulk_density: float, like: Tensor) -> Tensor:
+    """(S(k) - 1) / rho of a uniform fluid composed ``like`` a density, of shape (1, kx, ky, kz)."""
     low, high = _STRUCTURE_LIMITS
-    stiffness = (1 - bulk_density * model.uniform_c2(bulk_density)).clamp(1 / high, 1 / low)
+    amounts = like.sum((-3, -2, -1)) + 1e-20
+    c2 = model.uniform_c2(bulk_density, amounts / amounts.sum() if model.functional.axes else None)
+    stiffness = (1 - bulk_density * c2).clamp(1 / high, 1 / low)
     return ((1 / stiffness - 1) / bulk_density)[None]
 
 
@@ -34,7 +37,11 @@ def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_
 
     Dense regions answer like the bulk fluid and dilute ones like an ideal gas. Where
     ``bulk_density`` is below the filter's, the answer lies between the two. The operator is
-    symmetric and positive in the inner product weighted by ``density``.
+    symmetric and positive in the inner product weighted by ``density``. If that has more than three
+    axes, the one before x is the species', and only the total density answers like the bulk.
     """
+    source = density * push
+    if density.ndim > 3:
+        density, source = density.sum(-4, keepdim=True), source.sum(-4, keepdim=True)
     share = torch.rsqrt((density / bulk_density).clamp(min=0.6))
-    return push + share * correlate(share * density * push, filter_).squeeze(-4)
+    return push + share * correlate(share * source, filter_).squeeze(-4)

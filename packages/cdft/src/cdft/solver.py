@@ -1,7 +1,8 @@
 """The equilibrium density in an external potential."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -11,7 +12,7 @@ import xarray as xr
 from torch import Tensor
 
 from .bulk import Isotherm
-from .external import External, density_values, voxel_potential
+from .external import External, density_values, species_potentials, voxel_potential
 from .functionals.base import CORES, Functional, GridFunctional
 from .grid import Grid
 from .implicit import Tensors, attach
@@ -19,7 +20,6 @@ from .minimiser import Problem, State, minimise
 from .validity import OutOfRangeError
 
 _WALL = 50.0  # a voxel this many T above the lowest is empty
-_SOFT = 0.1  # below this bulk stiffness, dilute and dense states may compete in a pore
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,16 @@ class Equilibrium:
     """A minimum of the grand potential. ``free_energy`` includes the external potential.
 
     ``residual`` is the density-weighted RMS deviation of the local mu / T. ``tensors`` holds the
-    results again, for differentiating them with respect to a torch potential.
+    results again, for differentiating them with respect to a torch potential. For a mixture,
+    ``particles`` and ``chemical_potential`` are arrays, and the fields have a ``species`` axis.
     """
 
     density: xr.DataArray = field(repr=False)
     potential: xr.DataArray = field(repr=False)
     grid: Grid
     temperature: float
-    particles: float
-    chemical_potential: float
+    particles: Any
+    chemical_potential: Any
     grand_potential: float
     free_energy: float
     residual: float
@@ -44,7 +45,9 @@ class Equilibrium:
 
     def to_dataset(self) -> xr.Dataset:
         attrs = {
-            name: value for name, value in vars(self).items() if isinstance(value, int | float)
+            name: np.asarray(value).tolist()
+            for name, value in vars(self).items()
+            if isinstance(value, int | float | np.ndarray)
         }
         attrs_ = {**attrs, "lengths": list(self.grid.lengths), "cdft": version("cdft")}
         return xr.Dataset({"density": self.density, "potential": self.potential}, attrs=attrs_)
@@ -54,11 +57,11 @@ class Equilibrium:
 def solve(
     fluid: Functional,
     grid: Grid,
-    potential: External,
+    potential: External | Sequence[External],
     temperature: float,
     *,
     particles: float | None = None,
-    chemical_potential: float | None = None,
+    chemical_potential: Any = None,
     initial: Any = None,
     tolerance: float = 1e-4,
     max_iterations: int = 2000,
@@ -69,13 +72,46 @@ def solve(
     Boltzmann-averaged over each voxel, or else voxel values. inf is a wall. Where liquid and vapour
     compete at fixed mu, the solver starts from both and returns the more stable; an ``initial``
     density picks the nearest minimum instead. The work is done on the model's device.
+    A mixture takes a chemical potential for each species, and one potential or a pair.
 
     Raises `ConvergenceError`, or `OutOfRangeError` for what the model was not trained on.
     """
     _check_request(particles, chemical_potential, tolerance, max_iterations)
-    curve = Isotherm(fluid, temperature)
+    fluid.trained.densest(temperature)
     fluid.trained.nominal_spacing(grid)
-    energy = voxel_potential(potential, grid, temperature)
+    if np.shape(chemical_potential) != fluid.axes:
+        wanted = "a chemical potential for each species" if fluid.axes else "one chemical potential"
+        raise ValueError(f"this model needs {wanted}, got {chemical_potential}")
+    settings = initial, tolerance, max_iterations
+    if not fluid.axes:
+        energy = voxel_potential(potential, grid, temperature)  # type: ignore[arg-type]
+        return _solve(fluid, grid, energy, temperature, particles, chemical_potential, *settings)
+
+    # A species' chemical potential is the same as a shift of its potential.
+    energy, mus = (
+        species_potentials(potential, grid, temperature),
+        np.array(chemical_potential, float),
+    )
+    shifted = energy - energy.new_tensor(mus)[:, None, None, None]
+    state = _solve(fluid, grid, shifted, temperature, None, 0.0, *settings)
+    counts = state.tensors.density.sum((1, 2, 3)).double() * grid.voxel_volume
+    free = state.tensors.grand_potential + counts @ counts.new_tensor(mus)
+    changes = {"particles": counts, "chemical_potential": counts.new_tensor(mus)}
+    return replace(
+        state,
+        potential=state.potential.copy(data=energy.numpy(force=True)),
+        particles=counts.numpy(force=True),
+        chemical_potential=mus,
+        free_energy=free.item(),
+        tensors=state.tensors._replace(**changes, free_energy=free),
+    )
+
+
+def _solve(
+    fluid: Functional, grid: Grid, energy: Tensor, temperature: float,
+    particles: float | None, chemical_potential: float | None,
+    initial: Any, tolerance: float, max_iterations: int,
+) -> Equilibrium:  # fmt: skip
     floor = float(energy.detach().min())
     if floor == math.inf:
         raise ValueError("the potential is infinite everywhere: there is no accessible volume")
@@ -84,25 +120,25 @@ def solve(
     level = None if chemical_potential is None else (chemical_potential - floor) / temperature
     external = fluid.tensor(torch.where(above < _WALL + max(level or 0, 0), above, math.inf))
     problem = Problem(GridFunctional(fluid, grid, temperature), external, particles, level)
-    _check_loading(problem, chemical_potential)
-    if initial is None:
-        guesses = _first_guesses(problem, curve)
+    _check_loading(problem)
+    if initial is not None:
+        guesses = [fluid.tensor(density_values(initial, grid, fluid.axes)).clamp(min=1e-12)]
+    elif fluid.axes:
+        guesses = _mixed_guesses(problem)
     else:
-        guesses = [fluid.tensor(density_values(initial, grid)).clamp(min=1e-12)]
+        guesses = _first_guesses(problem, Isotherm(fluid, temperature))
     results = [minimise(problem, guess, tolerance, max_iterations) for guess in guesses]
     state = min((state for state, _ in results), key=lambda state: state.energy)
     problem.check_range(state)
     return _equilibrium(problem, state, energy, floor, sum(count for _, count in results))
 
 
-def _check_request(
-    particles: float | None, mu: float | None, tolerance: float, max_iterations: int
-) -> None:
+def _check_request(particles: float | None, mu: Any, tolerance: float, max_iterations: int) -> None:
     if (particles is None) == (mu is None):
         raise ValueError("give exactly one of particles and chemical_potential")
     if particles is not None and not 0 < particles < math.inf:
         raise ValueError(f"particles must be positive and finite, got {particles}")
-    if mu is not None and not math.isfinite(mu):
+    if mu is not None and not np.isfinite(mu).all():
         raise ValueError(f"the chemical potential must be finite, got {mu}")
     if not 0 < tolerance < 1 or max_iterations < 0:
         raise ValueError(
@@ -110,7 +146,7 @@ def _check_request(
         )
 
 
-def _check_loading(problem: Problem, mu: float | None) -> None:
+def _check_loading(problem: Problem) -> None:
     """Refuse at once what no converged result could satisfy."""
     grid, trained = problem.model.grid, problem.model.functional.trained
     if problem.particles is not None:
@@ -124,7 +160,7 @@ def _check_loading(problem: Problem, mu: float | None) -> None:
             )
     elif not -_WALL < (problem.chemical_potential or 0) < _WALL:
         raise OutOfRangeError(
-            f"the chemical potential {mu:g} is more than {_WALL:g} T from the potential's lowest "
+            f"the chemical potential is more than {_WALL:g} T from the potential's lowest "
             "value, so the density would be vanishing or past the model's range"
         )
 
@@ -132,14 +168,14 @@ def _check_loading(problem: Problem, mu: float | None) -> None:
 def _first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
     """Each voxel as a bulk fluid at its own chemical potential, never very dense."""
     external = problem.external.numpy(force=True).astype(float)
-    grid, soft = problem.model.grid, curve.stiffness.min() < _SOFT
+    grid, soft = problem.model.grid, curve.is_soft
     if problem.particles is None:
         mu = (problem.chemical_potential or 0) - external
         ideal = np.exp(np.minimum(mu, 0))
         if soft:
             liquid = max(curve.estimate(float(np.median(mu[mu > mu.max() - 5])), True), 0.6)
             emptying = curve.mu[curve.density > 0.3].min(initial=0) - 2  # well past the spinodal
-            dense = min(liquid, 0.85) * np.exp(np.minimum(mu - emptying, 0))
+            dense = min(liquid, 0.85, curve.density[-1]) * np.exp(np.minimum(mu - emptying, 0))
             guesses = [np.minimum(ideal, 0.01), dense]
         else:
             guesses = [_local_bulk(curve.mu, curve.density, mu)]
@@ -152,6 +188,14 @@ def _first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
             )
             guesses[0] *= np.exp(0.02 * ripple / np.abs(ripple).max())
     return [problem.model.functional.tensor(guess) for guess in guesses]
+
+
+def _mixed_guesses(problem: Problem) -> list[Tensor]:
+    """A dilute and a dense state, both composed as the ideal gas would be."""
+    fluid = problem.model.functional
+    ideal = ((problem.chemical_potential or 0) - problem.external).clamp(-_WALL, _WALL).exp()
+    taken = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
+    return [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
 
 
 def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: np.ndarray) -> np.ndarray:

@@ -10,10 +10,13 @@ from sim_data.weights import read_model, write_model
 
 from .functionals.base import Functional
 from .functionals.hybrid import HybridFunctional
+from .functionals.mixture import MixtureFunctional
 from .functionals.paper import PaperFunctional
 from .validity import TrainedRange
 
-FORMS: dict[str, type[Functional]] = {f.form: f for f in (HybridFunctional, PaperFunctional)}
+FORMS: dict[str, type[Functional]] = {
+    f.form: f for f in (HybridFunctional, MixtureFunctional, PaperFunctional)
+}
 _KIND, _VERSION = "cdft", 1
 _SHIPPED = Path(__file__).parent / "models"
 
@@ -26,6 +29,7 @@ def load(
     """Open a shipped model by name, or a model folder by path."""
     shipped = {folder.parent.name: folder.parent for folder in _SHIPPED.glob("*/model.json")}
     path = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
+    path = path / "model" if (path / "model").is_dir() else path  # a folder of `learn`
     if not path.exists():
         names = ", ".join(sorted(shipped))
         raise FileNotFoundError(f"{name} is neither a model folder nor a shipped model ({names})")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 import xarray as xr
 
@@ -23,13 +24,13 @@ def c1(fluid: Functional, grid: Grid, density: Any, temperature: float) -> xr.Da
 
 
 def potential_from_density(
-    fluid: Functional, grid: Grid, density: Any, temperature: float, chemical_potential: float = 0.0
+    fluid: Functional, grid: Grid, density: Any, temperature: float, chemical_potential: Any = 0.0
 ) -> xr.DataArray:
     """The voxel potential V = mu + T (c1 - ln rho) that holds this density; inf where it is 0."""
-    direct = c1(fluid, grid, density, temperature).values - density_values(
-        density, grid
-    ).log().numpy(force=True)
-    return grid.label(chemical_potential + temperature * direct, "potential", "epsilon")
+    ideal = density_values(density, grid, fluid.axes).log().numpy(force=True)
+    direct = c1(fluid, grid, density, temperature).values - ideal
+    levels = np.broadcast_to(chemical_potential, fluid.axes)[..., None, None, None]
+    return grid.label(levels + temperature * direct, "potential", "epsilon")
 
 
 def c2(
@@ -62,6 +63,6 @@ def structure_factor(
 def _evaluate(
     fluid: Functional, grid: Grid, density: Any, temperature: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    values = density_values(density, grid)
-    fluid.trained.check_field(values.numpy(force=True), grid, temperature)
+    values = density_values(density, grid, fluid.axes)
+    fluid.trained.check_field(values.numpy(force=True), grid, temperature, fluid.volumes)
     return GridFunctional(fluid, grid, temperature).evaluate(fluid.tensor(values))

@@ -1,5 +1,6 @@
 """Where a model may be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +19,12 @@ def serves(spacing: float, slack: float, grid: Grid) -> bool:
     return all(1 - slack - 1e-5 <= step / spacing <= 1 + 1e-5 for step in grid.steps)
 
 
-def local_density(density: np.ndarray, grid: Grid) -> np.ndarray:
-    """The density smoothed over a Gaussian of width 1 sigma, which evens out molecular layers."""
+def local_density(density: np.ndarray, grid: Grid, volumes: Sequence[float]) -> np.ndarray:
+    """The density smoothed over a Gaussian of width 1 sigma, which evens out molecular layers.
+
+    The species of a mixture count by their relative ``volumes``.
+    """
+    density = np.tensordot(volumes, density, 1) if density.ndim > 3 else density
     damping = np.exp(-0.5 * (_SMOOTHING * grid.wavenumbers()) ** 2)
     return np.fft.irfftn(np.fft.rfftn(density) * damping, grid.shape, (0, 1, 2))
 
@@ -59,10 +64,12 @@ class TrainedRange:
             f"model's range: the spacing along all three sides must be {served}"
         )
 
-    def check_field(self, density: np.ndarray, grid: Grid, temperature: float) -> None:
+    def check_field(
+        self, density: np.ndarray, grid: Grid, temperature: float, volumes: Sequence[float]
+    ) -> None:
         peak = self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
         for kind, found, limit in (
-            ("local", local_density(density, grid).max(), self.densest(temperature)),
+            ("local", local_density(density, grid, volumes).max(), self.densest(temperature)),
             ("voxel", density.max(), peak),
         ):
             if not found <= limit:

@@ -2,8 +2,11 @@ from .calculator import Calculator as Calculator
 from .cubes import write_cubes as write_cubes
 from .domain import ExtrapolationError as ExtrapolationError
 from .evaluation import evaluate as evaluate
+from .guess import initial_guess as initial_guess
+from .guess import starts as starts
 from .harmonic import relax as relax
 from .harmonic import vibrations as vibrations
+from .learning.job import learn as learn
 from .md.run import simulate as simulate
 from .model import Model as Model
 from .nn.architecture import Architecture as Architecture

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import densnet
 import sim_data
+from sim_data.labels.commands import add_method
 
 _MOLECULE = "a shipped model's name, or a file that ASE reads"
 _DATA = "label stores or folders of them; or extended XYZ files of energies and forces"
@@ -16,6 +17,7 @@ _RECIPE = {
     "batch": "molecules in a step",
     "points": "places in each molecule at which a step compares densities",
     "dipole_weight": "in the density loss; --paper has none",
+    "charge_weight": "of local charges in the density loss; helps long molecules",
     "learning_rate": "at its peak",
     "weight_decay": "per unit of learning rate",
     "seed": "of the weights and batches",
@@ -60,8 +62,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     predict.add_argument("molecule", help=_MOLECULE)
     predict.add_argument("-o", "--output", type=Path, help="extended XYZ file, with the forces")
     predict.set_defaults(run=_handler("predict"))
-    for command in (ir, md, modes, cube, relax, predict):
+
+    charges = commands.add_parser("charges", help="Hirshfeld charges from the predicted density")
+    charges.add_argument("molecule", help=f"{_MOLECULE}, of which the last frame is used")
+    charges.set_defaults(run=_handler("charges"))
+    for command in (ir, md, modes, cube, relax, predict, charges):
         command.add_argument("--model", help="name or path (a shipped one that fits the molecule)")
+
+    learn = commands.add_parser("learn", help="label, train and test a new molecule; resumes")
+    add = learn.add_argument
+    add("molecule", help="a SMILES string, or a file that ASE reads")
+    add("-o", "--output", type=Path, required=True, help="folder for the model and its data")
+    add("--minutes", type=float, default=30.0, help="the time budget (30)")
+    add("--target", type=float, default=0.12, help="force MAE to stop at, in kcal/mol/A (0.12)")
+    add("-T", "--temperature", type=float, default=300.0, help="K, of the intended MD (300)")
+    add("--seed", type=int, default=0)
+    add_method(learn)
+    learn.set_defaults(run=_handler("learn"))
 
     train = commands.add_parser("train", help="train a model on DFT labels; repeat to resume")
     train.add_argument("data", nargs="+", help=_DATA)

@@ -1,5 +1,6 @@
 """What each ``densnet`` command does: call the library, write and print."""
 
+import json
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields
@@ -14,13 +15,15 @@ from ase.calculators.singlepoint import SinglePointCalculator
 import densnet
 import sim_data
 import spectra
+from sim_data.labels.commands import chosen_method
 
 from .evaluation import BASELINES, UNITS
+from .spectrum_files import NAMES, write_spectrum_files
 
 
 def ir(arguments: Namespace) -> None:
     name, folder = Path(arguments.molecule).stem, _output(arguments, "ir")
-    files = [folder / file for file in ("spectrum.png", "spectrum.csv", "peaks.csv")]
+    files = [folder / file for file in NAMES]
     if not (folder / "run.zarr").exists():  # with it, they are this run's own, and stay as they are
         for file in files:
             sim_data.refuse_existing(file)
@@ -28,14 +31,7 @@ def ir(arguments: Namespace) -> None:
         raise ValueError("a spectrum needs a temperature above 0 K")
     run = _simulate(arguments, folder)
     ir = spectra.infrared(run.dipole, temperature=arguments.temperature)
-    peaks = spectra.fit_peaks(ir)
-    plot, table, bands = files
-    if not plot.exists():
-        spectra.plot_spectrum(ir, plot, peaks=peaks, title=f"{name}, {arguments.temperature:g} K")
-    if not table.exists():
-        spectra.write_spectrum(ir, table)
-    if not bands.exists():
-        spectra.write_peaks(peaks, bands)
+    peaks = write_spectrum_files(ir, folder, f"{name}, {arguments.temperature:g} K")
     print(spectra.format_peaks(peaks))
     print(f"\nResults: {', '.join(map(str, [*files, folder / 'run.zarr']))}")
 
@@ -88,6 +84,26 @@ def predict(arguments: Namespace) -> None:
     if arguments.output:
         sim_data.refuse_existing(arguments.output)
     _report(*_molecules(arguments), arguments.output)
+
+
+def charges(arguments: Namespace) -> None:
+    model, frames = _molecules(arguments)
+    print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
+    for atom, charge in zip(frames[-1], model.predict(frames[-1]).hirshfeld_charges(), strict=True):
+        print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
+
+
+def learn(arguments: Namespace) -> None:
+    names = "minutes", "temperature", "target", "seed", "workers", "device"
+    options, folder = {name: getattr(arguments, name) for name in names}, arguments.output
+    densnet.learn(arguments.molecule, folder, method=chosen_method(arguments), **options, log=print)
+    report = json.loads((folder / "report.json").read_bytes())
+    print(
+        f"Stopped by the {report['stopped_by']}, with {report['training_labels']} training labels, "
+        f"after {report['minutes']:.1f} minutes. On new frames at {report['temperature']:g} K:"
+    )
+    _print_errors(report["test"])
+    print(f"Results in {folder}: model, data, report.json, {', '.join(NAMES)}")
 
 
 def train(arguments: Namespace) -> None:

@@ -90,15 +90,19 @@ class Domain:
         theirs = np.array(other.limits)[np.searchsorted(other.types, self.types)]
         return type(self)(self.types, np.minimum(self.limits, theirs).tolist())
 
+    def excess(self, found: Surroundings) -> np.ndarray:
+        """How far each measure is past its limit [atoms, measures]; inf for an unknown type."""
+        rows = np.searchsorted(self.types, found.types).clip(max=len(self.types) - 1)
+        known = np.array(self.types)[rows] == found.types
+        return np.where(known[:, None], found.measures - np.array(self.limits)[rows], np.inf)
+
     def fault(self, found: Surroundings) -> tuple[int, str, str] | None:
         """An atom that is outside the domain, its symbol and what is wrong with it, or None."""
-        rows = np.searchsorted(self.types, found.types).clip(max=len(self.types) - 1)
-        unknown = np.array(self.types)[rows] != found.types
-        beyond = found.measures > np.array(self.limits)[rows]
-        if unknown.any():
-            atom, why = unknown.argmax(), "is bonded unlike any atom in training"
-        elif beyond.any():
-            atom, measure = np.argwhere(beyond)[0]
+        excess = self.excess(found)
+        if (excess == np.inf).any():
+            atom, why = excess[:, 0].argmax(), "is bonded unlike any atom in training"
+        elif (excess > 0).any():
+            atom, measure = np.argwhere(excess > 0)[0]
             why = _MEASURES[measure][0]
         else:
             return None

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .model import Model
 
 _POINTS_PER_THREAD = 20_000
+_ATOM_REACH = 12.0  # bohr
 _SHARPNESS = 1e8  # the paper's kappa, in bohr^3
 
 
@@ -53,6 +54,21 @@ class Prediction:
             potential += number / np.where(distances > 1e-8, distances, np.inf)
         return potential * Hartree
 
+    def hirshfeld_charges(self) -> np.ndarray:
+        """[atoms] in e: the deformation density, shared out as the free atoms' densities are."""
+        from scipy.spatial import KDTree
+
+        centres = torch.tensor(self.positions / Bohr, device=self.model.device)
+        points, weights = gto_basis.becke_quadrature(self.numbers, centres, 2)
+        free = self.free_atoms(points)
+        gained = weights * (self.field(points) - free) / free.clamp_min(1e-12)
+        tree, charges = KDTree(points.numpy(force=True)), []
+        for number, centre in zip(self.numbers, centres, strict=True):
+            near = np.array(tree.query_ball_point(centre.numpy(force=True), _ATOM_REACH))
+            atom = gto_basis.Promolecule(self.model.free_atoms, [number], centre[None])
+            charges.append(-float(atom(points[near]) @ gained[near]))
+        return np.array(charges)
+
     @cached_property
     def free_atoms(self) -> gto_basis.Promolecule:
         """Their superposition, in atomic units."""
@@ -60,17 +76,21 @@ class Prediction:
         return gto_basis.Promolecule(self.model.free_atoms, self.numbers, centres)
 
     @cached_property
-    def field(self) -> gto_basis.Field:
-        """The density before `positive`, in atomic units. Positions keep double precision."""
+    def expansions(self) -> list[gto_basis.Expansion]:
+        """The learned part of the density, in atomic units. Positions keep double precision."""
         graph, positions = self.model.batch([ase.Atoms(self.numbers, self.positions)])
         with torch.no_grad():
             on_atoms, on_bonds, *_ = self.model.network.correction(graph, positions)
-        first, *rest = (
+        return [
             dataclasses.replace(each, coefficients=each.coefficients.to(self.model.network.dtype))
             for each in (on_atoms, on_bonds)
             if len(each.centres)
-        )
-        learned = sum(rest, first)
+        ]
+
+    @cached_property
+    def field(self) -> gto_basis.Field:
+        """The density before `positive`, in atomic units."""
+        learned = sum(self.expansions[1:], self.expansions[0])
         return self.free_atoms + learned if self.model.network.sizes.delta else learned
 
     def _shared_out(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import ase
+import numpy as np
 import torch
 
 from sim_data.atomic import PathLike
 
-from .domain import ExtrapolationError
+from .domain import ExtrapolationError, survey
+from .graph import Graph
 from .model import Model
 
 _FOLDER = Path(__file__).parent / "models"
@@ -32,6 +34,8 @@ def load(
     """
     if isinstance(name, str) and name.lower() in shipped_names():
         name = _FOLDER / name.lower()
+    elif Path(name, "model").is_dir():  # a folder of `learn`
+        name = Path(name, "model")
     elif not Path(name).exists():
         raise FileNotFoundError(
             f"{name} is neither a path nor a shipped model ({', '.join(shipped_names())})"
@@ -56,6 +60,19 @@ def model_for(atoms: ase.Atoms, *, device: torch.device | str = "cpu") -> Model:
             return model
     formula = atoms.get_chemical_formula()
     raise ExtrapolationError(f"no shipped model covers this {formula}. " + "; ".join(refusals))
+
+
+def nearest_model(atoms: ase.Atoms) -> Model:
+    """The shipped model that knows most of the bonding patterns of ``atoms``, or elements."""
+    graph = Graph.build([atoms.numbers], [atoms.positions], 3.0, "cpu")
+    vectors = graph.vectors(torch.tensor(atoms.positions, device="cpu")).numpy()
+    types = survey(atoms.numbers, graph.senders.numpy(), vectors, 3.0).types
+
+    def likeness(model: Model) -> tuple[int, int, int]:
+        shared = np.isin(types, model.domain.types).sum(), np.isin(atoms.numbers, model.elements)
+        return shared[0], shared[1].sum(), sum(model.card["formulas"].values())
+
+    return max(map(load, shipped_names()), key=likeness)
 
 
 def available(device: torch.device | str) -> torch.device:

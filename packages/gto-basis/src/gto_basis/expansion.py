@@ -69,6 +69,15 @@ class Expansion(Field):
         """The integral of r f: [3]. A molecule's dipole is sum Z R minus this."""
         return self.site_dipoles().sum(dim=0)
 
+    def blurred(self, exponent: float) -> "Expansion":
+        """f convolved with exp(-exponent r^2), which is again an expansion."""
+        sums, l = (
+            (self.exponents + exponent)[..., None],
+            self.centres.new_tensor(degrees(self.lmax)),
+        )
+        coefficients = self.coefficients * (pi / sums) ** 1.5 * (exponent / sums) ** l
+        return Expansion(self.centres, self.exponents * exponent / sums[..., 0], coefficients)
+
     def site_values(self, points: Tensor) -> Tensor:
         """Each site's part of f at its own ``points`` [sites, n, 3]: [sites, n].
 

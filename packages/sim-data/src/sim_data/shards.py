@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -52,6 +52,7 @@ def write_shard(
     identity: Any,
     common: xr.Dataset,
     workers: int | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Store ``work(task)`` for every task, and return the opened shard.
@@ -60,7 +61,8 @@ def write_shard(
     ``common`` holds the attributes, coordinates and arrays that belong to no one sample.
     ``identity`` is JSON that tells this job from any other: the same job resumes, and another
     is refused. The coordinate ``sample`` gives each sample's place in ``tasks``, and the
-    attribute ``rejected`` maps the missing places to their reasons.
+    attribute ``rejected`` maps the missing places to their reasons. The tasks go to ``executor``,
+    or else to processes that share ``workers`` cores.
     """
     if not tasks:
         raise ValueError("there is nothing to compute")
@@ -72,7 +74,7 @@ def write_shard(
     with exclusive(path):
         if not path.exists():
             _claim(partial, job)
-            _compute(partial, work, tasks, workers, progress)
+            _compute(partial, work, tasks, workers, executor, progress)
             _stack(partial, path, schema, common.assign_attrs(job=job))
         if not (path / ".zgroup").exists() or schema.open_shard(path).attrs.get("job") != job:
             raise FileExistsError(
@@ -95,7 +97,8 @@ def _claim(partial: Path, job: str) -> None:
 
 
 @contextmanager
-def _pool(workers: int | None, tasks: int) -> Iterator[Executor]:
+def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Executor]:
+    """At most ``tasks`` processes that share ``workers`` cores, and end with this one."""
     cores = workers or loky.cpu_count()
     processes = min(cores, tasks)
     threads = dict.fromkeys(_THREAD_VARIABLES, str(cores // processes))
@@ -125,6 +128,7 @@ def _compute(
     work: Callable[[Task], Sample],
     tasks: Sequence[Task],
     workers: int | None,
+    executor: Executor | None,
     progress: bool,
 ) -> None:
     done = {int(file.stem) for file in partial.glob("[0-9]*.*")}
@@ -132,7 +136,7 @@ def _compute(
     if not todo:
         return
     bar = tqdm(total=len(tasks), initial=len(done), disable=not progress, unit="sample")
-    with bar, _pool(workers, len(todo)) as pool:
+    with bar, nullcontext(executor) if executor else process_pool(workers, len(todo)) as pool:
         futures = {pool.submit(work, tasks[index]): index for index in todo}
         for future in as_completed(futures):
             index = futures.pop(future)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -24,12 +24,15 @@ class Functional(nn.Module):
     """F_exc / T = dV sum_g phi(n(g), T), with weighted densities n_m(g) = sum_q w_m(q) rho(g + q).
 
     ``settings`` are the constructor's arguments. ``trained`` says where the model may be used,
-    and ``provenance`` how it was made.
+    and ``provenance`` how it was made. For a mixture, densities, kernels and weighted densities
+    begin with the species' axis, and ``volumes`` are the particles' relative ones.
     """
 
     form: ClassVar[str]
     spacings: ClassVar[tuple[float, ...]]
     slack: ClassVar[float]  # the share by which voxels may be smaller than those
+    axes: ClassVar[tuple[int, ...]] = ()
+    volumes: Sequence[float] = (1.0,)
     settings: dict[str, Any]
     trained: TrainedRange
 
@@ -98,17 +101,22 @@ class Functional(nn.Module):
         temperature: Tensor,
         spacing: Tensor,
         keep_graph: bool = False,
+        fractions: Tensor | None = None,
     ) -> Tensor:
         """c2(k) = -w(k)* . (d2 phi / dn dn) . w(k), of shape (states, k).
 
         ``spectra`` is (m, k) and begins with k = 0; density and temperature are (states,).
+        For a mixture it is the c2 of the total density, at fixed ``fractions``.
         """
+        if fractions is not None:
+            spectra = (spectra * fractions[:, None, None]).flatten(0, 1)
         size, states = len(spectra), len(density)
         weighted = spectra[:, :1].real * density.repeat_interleave(size)
         unit = torch.eye(size, dtype=density.dtype, device=density.device).repeat(1, states)
+        weighted, unit = (rows.unflatten(0, (*self.axes, -1)) for rows in (weighted, unit))
         hessian = self.local_curvature(
             weighted, unit, temperature.repeat_interleave(size), spacing, keep_graph
-        )
+        ).flatten(0, -2)
         parts = torch.view_as_real(spectra).flatten(1)
         products = (hessian.T @ parts).view(states, size, -1) * parts
         return -products.sum(1).view(states, -1, 2).sum(-1)
@@ -151,31 +159,34 @@ class GridFunctional:
 
         return -self._through_kernels(curvature, density, change)
 
-    def uniform_c2(self, density: float) -> Tensor:
+    def uniform_c2(self, density: float, fractions: Tensor | None = None) -> Tensor:
         """c2(k) of the uniform fluid, in the layout of a real FFT."""
         bulk = self.functional.tensor([density])
-        c2 = self.functional.uniform_c2(self.spectra.flatten(1), bulk, *self._state)
-        return c2.view(self.spectra.shape[1:])
+        c2 = self.functional.uniform_c2(
+            self.spectra.flatten(-3), bulk, *self._state, fractions=fractions
+        )
+        return c2.view(self.spectra.shape[-3:])
 
     def _through_kernels(self, local: Callable[..., Tensor], *fields: Tensor) -> Tensor:
         """Threads share out first the kernels, then the voxels, then the kernels again."""
-        device, voxels = self.spectra.device.type, fields[0].numel()
+        device, voxels = self.spectra.device.type, math.prod(self.grid.shape)
         threads = min(CORES.count, math.ceil(voxels / _LEAST_SHARE)) if device == "cpu" else 1
         rounds = math.ceil(voxels / threads / _CHUNK.get(device, _LARGE_CHUNK))
         size = math.ceil(voxels / threads / rounds / 16) * 16
-        groups = self.spectra.tensor_split(threads if rounds < 16 else max(threads, 6))
+        groups = self.spectra.tensor_split(threads if rounds < 16 else max(threads, 6), dim=-4)
         stacked = torch.stack(fields).detach()
-        weighted = CORES.map(lambda group: correlate(stacked, group).flatten(2), groups)
+        weighted = CORES.map(lambda group: correlate(stacked, group).flatten(-3), groups)
 
         def transform(start: int) -> None:
             pieces = [rows[..., start : start + size] for rows in weighted]
-            result = local(start, *torch.cat(pieces, dim=1))
-            for piece, rows in zip(pieces, result.split(list(map(len, groups))), strict=True):
+            result = local(start, *torch.cat(pieces, dim=-2))
+            sizes = [group.shape[-4] for group in groups]
+            for piece, rows in zip(pieces, result.split(sizes, dim=-2), strict=True):
                 piece[0] = rows
 
         def adjoint(index: int) -> Tensor:
             return correlate_adjoint(
-                weighted[index][0].unflatten(1, self.grid.shape), groups[index]
+                weighted[index][0].unflatten(-1, self.grid.shape), groups[index]
             )
 
         CORES.map(transform, range(0, voxels, size))

@@ -6,16 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from sim_data.fields.pairs import LENNARD_JONES, Fluid
+
 from .base import Functional
 from .correction import Correction
-from .hard_spheres import VIRIAL, hard_sphere_energy
-from .weights import (
-    FixedKernels,
-    attraction_integral,
-    coldness,
-    fixed_kernels,
-    second_virial_series,
-)
+from .hard_spheres import hard_sphere_energy
+from .pair_terms import PairTerms
+from .weights import FixedKernels, coldness, fixed_kernels
 
 _BULK_TERMS = 8, 6  # powers of density and of coldness
 
@@ -24,7 +21,8 @@ class HybridFunctional(Functional):
     """Hard spheres + mean-field attraction + a learned bulk term + a `Correction` per spacing.
 
     The first three are shared, so that both spacings have one equation of state. The bulk term
-    keeps the second virial coefficient exact.
+    keeps the second virial coefficient exact. ``fluid`` is the JSON of a `sim_data.Fluid`, and by
+    default Lennard-Jones. Inside, lengths count in the particle's size.
     """
 
     form = "hybrid"
@@ -32,56 +30,72 @@ class HybridFunctional(Functional):
     slack = 0.2
 
     def __init__(
-        self, channels: Sequence[int] = (2, 1, 1), widths: Sequence[int] = (32, 32)
+        self,
+        channels: Sequence[int] = (2, 1, 1),
+        widths: Sequence[int] = (32, 32),
+        fluid: str | None = None,
     ) -> None:
         super().__init__()
-        self.settings = {"channels": list(channels), "widths": list(widths)}
+        self.settings = {"channels": list(channels), "widths": list(widths), "fluid": fluid}
+        self.fluid = Fluid.from_json(fluid) if fluid else LENNARD_JONES
+        self.terms = list(map(PairTerms.of, self.fluid.pairs))
+        self.volumes = [each.size**3 for each in self.terms[::2]]
         self.bulk = nn.Parameter(torch.zeros(_BULK_TERMS))
-        self.corrections = nn.ModuleList(Correction(**self.settings) for _ in self.spacings)
+        self.corrections = nn.ModuleList(
+            Correction(list(channels), list(widths)) for _ in self.spacings for _ in self.volumes
+        )
+
+    def inherit(self, other: Functional) -> None:
+        """Take the corrections of a pure fluid's model, which mostly hold how spheres pack."""
+        if not isinstance(other, HybridFunctional) or other.axes:
+            raise ValueError("the model to start from must be a hybrid one of a pure fluid")
+        for index, correction in enumerate(self.corrections):
+            correction.load_state_dict(other.corrections[index // len(self.volumes)].state_dict())
 
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
-        offsets, fixed = fixed_kernels(steps)
-        kernels = self._correction(max(steps))[0].kernels(FixedKernels(*map(self.tensor, fixed)))
+        offsets, fixed = fixed_kernels(steps, self.fluid.pairs[0], self.terms[0].reach)
+        (correction,), _ = self._corrections(max(steps))
+        kernels = correction.kernels(FixedKernels(*map(self.tensor, fixed)))
         return torch.tensor(offsets, device=kernels.device), kernels
 
     def part(self, spacing: float) -> nn.Module:
-        return self._correction(spacing)[0]
+        return self._corrections(spacing)[0][0]
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Tensor) -> Tensor:
-        correction, nominal = self._correction(float(spacing[0]))
+        ((correction,), nominal), (scale,) = self._corrections(float(spacing[0])), self.volumes
         count = correction.differences.shape[1]
+        weighted = weighted if scale == 1 else scale * weighted
         scalars, tensors = weighted.split([count, len(weighted) - count])
         normal = tensors[:3]
-        phi, fullness, cold = self._shared(scalars[:5], (normal * normal).sum(0), temperature)
-        state = torch.broadcast_tensors(2 * fullness, cold, 5 * (spacing / nominal - 1))
-        return phi + correction(scalars, tensors, torch.stack(state))
+        phi, filled = self._shared(scalars[:5], (normal * normal).sum(0), temperature)
+        state = gate_state(filled, temperature, spacing / nominal)
+        return (phi + correction(scalars, tensors, state)) / scale
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:
-        return self._shared([density] * 5, torch.zeros_like(density), temperature)[0]
+        (scale,) = self.volumes
+        return self._shared([scale * density] * 5, 0 * density.detach(), temperature)[0] / scale
 
     def _shared(
         self, scalars: Tensor | list[Tensor], normal2: Tensor, temperature: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """phi without the correction, and the fullness and coldness, each about -1 to 1."""
-        density, attraction, smooth, ball, surface = scalars
-        filled, cold = torch.tanh(smooth), coldness(temperature)
-        fullness = 2.6 * filled - 1
-        volume = math.pi / 6 * (0.99 + 0.017 * cold) ** 3
-        cohesion = attraction_integral() / 2 / temperature
+    ) -> tuple[Tensor, Tensor]:
+        """phi without the correction, and how full space is, from 0 to about 0.8."""
+        (density, attraction, smooth, ball, surface), (terms,) = scalars, self.terms
+        filled, volume = (
+            torch.tanh(smooth),
+            math.pi / 6 * terms.diameter(coldness(temperature)) ** 3,
+        )
         phi = hard_sphere_energy(volume * ball, surface, normal2, volume)
-        phi = phi + density * attraction * cohesion
+        phi = phi + density * attraction * (terms.cohesion / temperature)
+        return phi + smooth * smooth * terms.bulk(self.bulk, filled, temperature), filled
 
-        series = cold.new_tensor(second_virial_series())
-        powers = torch.linalg.vander(cold, N=len(series))
-        missing_b2 = powers @ series - VIRIAL * volume - cohesion
-        polynomial, *lower = (self.bulk.to(cold) @ powers[:, : _BULK_TERMS[1]].T).flip(0)
-        for coefficient in lower:
-            polynomial = torch.addcmul(coefficient, polynomial, fullness)
-        bulk = missing_b2 * (1 - filled) ** 3 + 2 * filled * polynomial
-        return phi + smooth * smooth * bulk, fullness, cold
+    def _corrections(self, spacing: float) -> tuple[list[Correction], float]:
+        """Each species', and their nominal spacing."""
+        index, count = int(spacing < 1.2 * self.spacings[1]), len(self.volumes)
+        every = [each for each in self.corrections if isinstance(each, Correction)]
+        return every[index * count : (index + 1) * count], self.spacings[index]
 
-    def _correction(self, spacing: float) -> tuple[Correction, float]:
-        index = int(spacing < 1.2 * self.spacings[1])
-        correction = self.corrections[index]
-        assert isinstance(correction, Correction)
-        return correction, self.spacings[index]
+
+def gate_state(filled: Tensor, temperature: Tensor, relative_spacing: Tensor) -> Tensor:
+    """What a correction knows beside the invariants, each about -1 to 1."""
+    state = 5.2 * filled - 2, coldness(temperature), 5 * (relative_spacing - 1)
+    return torch.stack(torch.broadcast_tensors(*state))

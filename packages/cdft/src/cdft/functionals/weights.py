@@ -7,12 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from sim_data.fields.system import CUTOFF, PAIR_POTENTIAL
+from sim_data.fields import pairs
 
+REACH = 2.5  # like all lengths here, in sizes of the particle
 SHELL_RADII = [n / 6 for n in range(14)]
 _CORE_RADIUS = 0.5
 _SMOOTHING = 0.5
-_MINIMUM = 2 ** (1 / 6)
 
 Array = TypeVar("Array")
 
@@ -28,21 +28,27 @@ class FixedKernels(NamedTuple, Generic[Array]):
 
 
 @functools.lru_cache(maxsize=32)
-def fixed_kernels(steps: tuple[float, ...]) -> tuple[np.ndarray, FixedKernels[np.ndarray]]:
-    """Integer offsets (n, 3) and the kernels on them, for voxels with these sides."""
-    sides = np.array(steps)
-    reach = np.ceil(CUTOFF / sides).astype(int)
+def fixed_kernels(
+    steps: tuple[float, ...], pair: pairs.Pair, extent: float
+) -> tuple[np.ndarray, FixedKernels[np.ndarray]]:
+    """Integer offsets (n, 3) within ``extent`` and their kernels, for voxels with these sides."""
+    sides, size = np.array(steps), relative_size(pair)
+    reach = np.ceil(extent / sides).astype(int)
     offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
-    offsets = offsets[np.linalg.norm(offsets * sides, axis=1) < CUTOFF + 0.1]
+    offsets = offsets[np.linalg.norm(offsets * sides, axis=1) < extent + 0.1]
+    sides = sides / size
     centres = (offsets * sides).T
     radius = np.linalg.norm(centres, axis=0)
 
     near = radius < _CORE_RADIUS + 0.1 + np.linalg.norm(sides) / 2
     core = np.zeros((5, len(radius)))
     core[:, near] = _voxel_means(_hard_sphere, centres[:, near], sides, 0.025)
-    attraction = _voxel_means(lambda _, r: _attraction(r), centres, sides, 0.125)
-    fade = np.clip(1 - (radius / CUTOFF) ** 4, 0, None) ** 2
+    attraction = _voxel_means(lambda _, r: pairs.attraction(pair, size * r), centres, sides, 0.125)
+    fade = np.clip(1 - (radius / REACH) ** 4, 0, None) ** 2
     gaussian = np.exp(-0.5 * (radius / _SMOOTHING) ** 2) * fade
+    attraction = (
+        attraction if abs(attraction.sum()) > 1e-9 else gaussian
+    )  # it then counts for nothing
     scalars = np.stack([radius == 0, attraction, gaussian, *core[:2]])
     width = 0.09 + 0.25 * sides.mean()
     bumps = np.exp(-0.5 * ((radius - np.c_[SHELL_RADII]) / width) ** 2) * fade
@@ -53,29 +59,14 @@ def fixed_kernels(steps: tuple[float, ...]) -> tuple[np.ndarray, FixedKernels[np
     return offsets, FixedKernels(unit, core[2:] / core[1].sum(), angular, bumps, shells)
 
 
-@functools.cache
-def attraction_integral() -> float:
-    r = np.linspace(0, CUTOFF, 2001)
-    return float(np.trapezoid(4 * np.pi * r**2 * _attraction(r), r))
-
-
-@functools.cache
-def second_virial_series() -> list[float]:
-    """The pair potential's exact B2, as a power series in `coldness`."""
-    r, temperature = np.linspace(0, CUTOFF, 2001), np.geomspace(0.4, 6, 60)
-    mayer = np.expm1(-PAIR_POTENTIAL(r, np) / temperature[:, None])
-    exact = np.trapezoid(-2 * np.pi * r**2 * mayer, r)
-    return np.polynomial.polynomial.polyfit(coldness(temperature), exact, 7).tolist()
+def relative_size(pair: pairs.Pair) -> float:
+    """The diameter over that of Lennard-Jones."""
+    return float(pairs.diameter(pair, 1.0) / pairs.diameter(pairs.Mie(), 1.0))
 
 
 def coldness(temperature: Any) -> Any:
     """1 / sqrt(T), scaled to about [-1, 1]."""
     return 3 / temperature**0.5 - 3
-
-
-def _attraction(radius: np.ndarray) -> np.ndarray:
-    """The attractive part in the split of Weeks, Chandler and Andersen."""
-    return PAIR_POTENTIAL(np.maximum(radius, _MINIMUM), np)
 
 
 def _hard_sphere(points: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -33,9 +33,9 @@ class Example:
     """A field, ready for the loss. Tensors stay on the model's device."""
 
     field: Field
-    densities: Tensor  # (copies, x, y, z): the whole run, or each half
+    densities: Tensor  # (copies, species, x, y, z): the whole run, or each half
     ideal: Tensor  # like densities: ln(rho) + V / T, less mu / T if that is known
-    weight: Tensor  # (x, y, z): the density, or zero where it is too low to measure
+    weight: Tensor  # (species, x, y, z): the density, or zero where it is too low to measure
     orbits: Tensor  # (voxels,) labels
     chosen: Tensor  # (orbits,) one voxel of each
     sizes: Tensor  # (orbits,)
@@ -46,14 +46,16 @@ class Example:
     def prepare(cls, field: Field, model: GridFunctional, halves: bool) -> "Example":
         tensor, device = model.functional.tensor, model.spectra.device
         densities = field.halves if halves else field.density[None]
+        densities = densities.reshape(len(densities), -1, *field.grid.shape)
         measured = (field.density > DENSITY_FLOOR) & (densities > 0).all(0)
         measured &= np.isfinite(field.potential)
-        external = (field.potential - (field.chemical_potential or 0)) / field.temperature
+        mu = 0 if field.chemical_potential is None else field.chemical_potential
+        external = (field.potential - np.reshape(mu, (-1, 1, 1, 1))) / field.temperature
         ideal = np.where(measured, np.log(densities + 1e-30) + external, 0)
         orbits = field.orbits().ravel()
         _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
         weight = tensor(field.density * measured)
-        bulk = typical_density(smoothed(weight, model), weight)
+        bulk = typical_density(smoothed(tensor(field.density), model), weight)
         return cls(
             field,
             tensor(densities),
@@ -63,25 +65,30 @@ class Example:
             torch.tensor(chosen, device=device),
             tensor(sizes),
             bulk,
-            structure_filter(model, bulk),
+            structure_filter(model, bulk, weight),
         )
 
 
 def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> list[Tensor]:
-    """Local mu / T, less the known one, as (examples, copies, x, y, z) for each batch.
+    """Local mu / T, less the known one, as (examples, copies, species, x, y, z) for each batch.
 
     A batch shares a grid, and all share a nominal spacing. The network runs once, on one voxel of
     each orbit, weighted by the orbit's size; averaging c1 over the orbits then restores the rest.
     """
     spectra = [functional.spectra(batch[0].field.grid) for batch in batches]
-    spectra = [s.detach() if s[0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
+    spectra = [s if functional.axes else s[None] for s in spectra]
+    spectra = [s.detach() if s[0, 0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
     layouts = [_Layout(batch) for batch in batches]
     picked = [
-        correlate(layout.densities, kernels).flatten(2)[layout.copies, :, layout.voxels].T
+        correlate(layout.densities, kernels)
+        .flatten(1, 2)
+        .flatten(2)[layout.copies, :, layout.voxels]
+        .T
         for layout, kernels in zip(layouts, spectra, strict=True)
     ]
     temperature, spacing = torch.cat([layout.states for layout in layouts]).T
-    slopes = functional.local_slopes(torch.cat(picked, 1), temperature, spacing, keep_graph=True)[1]
+    weighted = torch.cat(picked, 1).unflatten(0, (*functional.axes, -1))
+    slopes = functional.local_slopes(weighted, temperature, spacing, True)[1].flatten(0, -2)
     parts = slopes.split([len(layout.voxels) for layout in layouts], 1)
     return [layout.imbalance(*pair) for layout, *pair in zip(layouts, parts, spectra, strict=True)]
 
@@ -103,12 +110,14 @@ class _Layout:
         self.states = self.sizes.new_tensor(states)[self.copies]
 
     def imbalance(self, slopes: Tensor, spectra: Tensor) -> Tensor:
-        rows, *shape = self.densities.shape
-        spread = slopes.new_zeros(rows, len(slopes), self.densities[0].numel())
+        rows, species, *shape = self.densities.shape
+        spread = slopes.new_zeros(rows, len(slopes), self.densities[0, 0].numel())
         spread[self.copies, :, self.voxels] = (slopes * self.sizes).T
-        uneven = correlate_adjoint(spread.unflatten(2, shape), spectra).flatten()
-        means = torch.zeros_like(self.sizes).index_add(0, self.orbits, uneven) / self.sizes
-        return self.ideal + means[self.orbits].view_as(self.ideal)
+        uneven = correlate_adjoint(spread.view(rows, species, -1, *shape), spectra)
+        sums = self.sizes.new_zeros(species, len(self.sizes))
+        means = sums.index_add(1, self.orbits, uneven.transpose(0, 1).flatten(1)) / self.sizes
+        even = means.index_select(1, self.orbits).view(species, rows, -1).transpose(0, 1)
+        return self.ideal + even.reshape(self.ideal.shape)
 
 
 def variance_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
@@ -124,10 +133,10 @@ def response_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
     """
     weight = torch.stack([example.weight for example in batch])[:, None]
     states = [(e.bulk_density, e.field.chemical_potential is None) for e in batch]
-    bulk, canonical = weight.new_tensor(states).T[..., None, None, None, None]
+    bulk, canonical = weight.new_tensor(states).T[..., None, None, None, None, None]
     total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12
     imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
-    filters = torch.stack([example.filter for example in batch])[:, None]
+    filters = torch.stack([example.filter for example in batch])[:, None, None]
     answer = weight * respond(imbalance, weight, bulk, filters)
     blurred, coarse = answer, batch[0].field.grid.spacing > _COARSE
     for axis in () if coarse else (-3, -2, -1):  # the fine grid is judged on voxels twice as wide
@@ -142,6 +151,6 @@ def _size(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tensor:
     A ``lenient`` one grows only as a logarithm, so that walls too sharp for a coarse grid do not
     spoil what it can do.
     """
-    squared = (left * right).mean((1, 2, 3, 4)).detach()
+    squared = (left * right).flatten(1).mean(1).detach()
     scale = (squared + floor**2) * (1 + lenient * squared / (3 * floor) ** 2)
-    return (left * right.flip(1)).mean((1, 2, 3, 4)) / scale.sqrt()
+    return (left * right.flip(1)).flatten(1).mean(1) / scale.sqrt()

@@ -3,27 +3,36 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
 import sim_data
-from sim_data.atomic import PathLike
+from sim_data.atomic import PathLike, path_list
+from sim_data.fields.dataset import fluid_of
+from sim_data.fields.pairs import Fluid
 
 from ..grid import Grid
 from ..validity import TrainedRange, local_density, serves
+from ..voxel_files import read_frames
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A simulated equilibrium. ``halves`` (2, x, y, z) are the densities of the run's halves."""
+    """A simulated equilibrium. ``halves`` (2, x, y, z) are the densities of the run's halves.
+
+    For a mixture, the arrays have the species' axis before x, and so has ``chemical_potential``.
+    """
 
     grid: Grid
     halves: np.ndarray
     potential: np.ndarray
     temperature: float
-    chemical_potential: float | None
+    chemical_potential: Any
+    fluid: Fluid | None = None  # if the data name it
 
     @property
     def density(self) -> np.ndarray:
@@ -47,6 +56,7 @@ class Field:
             -self.temperature * (weights - math.log(merged)),
             self.temperature,
             self.chemical_potential,
+            self.fluid,
         )
 
     def views(self, spacing: float, slack: float) -> list["Field"]:
@@ -61,13 +71,15 @@ class Field:
 
     def orbits(self) -> np.ndarray:
         """A label for each voxel, shared by those that a symmetry of the field makes alike."""
-        index = np.arange(self.potential.size).reshape(self.grid.shape)
+        index = np.arange(math.prod(self.grid.shape)).reshape(self.grid.shape)
         images = [np.roll(np.flip(index, a), n, a) for a in range(3) for n in (0, 1)]
         images += [np.roll(np.flip(index), n, (0, 1, 2)) for n in (0, 1)]
         for order in itertools.permutations(range(3)):
             if np.array_equal(np.take(self.grid.lengths, order), self.grid.lengths):
                 images.append(index.transpose(order))
-        values = np.vstack([self.halves.reshape(2, -1), np.tanh(self.potential.ravel() / 10)])
+        values = np.vstack([self.halves, np.tanh(self.potential / 10)[None]]).reshape(
+            -1, index.size
+        )
         maps = [
             image.ravel()
             for image in images
@@ -79,33 +91,63 @@ class Field:
 
 
 def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
-    """The fields in sim-data shards. An axis that was averaged over becomes one voxel thick."""
-    for lazy in sim_data.FIELDS.open(paths):
-        if lazy.sizes["species"] != 1:
-            raise ValueError(f"cdft treats one species, but the data hold {lazy.sizes['species']}")
-        shard = lazy.isel(species=0)
-        names = "density", "potential", "lengths", "temperature", "chemical_potential"
-        for halves, potential, lengths, temperature, mu in zip(
-            *(shard[name].values for name in names), strict=True
-        ):
-            if not (np.isfinite(halves).all() and (potential > -np.inf).all()):
-                raise ValueError("the data hold a density or a potential that is NaN")
-            resolved = np.greater(potential.shape, 1)
-            spacing = float((lengths / potential.shape)[resolved].max(initial=0)) or 0.25
-            grid = Grid(tuple(np.where(resolved, lengths, spacing)), spacing)
-            if grid.shape != potential.shape:
-                raise ValueError(
-                    f"the voxels of a field must be nearly cubes, got {potential.shape}"
-                )
-            known = None if np.isnan(mu) else float(mu)
-            yield Field(grid, halves, potential, float(temperature), known)
+    """The fields in sim-data shards and in extended XYZ files.
+
+    An axis that was averaged over becomes one voxel thick. A file has the columns ``density`` and
+    ``V_ext``, and in its header ``T`` and, if known, ``mu``.
+    """
+    for path in path_list(paths):
+        if path.is_file():
+            yield from _read_file(path)
+            continue
+        for shard in sim_data.FIELDS.open(path):
+            names = "density", "potential", "lengths", "temperature", "chemical_potential"
+            fluid = fluid_of(shard)
+            for row in zip(*(shard[name].values for name in names), strict=True):
+                yield replace(_field(*row), fluid=fluid)
 
 
-def covered_range(fields: dict[float, list[Field]], slack: float) -> TrainedRange:
+def _read_file(path: Path) -> Iterator[Field]:
+    try:
+        for (density, potential), lengths, info in read_frames(path, ["density", "V_ext"], ["T"]):
+            density = density.reshape(-1, *density.shape[-3:])
+            potential = np.broadcast_to(potential, density.shape)
+            mu = np.broadcast_to(np.asarray(info.get("mu", np.nan), float), len(density))
+            yield _field(np.stack([density] * 2), potential, np.array(lengths), info["t"], mu)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _field(
+    halves: np.ndarray, potential: np.ndarray, lengths: np.ndarray, temperature: float,
+    mu: np.ndarray,
+) -> Field:  # fmt: skip
+    """From arrays that have the species' axis, even for one species."""
+    if not ((np.isfinite(halves) & (halves >= 0)).all() and (potential > -np.inf).all()):
+        raise ValueError(
+            "the data hold a density or a potential that is NaN, or a negative density"
+        )
+    if not 0 < float(temperature) < math.inf:
+        raise ValueError(f"the data hold a temperature of {temperature}")
+    shape = potential.shape[1:]
+    resolved = np.greater(shape, 1)
+    spacing = float((lengths / shape)[resolved].max(initial=0)) or 0.25
+    grid = Grid(tuple(np.where(resolved, lengths, spacing)), spacing)
+    if grid.shape != shape:
+        raise ValueError(f"the voxels of a field must be nearly cubes, got {shape}")
+    known = None if np.isnan(mu).any() else mu if len(mu) > 1 else float(mu[0])
+    if len(potential) == 1:
+        halves, potential = halves[:, 0], potential[0]
+    return Field(grid, halves, potential, float(temperature), known)
+
+
+def covered_range(
+    fields: dict[float, list[Field]], slack: float, volumes: Sequence[float]
+) -> TrainedRange:
     """What the fields at each nominal spacing cover, with a few percent to spare."""
     every = [field for group in fields.values() for field in group]
     seen = np.array([field.temperature for field in every])
-    local = np.array([local_density(field.density, field.grid).max() for field in every])
+    local = np.array([local_density(field.density, field.grid, volumes).max() for field in every])
     ends = math.floor(seen.min() * 40) / 40, math.ceil(seen.max() * 40) / 40
     temperatures = np.unique(np.geomspace(*ends, 8).round(3))
     # What is still fluid at one temperature is fluid at any higher one.

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import torch
 from tqdm import tqdm
 
 from sim_data.atomic import PathLike, exclusive, path_list, refuse_existing
+from sim_data.fields.pairs import LENNARD_JONES, Fluid
 from sim_data.soap import Soap
 from sim_data.weights import read_checkpoint, write_checkpoint
 
@@ -45,14 +46,14 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.form not in FORMS:
-            raise ValueError(f"the form must be one of {', '.join(FORMS)}, got {self.form!r}")
+        if self.form not in ("hybrid", "paper"):
+            raise ValueError(f"the form must be one of hybrid, paper, got {self.form!r}")
         if self.steps < 1 or not 0 < self.learning_rate < 1 or not 0 <= self.weight_decay < 1:
             raise ValueError(f"steps must be positive, and rate and decay below 1: got {self}")
 
-    def rate(self, step: int) -> float:
-        """A short warm-up, then a linear fall to zero."""
-        return self.learning_rate * min((step + 1) / 50, 1 - step / self.steps)
+    def rate(self, step: int, elapsed: float = 0.0) -> float:
+        """A short warm-up, then a linear fall to zero, by steps or by the share ``elapsed``."""
+        return self.learning_rate * min((step + 1) / 50, 1 - step / self.steps, 1 - elapsed)
 
 
 def train(
@@ -60,19 +61,35 @@ def train(
     output: PathLike,
     recipe: Recipe = Recipe(),
     *,
+    fluid: Fluid | None = None,
+    init: Functional | PathLike | None = None,
     device: Device = "cpu",
+    clock: Callable[[], float] = lambda: 0.0,
     checkpoint_every: int = 100,
     progress: bool = False,
 ) -> Functional:
-    """Fit a functional to sim-data fields and save it as ``output``. Call again to resume."""
+    """Fit a functional to `read_fields` of ``data`` and save it as ``output``.
+
+    Call again to resume. Shards name their ``fluid``; for other files it is Lennard-Jones unless
+    given. ``init`` is a model whose corrections to start from. ``clock`` gives the share of the
+    allowed time that is used, and ends the run early by reaching 1.
+    """
     refuse_existing(output)
     data = path_list(data)
     fields = list(read_fields(data))
-    functional, views = _untrained(fields, recipe)
+    named = {field.fluid for field in fields if field.fluid} | ({fluid} if fluid else set())
+    if len(named) > 1:
+        raise ValueError(f"a model is of one fluid, but the data and settings name {len(named)}")
+    fluid = named.pop() if named else LENNARD_JONES
+    functional, views = _untrained(fields, recipe, fluid)
+    if init is not None:
+        if not isinstance(functional, HybridFunctional):
+            raise ValueError("the paper's form cannot start from another model")
+        functional.inherit(init if isinstance(init, Functional) else load(init))
     functional.to(checked_device(device))
     checkpoint = Path(f"{Path(output)}.checkpoint")
     digest = hashlib.sha256(b"".join(field.halves.tobytes() for field in fields)).hexdigest()
-    states = States.read(data) if isinstance(functional, HybridFunctional) else None
+    states = States.read(data, fluid) if isinstance(functional, HybridFunctional) else None
     sizes = {"fields": len(fields), "states": states.table.sizes["sample"] if states else 0}
     functional.provenance = {**dataclasses.asdict(recipe), **sizes, "data": digest}
     with exclusive(output):
@@ -82,7 +99,10 @@ def train(
             range(first, recipe.steps), initial=first, total=recipe.steps, disable=not progress
         )
         for step in bar:
-            run.step(step)
+            if (elapsed := clock()) >= 1:
+                functional.provenance["steps"] = step
+                break
+            run.step(step, recipe.rate(step, elapsed))
             if (step + 1) % checkpoint_every == 0:
                 run.store(checkpoint, step + 1)
         save(functional, output)
@@ -90,8 +110,14 @@ def train(
     return load(Path(output), device=device)
 
 
-def _untrained(fields: list[Field], recipe: Recipe) -> tuple[Functional, dict[float, list[Field]]]:
-    form = FORMS[recipe.form]
+def _untrained(
+    fields: list[Field], recipe: Recipe, fluid: Fluid
+) -> tuple[Functional, dict[float, list[Field]]]:
+    if {field.potential.shape[:-3] for field in fields} - {(2,) if fluid.species > 1 else ()}:
+        raise ValueError(f"the pair potentials are for {fluid.species} species, but the data not")
+    if fluid.species > 1 and recipe.form == "paper":
+        raise ValueError("the paper's form is for one species")
+    form = FORMS["mixture" if fluid.species > 1 else recipe.form]
     occupied = [field for field in fields if field.density.max() > 2e-3]
     views = {
         spacing: group
@@ -106,8 +132,9 @@ def _untrained(fields: list[Field], recipe: Recipe) -> tuple[Functional, dict[fl
         "mean_density": float(np.mean([field.density.mean() for field in fields])),
         "mean_temperature": float(np.mean([field.temperature for field in fields])),
     }
-    functional = create(recipe.form, recipe.seed, **(scales if recipe.form == "paper" else {}))
-    functional.trained = covered_range(views, form.slack)
+    settings = scales if recipe.form == "paper" else {"fluid": fluid.to_json()}
+    functional = create(form.form, recipe.seed, **settings)
+    functional.trained = covered_range(views, form.slack, functional.volumes)
     return functional, views
 
 
@@ -163,7 +190,7 @@ class _Run:
             for spacing in views
         }
 
-    def step(self, step: int) -> None:
+    def step(self, step: int, rate: float) -> None:
         functional, recipe = self.functional, self.recipe
         rng = np.random.default_rng([recipe.seed, step])
         spacing = (min if step % _COARSE_EVERY else max)(self.pools)
@@ -183,7 +210,7 @@ class _Run:
         if not norm.isfinite():
             raise RuntimeError(f"training diverged at step {step}: lower the learning rate")
         shrink = (_LARGEST_GRADIENT / norm).clamp(max=1)
-        optimiser.step([gradient * shrink for gradient in gradients], recipe.rate(step))
+        optimiser.step([gradient * shrink for gradient in gradients], rate)
 
     def store(self, checkpoint: Path, step: int) -> None:
         optimisers = [optimiser.state for optimiser in self.optimisers.values()]

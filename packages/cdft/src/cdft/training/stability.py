@@ -18,9 +18,12 @@ def instability(functional: Functional, step: float, rng: np.random.Generator) -
     low, high = trained.temperatures[0], trained.temperatures[-1]
     temperatures = low * (high / low) ** rng.random(6)
     limits = np.interp(temperatures, trained.temperatures, trained.local_densities)
-    density = functional.tensor(limits * rng.uniform(0.5, 1.05, 6))
+    density, fractions = functional.tensor(limits * rng.uniform(0.5, 1.05, 6)), None
+    if functional.axes:
+        fractions = functional.tensor(rng.dirichlet([1, 1]))
+        density = density / (fractions @ functional.tensor(functional.volumes))
     state = density, functional.tensor(temperatures), functional.tensor([step])
-    c2 = functional.uniform_c2(functional.spectra(grid).flatten(1), *state, keep_graph=True)
+    c2 = functional.uniform_c2(functional.spectra(grid).flatten(-3), *state, True, fractions)
     shortfall = torch.relu(_LEAST_STIFFNESS - 1 + density[:, None] * c2)
     short = functional.tensor(grid.wavenumbers().ravel() > _SHORTEST_WAVENUMBER)
     return (shortfall * short).amax(1).square().mean()

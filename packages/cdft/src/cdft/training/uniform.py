@@ -10,7 +10,9 @@ import xarray as xr
 from torch import Tensor
 
 import sim_data
-from sim_data.atomic import PathLike
+from sim_data.atomic import PathLike, path_list
+from sim_data.fields.dataset import fluid_of
+from sim_data.fields.pairs import LENNARD_JONES, Fluid
 
 from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional
@@ -28,9 +30,14 @@ class States:
     table: xr.Dataset
 
     @classmethod
-    def read(cls, paths: PathLike | Iterable[PathLike]) -> Self | None:
+    def read(
+        cls, paths: PathLike | Iterable[PathLike], fluid: Fluid = LENNARD_JONES
+    ) -> Self | None:
         """The states in sim-data shards, if there are any."""
-        shards = [shard[list(sim_data.STATES.variables)] for shard in sim_data.STATES.open(paths)]
+        opened = sim_data.STATES.open(path for path in path_list(paths) if not path.is_file())
+        if any(fluid_of(shard) != fluid for shard in opened):
+            raise ValueError("the uniform states are of another fluid than the fields")
+        shards = [shard[list(sim_data.STATES.variables)] for shard in opened]
         if len({side for shard in shards for side in shard.side.values}) > 1:
             raise ValueError("all uniform states must come from boxes of one size")
         return cls(xr.concat(shards, "sample").load()) if shards else None

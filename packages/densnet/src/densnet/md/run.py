@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +31,7 @@ _MOST_ATOMS = 1_000_000
 
 def simulate(
     model: Model,
-    atoms: ase.Atoms,
+    atoms: ase.Atoms | Sequence[ase.Atoms],
     temperature: float = 300.0,
     steps: int = 2000,
     timestep: float = 0.5,
@@ -49,8 +49,9 @@ def simulate(
 ) -> xr.Dataset:
     """Run independent replicas of a molecule as one batch.
 
-    Each replica starts from ``atoms``, has a Langevin warm-up, gets new thermal velocities, and
-    is then recorded. A run that blows up, or leaves the model's training data, raises.
+    Each replica starts from ``atoms``, or from a list of one molecule's geometries in turn. It has
+    a Langevin warm-up, gets new thermal velocities, and is then recorded.
+    A run that blows up, or leaves the model's training data, raises.
 
     Args:
         temperature: in K.
@@ -72,12 +73,17 @@ def simulate(
         temperature, steps, timestep, replicas, seed,
         ensemble.lower(), warm_up, friction, sample_every, frame_every,
     )  # fmt: skip
-    model.predict([atoms])  # refuses all that the model cannot treat
-    if atoms.constraints:
+    starts = [atoms] if isinstance(atoms, ase.Atoms) else list(atoms)
+    model.predict(starts)  # refuses all that the model cannot treat
+    if len({(*each.numbers, *each.get_masses()) for each in starts}) != 1 or len(starts) > replicas:
+        raise ValueError(f"{replicas} replicas need up to as many geometries, all of one molecule")
+    atoms = starts[0]
+    if any(each.constraints for each in starts):
         raise ValueError("simulate applies no constraints: use densnet.Calculator with ASE's MD")
     if replicas * len(atoms) > _MOST_ATOMS:
         raise ValueError(f"all replicas together may have at most {_MOST_ATOMS:,} atoms")
-    geometry = [array.tolist() for array in (atoms.numbers, atoms.positions, atoms.get_masses())]
+    positions = np.concatenate([each.positions for each in starts])
+    geometry = [array.tolist() for array in (atoms.numbers, positions, atoms.get_masses())]
     identity = json.dumps([asdict(protocol), geometry, model.card, model.offsets.tolist()])
     job = hashlib.sha256(identity.encode()).hexdigest()
 
@@ -90,7 +96,7 @@ def simulate(
                 frames = stored[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
                 files.follow(torch.from_numpy(frames.values), now=True)
             return stored
-        system = System(model, atoms, protocol.replicas)
+        system = System(model, [starts[n % len(starts)] for n in range(replicas)])
         record = Record(system, protocol, Path(f"{Path(output)}.partial") if output else None, job)
         try:
             for _ in _integrate(system, protocol, record, progress):

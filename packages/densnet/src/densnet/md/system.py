@@ -1,5 +1,6 @@
 """Replicas of one molecule under a model's forces."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import ase
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from ..model import Model
 
-_SKIN = 1.0  # A
+_SKIN = 0.5  # A
 
 
 class State(NamedTuple):
@@ -25,13 +26,14 @@ class State(NamedTuple):
 class System:
     """Evaluates all replicas as one batch, and keeps their neighbour table valid."""
 
-    def __init__(self, model: Model, atoms: ase.Atoms, replicas: int) -> None:
+    def __init__(self, model: Model, starts: Sequence[ase.Atoms]) -> None:
+        atoms = starts[0]
         self.model, self.numbers = model, atoms.numbers
         # In eV fs^2 / A^2, so that force over mass is an acceleration in A / fs^2.
         self.masses = torch.tensor(atoms.get_masses() / units.fs**2, device=model.device)[:, None]
-        self.graph, self._anchor = model.batch([atoms] * replicas, _SKIN)
+        self.graph, self._anchor = model.batch(starts, _SKIN)
         self.compiled = False
-        self.start = self._anchor.view(replicas, -1, 3)
+        self.start = self._anchor.view(len(starts), -1, 3)
 
     def prepare(self, steps: int) -> None:
         """Choose the route once: a change on the way would alter the seed's trajectory."""

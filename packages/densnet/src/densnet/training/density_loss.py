@@ -14,17 +14,23 @@ from .recipe import Recipe
 
 _POOL = 12_288  # points kept for each molecule
 _GRID_LEVEL = 2
+_PROBES = 48  # for each molecule
+_BLUR = 0.08  # bohr^-2
+_SCATTER = 2.0  # bohr, of the probes about the atoms
 
 
 class DensityLoss:
     """The absolute fractional error (AFE), on importance-sampled points, and the dipole's error.
 
     The AFE hardly sees the thin outer density that sets the dipole, so that has a term of its own.
+    A dipole is only three numbers, however long the molecule. The charge under wide Gaussian probes
+    tells where it comes from.
     """
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
         self.model, self.labels, self.recipe = model, labels, recipe
         self.pools: dict[int, Tensor] = {}
+        self.probes: dict[int, Tensor] = {}
 
     def __call__(self, chosen: np.ndarray, random: np.random.Generator) -> Tensor:
         items = [self.labels.items[index] for index in chosen]
@@ -39,10 +45,11 @@ class DensityLoss:
         points, targets, weights = samples[..., :3], samples[..., 3], samples[..., 4]
         free, network = samples[..., 5], self.model.network
         errors = -targets
-        for expansion, molecule in (
+        parts = (
             (correction.on_atoms, graph.molecule),
             (correction.on_bonds, graph.molecule[correction.owners]),
-        ):
+        )
+        for expansion, molecule in parts:
             errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
         if network.density.constrained and network.sizes.basis != "bonded":
             errors = positive(errors + targets + free) - targets - free
@@ -50,7 +57,15 @@ class DensityLoss:
             np.array([i.dipole for i in items])
         )
         afe = (errors.abs() * weights).mean()
-        return afe + self.recipe.dipole_weight * dipoles.norm(dim=1).mean()
+        loss = afe + self.recipe.dipole_weight * dipoles.norm(dim=1).mean()
+        if not self.recipe.charge_weight:
+            return loss
+        probes = torch.stack([self.probes[int(index)] for index in chosen])
+        charges = -probes[..., 3]
+        for expansion, molecule in parts:
+            found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])
+            charges = charges.index_add(0, molecule, found)
+        return loss + self.recipe.charge_weight * charges.abs().mean()
 
     def _pool(self, index: int) -> Tensor:
         """Rows of x, y, z, the density to learn, a weight for the AFE, and the density given."""
@@ -64,7 +79,20 @@ class DensityLoss:
             even = (torch.arange(_POOL, device=points.device) + 0.5) / _POOL
             picks = torch.searchsorted(running, even * running[-1])
             given = sad[picks] * self.model.network.sizes.delta
-            missing = self.labels.density(item, centres)(points[picks]) - given
+            density = self.labels.density(item, centres)
+            missing = density(points[picks]) - given
+            if self.recipe.charge_weight:
+                charges = volumes * (density(points) - sad * self.model.network.sizes.delta)
+                self.probes[index] = _probes(centres, points, charges, seed)
             weights = float(running[-1]) / (importance[picks] * numbers.sum())
             self.pools[index] = torch.column_stack([points[picks], missing, weights, given])
         return self.pools[index]
+
+
+def _probes(centres: Tensor, points: Tensor, charges: Tensor, seed: int) -> Tensor:
+    """Rows of x, y, z and the blurred sum of the ``charges`` at ``points``."""
+    random = np.random.default_rng(seed)
+    places = centres[np.resize(random.permutation(len(centres)), _PROBES)]
+    places = places + centres.new_tensor(random.normal(0, _SCATTER, (_PROBES, 3)))
+    weights = (-_BLUR * torch.cdist(places, points).square()).clamp(min=-30).exp()
+    return torch.column_stack([places, weights @ charges])

@@ -12,6 +12,7 @@ class Recipe:
         batch: molecules in a step.
         points: places in each molecule at which a step compares densities.
         dipole_weight: the worth of 1 e A of dipole error, against the fractional density error.
+        charge_weight: the worth of 1 e of error in the charge within about 2 A of a point.
         energy_weight: the worth of 1 eV of energy error, against 1 eV/A of force error.
         unconstrained: the share of the density steps before the paper's basis gets its charge
             projection and softplus. The bonded basis keeps its charge throughout.
@@ -24,6 +25,7 @@ class Recipe:
     learning_rate: float = 5e-3
     weight_decay: float = 0.1
     dipole_weight: float = 0.1
+    charge_weight: float = 0.0
     energy_weight: float = 0.1
     unconstrained: float = 0.8
     seed: int = 0

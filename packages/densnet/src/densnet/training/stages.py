@@ -27,6 +27,7 @@ from .start import first_model, fit_offsets, whiten
 
 _CHECKPOINT_SECONDS = 30.0
 _WARM_UP = 100  # steps
+_TIME_SHARES = 0.0, 0.45, 1.0
 
 Loss = Callable[[np.ndarray, np.random.Generator], Tensor]
 
@@ -40,6 +41,7 @@ def train(
     architecture: Architecture | None = None,
     init: Model | PathLike | None = None,
     device: torch.device | str = "cpu",
+    clock: Callable[[], float] = lambda: 0.0,
     progress: bool = False,
 ) -> Model:
     """Train the density network on ``data``, then the energy network, and save the model.
@@ -50,6 +52,9 @@ def train(
     Errors on ``validation`` go into the model's card. Without it, the last tenth of the data is
     held out, in one piece since neighbouring frames resemble each other. The same call after an
     interruption goes on from ``<output>.checkpoint``, and ends with the same weights.
+
+    ``clock`` gives the share of the allowed time that is used. The stages then end with their parts
+    of it, unless the recipe's steps run out first.
     """
     sim_data.refuse_existing(output)
     recipe, parent = recipe or Recipe(), init if isinstance(init, Model | None) else load(init)
@@ -65,7 +70,7 @@ def train(
             model.batch([item.atoms])  # an unseen element should fail now, not hours from now
         lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
         job = [labels.digest(), asdict(recipe), asdict(architecture), lineage]
-        run = _Run(model, labels, recipe, Path(f"{Path(output)}.checkpoint"), job, progress)
+        run = _Run(model, labels, recipe, Path(f"{Path(output)}.checkpoint"), job, clock, progress)
         run.resume()
         network = model.network
         run.stage(0, network.density, DensityLoss(model, labels, recipe), recipe.density_steps)
@@ -94,6 +99,7 @@ class _Run:
     recipe: Recipe
     checkpoint: Path
     job: list[Any]
+    clock: Callable[[], float]
     progress: bool
 
     def resume(self) -> None:
@@ -122,9 +128,12 @@ class _Run:
             start, steps, initial=start, total=steps, desc=("density", "energy")[number],
             disable=not self.progress, mininterval=1,
         )  # fmt: skip
-        written = time.monotonic()
+        written, (begin, end) = time.monotonic(), _TIME_SHARES[number : number + 2]
         recent: list[float] = []
         for step in bar:
+            late = min((self.clock() - begin) / (end - begin), step / (2 * _WARM_UP))
+            if late >= 1:
+                break
             random = np.random.default_rng([recipe.seed, number, step])
             size = len(self.labels.items)
             density.constrained = number > 0 or step >= int(recipe.unconstrained * steps)
@@ -134,7 +143,7 @@ class _Run:
             if not norm.isfinite():
                 raise RuntimeError(f"training diverged at step {step}: lower the learning rate")
             # Only the direction counts: with absolute errors, a rare large gradient is an outlier.
-            rate = recipe.learning_rate * min((step + 1) / _WARM_UP, 1 - step / steps)
+            rate = recipe.learning_rate * min((step + 1) / _WARM_UP, 1 - max(step / steps, late))
             optimiser.step([each / norm.clamp_min(1e-12) for each in gradients], rate)
             recent = [*recent[-99:], value.item()]
             bar.set_postfix_str(f"loss {np.mean(recent):.3g}", refresh=False)

@@ -4,23 +4,27 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import sim_data
+
+PAIR_HELP = (
+    "lj, wca, mie:n=15,m=6,epsilon=1,sigma=1,cutoff=2.5, or a table of distance and energy; "
+    "for a mixture A and B, or A-A, A-B and B-B"
+)
+
 
 def register(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "fields",
-        help="simulate density fields of the Lennard-Jones fluid",
-        description="Simulate Lennard-Jones density fields and write them as one Zarr shard, in "
+        help="simulate density fields of a simple fluid",
+        description="Simulate density fields and write them as one Zarr shard, in "
         "reduced units. Repeat an interrupted command to resume it.",
     )
     add = parser.add_argument
-    add("output", type=Path, help="the Zarr store to write")
     add("--steps", type=int, default=50_000, help="MD steps a field (default: %(default)s)")
-    add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
     add("--engine", choices=("numba", "openmm"), default="numba", help="default: %(default)s")
     add("--platform", help="an OpenMM platform (default: its fastest)")
     add("--spacing", type=float, help="of the histogram (default: 0.25; random: 0.21 to 0.25)")
-    add("--seed", type=int, default=0)
-    add("--workers", type=int, help="processes (default: one a core)")
+    _add_shared(parser)
     add = parser.add_argument_group("random potentials").add_argument
     add("--count", type=int, help="how many (default: 16)")
     add("--symmetry", choices=("none", "planar", "axial", "cubic"), help="lowers the noise")
@@ -42,27 +46,36 @@ def register(subparsers: Any) -> None:
         "one Zarr shard. Repeat an interrupted command to resume it.",
     )
     add = parser.add_argument
-    add("output", type=Path, help="the Zarr store to write")
     add("--count", type=int, default=100, help="how many random ones (default: %(default)s)")
     add("--chemical-potential", type=float, nargs="+", help="each at each temperature instead")
     add("--start-empty", action="store_true", help="with those, begin as a vapour")
     add("--steps", type=int, default=20_000, help="MD steps a state (default: %(default)s)")
+    _add_shared(parser)
+    parser.set_defaults(run=_states)
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("output", type=Path, help="the Zarr store to write")
+    add("--pair", nargs="+", default=["lj"], help=f"{PAIR_HELP} (default: lj)")
     add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
     add("--seed", type=int, default=0)
     add("--workers", type=int, help="processes (default: one a core)")
-    parser.set_defaults(run=_states)
 
 
 def _states(arguments: argparse.Namespace) -> None:
     from .uniform import empty_box, random_states, write_states
 
     seed, temperatures, mus = arguments.seed, arguments.temperature, arguments.chemical_potential
+    fluid = sim_data.read_fluid(arguments.pair)
     if not mus and arguments.start_empty:
         raise ValueError("--start-empty needs --chemical-potential")
     if not mus:
-        systems = random_states(arguments.count, seed=seed, temperatures=temperatures)
+        systems = random_states(arguments.count, seed=seed, temperatures=temperatures, fluid=fluid)
     elif temperatures:
-        systems = [empty_box(t, mu, arguments.start_empty) for t in temperatures for mu in mus]
+        systems = [
+            empty_box(t, mu, arguments.start_empty, fluid) for t in temperatures for mu in mus
+        ]
     else:
         raise ValueError("--chemical-potential needs --temperature")
     options = {"seed": seed, "workers": arguments.workers, "progress": True}
@@ -106,6 +119,7 @@ def _random(arguments: argparse.Namespace) -> list[Any]:
         spacing=arguments.spacing,
         crowded=arguments.crowded,
         hard_walls=arguments.engine != "openmm",
+        fluid=sim_data.read_fluid(arguments.pair),
     )
 
 
@@ -121,14 +135,18 @@ def _given(arguments: argparse.Namespace) -> list[Any]:
         or arguments.crowded
     ):
         raise ValueError("--count, --symmetry, --canonical and --crowded are for random potentials")
-    loadings = [(count, None) for count in arguments.particles]
-    loadings += [(None, mu) for mu in arguments.chemical_potential]
+    loadings: list[tuple[Any, Any]] = [(count, None) for count in arguments.particles]
+    fluid, mus = sim_data.read_fluid(arguments.pair), arguments.chemical_potential
+    if len(mus) % fluid.species:
+        raise ValueError("a mixture needs its chemical potentials in pairs, for A and B")
+    each = mus if fluid.species == 1 else zip(mus[::2], mus[1::2], strict=True)
+    loadings += [(None, mu) for mu in each]
     if not (arguments.temperature and loadings):
         raise ValueError("--potential needs --temperature, and --particles or --chemical-potential")
     potential = Potential.from_json(arguments.potential.read_bytes())
     shape = grid_shape(potential.lengths, 0.25 if arguments.spacing is None else arguments.spacing)
     return [
-        FluidSystem(potential, shape, temperature, count, mu, arguments.start_empty)
+        FluidSystem(potential, shape, temperature, count, mu, arguments.start_empty, fluid)
         for temperature in arguments.temperature
         for count, mu in loadings
     ]

@@ -1,7 +1,8 @@
 """Many fields, simulated in parallel and stored as one shard."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import xarray as xr
 
 from ..atomic import PathLike
+from ..schema import Schema
 from ..shards import write_shard
+from .pairs import LENNARD_JONES, Fluid
 from .sampler import check_settings, sample_field
 from .schema import FIELDS
-from .system import CUTOFF, FluidSystem
+from .system import FluidSystem
 
 
 def write_fields(
@@ -24,60 +27,77 @@ def write_fields(
     engine: str = "numba",
     platform: str | None = None,
     workers: int | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_field` on every system and write the shard ``path``. Call again to resume."""
-    check_settings(steps, engine, platform)
     if len(shapes := {system.shape for system in systems}) > 1:
         raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
-    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
-    return write_shard(
-        path,
-        FIELDS,
-        functools.partial(_simulate, steps=steps, engine=engine, platform=platform),
-        list(zip(systems, seeds, strict=True)),
-        identity=[list(map(repr, systems)), steps, seed, engine],
-        common=describe(engine, platform, seed).assign_coords(axis=list("xyz")),
-        workers=workers,
-        progress=progress,
-    )
+    work = functools.partial(_simulate, engine=engine, platform=platform)
+    running = {"workers": workers, "executor": executor, "progress": progress}
+    return write_runs(path, FIELDS, work, systems, steps, seed, engine, platform, **running)
 
 
-def describe(engine: str, platform: str | None, seed: int) -> xr.Dataset:
-    """What all samples of a fluid shard have in common."""
+def write_runs(
+    path: PathLike, schema: Schema, work: Callable[..., dict[str, Any]],
+    systems: Sequence[FluidSystem], steps: int, seed: int,
+    engine: str = "numba", platform: str | None = None, **running: Any,
+) -> xr.Dataset:  # fmt: skip
+    """Store ``work(system, steps, seed=...)`` for each system, each with a seed of its own."""
+    check_settings(steps, engine, platform)
+    if len(fluids := {system.fluid for system in systems}) != 1:
+        raise ValueError(f"a shard needs systems of one fluid, got {len(fluids)} fluids")
     try:
         programs = {name: version(name) for name in ("numpy", "numba", engine)}
     except PackageNotFoundError as error:
         raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
-    method = {
-        "engine": engine,
-        "platform": platform,
-        "dynamics": "BAOAB Langevin; Metropolis insertion and deletion if grand-canonical",
-    }
+    (fluid,) = fluids
+    dynamics = "BAOAB Langevin; Metropolis insertion and deletion if grand-canonical"
     attrs = {
-        "fluid": {"pair": "truncated and shifted Lennard-Jones", "cutoff": CUTOFF},
+        "fluid": {"pairs": fluid.to_json(), "cutoff": fluid.cutoff},
         "units": "reduced: sigma, epsilon, mass, k_B and the thermal wavelength are 1",
-        "method": method,
+        "method": {"engine": engine, "platform": platform, "dynamics": dynamics},
         "seed": seed,
         "programs": programs,
     }
-    return xr.Dataset(coords={"species": ["LJ"]}, attrs=attrs)
+    coords = {"species": ["LJ"] if fluid == LENNARD_JONES else list("AB")[: fluid.species]}
+    coords |= {"axis": list("xyz")} if schema is FIELDS else {}
+    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
+    return write_shard(
+        path,
+        schema,
+        functools.partial(_seeded, work, steps),
+        list(zip(systems, seeds, strict=True)),
+        identity=[list(map(repr, systems)), steps, seed, engine],
+        common=xr.Dataset(coords=coords, attrs=attrs),
+        **running,
+    )
+
+
+def fluid_of(shard: xr.Dataset) -> Fluid:
+    """A shard that lists no pair potentials is of Lennard-Jones."""
+    pairs = shard.attrs["fluid"].get("pairs")
+    return Fluid.from_json(pairs) if pairs else LENNARD_JONES
+
+
+def _seeded(work: Callable[..., Any], steps: int, task: tuple[FluidSystem, int]) -> Any:
+    return work(task[0], steps, seed=task[1])
 
 
 def _simulate(
-    task: tuple[FluidSystem, int], steps: int, engine: str, platform: str | None
+    system: FluidSystem, steps: int, seed: int, engine: str, platform: str | None
 ) -> dict[str, Any]:
-    system, seed = task
     field = sample_field(system, steps, seed=seed, engine=engine, platform=platform)
+    halves = field.halves.reshape(2, -1, *system.shape)
     return {
-        "density": _round_bits(field.halves[:, None], 11),
-        "potential": _round_bits(field.potential[None], 14),
-        "lengths": system.potential.lengths,
+        "density": _round_bits(halves, 11),
+        "potential": _round_bits(field.potential.reshape(halves.shape[1:]), 14),
+        "lengths": system.lengths,
         "temperature": system.temperature,
-        "chemical_potential": [np.nan if system.particles else system.chemical_potential],
-        "particles": [field.density.mean() * system.volume],
-        "particle_variance": [field.particle_variance],
-        "definition": [system.potential.to_json()],
+        "chemical_potential": np.array(system.chemical_potential, float, ndmin=1),
+        "particles": halves.mean(axis=(0, 2, 3, 4)) * system.volume,
+        "particle_variance": field.particle_variance,
+        "definition": [potential.to_json() for potential in system.potentials],
         "seed": seed,
         "steps": steps,
         "timestep": system.timestep,

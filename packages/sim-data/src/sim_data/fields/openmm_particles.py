@@ -8,9 +8,10 @@ import numpy as np
 import openmm
 
 from . import moves
+from .pairs import LENNARD_JONES
 from .particles import Particles
 from .potentials import Hard, Potential
-from .system import CUTOFF, FluidSystem
+from .system import FluidSystem
 
 # With nm, kJ/mol and amu as sigma, epsilon and the mass, a picosecond is the reduced time.
 _KELVIN = 1 / openmm.unit.MOLAR_GAS_CONSTANT_R.value_in_unit(
@@ -25,13 +26,15 @@ class OpenMMParticles(Particles):
 
     def __init__(self, system: FluidSystem, rng: np.random.Generator, platform: str | None) -> None:
         super().__init__(system, rng)
-        if any(isinstance(term.profile, Hard) for term in system.potential.terms):
+        if system.fluid != LENNARD_JONES:
+            raise ValueError("the OpenMM engine runs Lennard-Jones alone: use the numba engine")
+        if any(isinstance(term.profile, Hard) for term in system.potentials[0].terms):
             raise ValueError("OpenMM cannot integrate hard walls: use the numba engine")
         self.platform = None if platform is None else _find_platform(platform)
-        self.lengths = np.array(system.potential.lengths, dtype=float)
+        self.lengths = np.array(system.lengths, dtype=float)
         self.slots = self.active = 0
 
-    def advance(self, steps: int, histogram: np.ndarray) -> int:
+    def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
         frames = steps // _HISTOGRAM_EVERY
         if not self.count:
             return frames
@@ -48,7 +51,8 @@ class OpenMMParticles(Particles):
             self.integrator.step(_HISTOGRAM_EVERY)
             position = self._read("Positions")[: self.count] / self.box.unit
             self.position[:, : self.count] = position.T.astype(np.int64).astype(np.int32)
-            moves.deposit(self.position, self.count, histogram)
+            if histogram is not None:
+                moves.deposit(self.position, self.kinds, self.count, histogram)
         self.velocity[:, : self.count] = self._kick(0.5)[: self.count].T
         return frames
 
@@ -81,9 +85,9 @@ class OpenMMParticles(Particles):
         model.setDefaultPeriodicBoxVectors(*np.diag(self.lengths))
         self.pairs = openmm.NonbondedForce()  # truncation alone: the shift changes no force
         self.pairs.setNonbondedMethod(openmm.NonbondedForce.CutoffPeriodic)
-        self.pairs.setCutoffDistance(CUTOFF)
+        self.pairs.setCutoffDistance(system.fluid.cutoff)
         self.pairs.setUseDispersionCorrection(False)
-        self.external = openmm.CustomExternalForce(f"present*{expression(system.potential)}")
+        self.external = openmm.CustomExternalForce(f"present*{expression(system.potentials[0])}")
         self.external.addPerParticleParameter("present")
         for index in range(self.slots):
             model.addParticle(1.0)

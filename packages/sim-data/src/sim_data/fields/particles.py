@@ -1,11 +1,13 @@
 """A box of particles that moves by the compiled kernels."""
 
+from typing import Any
+
 import numpy as np
 
 from . import moves
 from .system import FluidSystem
 
-_MAX_DENSITY = 1.5
+_MAX_DENSITY = 2.5
 
 
 class Particles:
@@ -13,21 +15,32 @@ class Particles:
 
     def __init__(self, system: FluidSystem, rng: np.random.Generator) -> None:
         self.system, self.rng = system, rng
-        self.box = moves.tabulate(system.potential)
+        self.box = moves.tabulate(system)
         self.capacity = int(_MAX_DENSITY * system.volume)
         self.position = np.zeros((3, self.capacity + moves.LANES), np.int32)
         self.velocity = np.zeros(self.position.shape)
-        self.count = 0
+        self.kinds = np.zeros(self.position.shape[1], np.int32)
+        self.count, self.timestep = 0, system.timestep
 
-    def advance(self, steps: int, histogram: np.ndarray) -> int:
-        """Run Langevin dynamics, add frames to ``histogram`` and return how many."""
-        state = self.box, self.position, self.velocity, self.count, self.system.temperature
-        return moves.langevin(*state, self.system.timestep, steps, histogram, self.rng)
+    @property
+    def counts(self) -> np.ndarray:
+        """Of each species."""
+        return np.bincount(self.kinds[: self.count], minlength=self.system.fluid.species)
 
-    def exchange(self, chemical_potential: float, attempts: int, most: int | None = None) -> int:
+    def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
+        """Run Langevin dynamics, add frames to ``histogram`` (species, x, y, z), and count them."""
+        histogram = np.zeros((2, 1, 1, 1)) if histogram is None else histogram
+        return moves.langevin(*self._state, self.timestep, steps, histogram, self.rng)
+
+    def exchange(self, chemical_potential: Any, attempts: int, most: int | None = None) -> int:
         """Try insertions and deletions, and return how many were accepted."""
-        state = self.box, self.position, self.velocity, self.count, self.system.temperature
+        mus = np.array(chemical_potential, float, ndmin=1)
         self.count, accepted = moves.exchange(
-            *state, chemical_potential, attempts, most or self.capacity, self.rng
+            *self._state, mus, attempts, most or self.capacity, self.rng
         )
         return accepted
+
+    @property
+    def _state(self) -> tuple[moves.Box, np.ndarray, np.ndarray, np.ndarray, int, float]:
+        arrays = self.position, self.velocity, self.kinds
+        return self.box, *arrays, self.count, float(self.system.temperature)

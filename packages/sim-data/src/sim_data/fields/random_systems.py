@@ -3,11 +3,13 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from .geometries import minimal_surface
+from .pairs import LENNARD_JONES, Fluid, diameter
 from .potentials import (
     Distance,
     Gaussian,
@@ -32,6 +34,7 @@ SYMMETRIES = {
 }
 _SPACINGS = (0.25, 0.25, 0.23, 0.21)
 _MAX_TERMS = 16
+_DENSEST = 0.44  # packing fraction; hard spheres freeze at 0.49
 
 
 def random_systems(
@@ -44,6 +47,7 @@ def random_systems(
     spacing: float | None = None,
     hard_walls: bool = True,
     crowded: bool = False,
+    fluid: Fluid = LENNARD_JONES,
 ) -> list[FluidSystem]:
     """Bumps, slits, tubes, cages, solutes and minimal surfaces, from vapour to dense liquid.
 
@@ -60,11 +64,13 @@ def random_systems(
         raise ValueError(f"temperatures must be positive and finite, got {list(temperatures)}")
     if spacing is not None and not 0.16 <= spacing <= 0.5:
         raise ValueError(f"the spacing of random fields must be 0.16 to 0.5, got {spacing}")
+    if canonical and fluid.species > 1:
+        raise ValueError("a mixture is simulated at fixed chemical potentials only")
     streams = np.random.default_rng(seed).spawn(count)
     systems = []
     for rng in streams:
         draws = (
-            _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls)
+            _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls, fluid)
             for _ in itertools.count()
         )
         systems.append(next(filter(_is_crowded, draws) if crowded else draws))
@@ -72,7 +78,7 @@ def random_systems(
 
 
 def _is_crowded(system: FluidSystem) -> bool:
-    profiles = [term.profile for term in system.potential.terms]
+    profiles = [term.profile for term in system.potentials[0].terms]
     steep = any(isinstance(profile, Hard | NineThree | TwelveSix) for profile in profiles)
     return steep and not system.start_empty
 
@@ -84,24 +90,36 @@ def _random_system(
     temperatures: Sequence[float] | None,
     spacing: float | None,
     hard_walls: bool,
+    fluid: Fluid,
 ) -> FluidSystem:
     temperature = random_temperature(rng, temperatures)
     shape, spacing = SYMMETRIES[symmetry][1], spacing or float(rng.choice(_SPACINGS))
     lx, ly, lz = (round(n * spacing, 6) if n > 1 else 6.5 for n in shape)
     painter = _Painter(rng, symmetry, (lx, ly, lz), temperature, hard_walls)
     points = rng.random((3, 2000)) * np.c_[[lx, ly, lz]]
-    while True:
-        potential = Potential(painter.lengths, tuple(painter.landscape()))
+
+    def floor_of(potential: Potential) -> tuple[float, float]:
+        """A typical energy in the open space, and its share; inf if it makes no useful field."""
         energy = potential(*points)
         open_ = energy < np.quantile(energy, 0.1, method="lower") + 3 * temperature
         floor = np.quantile(energy[open_], 0.4) if open_.mean() > 0.12 else math.inf
-        if len(potential.terms) <= _MAX_TERMS and floor < 3 and energy.min() > floor - 9:
+        useful = len(potential.terms) <= _MAX_TERMS and floor < 3 and energy.min() > floor - 9
+        return float(floor) if useful else math.inf, float(open_.mean())
+
+    while True:
+        potentials = [Potential(painter.lengths, tuple(painter.landscape()))]
+        if fluid.species > 1:
+            potentials.append(painter.variant(potentials[0]))
+        floors, shares = zip(*map(floor_of, potentials), strict=True)
+        if max(floors) < math.inf:
             break
+    potential = tuple(potentials) if fluid.species > 1 else potentials[0]
     if canonical:
-        loading = rng.uniform(0.02, min(0.9, 0.45 + 0.5 * temperature)) * open_.mean()
-        return FluidSystem(potential, shape, temperature, max(8, round(loading * lx * ly * lz)))
-    mu, dilute = random_chemical_potential(rng, temperature, float(floor))
-    return FluidSystem(potential, shape, temperature, None, mu, start_empty=dilute)
+        loading = rng.uniform(0.02, min(0.9, 0.45 + 0.5 * temperature)) * shares[0]
+        count = max(8, round(loading * lx * ly * lz))
+        return FluidSystem(potential, shape, temperature, count, fluid=fluid)
+    mu, dilute = random_chemical_potential(rng, temperature, floors, fluid)
+    return FluidSystem(potential, shape, temperature, None, mu, dilute, fluid)
 
 
 def random_temperature(rng: np.random.Generator, choices: Sequence[float] | None) -> float:
@@ -110,14 +128,21 @@ def random_temperature(rng: np.random.Generator, choices: Sequence[float] | None
 
 
 def random_chemical_potential(
-    rng: np.random.Generator, temperature: float, floor: float
-) -> tuple[float, bool]:
-    """One for a potential of about ``floor``, and whether the fluid should be dilute there."""
-    # Rough limits, only to spread the states: about condensation, and short of freezing.
-    condensing, span = min(-3.0, 1.4 * temperature - 4.5), 7 * max(temperature, 0.6) - 3
-    dilute = rng.random() < 0.25
-    offset = -2.2 * temperature * rng.random() if dilute else span * rng.random() ** 1.4
-    return round(floor + condensing + offset, 3), bool(dilute)
+    rng: np.random.Generator, temperature: float, floors: Sequence[float], fluid: Fluid
+) -> tuple[Any, bool]:
+    """One for each species, in potentials of about ``floors``, and whether the fluid is dilute."""
+    if fluid == LENNARD_JONES:
+        # Rough limits, only to spread the states: about condensation, and short of freezing.
+        condensing, span = min(-3.0, 1.4 * temperature - 4.5), 7 * max(temperature, 0.6) - 3
+        dilute = rng.random() < 0.25
+        offset = -2.2 * temperature * rng.random() if dilute else span * rng.random() ** 1.4
+        return round(floors[0] + condensing + offset, 3), bool(dilute)
+    shares = 0.01 + rng.dirichlet(np.ones(fluid.species))
+    volume = shares @ [math.pi / 6 * diameter(pair, temperature) ** 3 for pair in fluid.pairs[::2]]
+    packing = _DENSEST * (0.01 + 0.99 * rng.random())
+    mus = floors + fluid.rough_chemical_potentials(shares * packing / volume, temperature)
+    found = np.round(mus, 3).tolist()
+    return tuple(found) if fluid.species > 1 else found[0], packing < 0.08
 
 
 @dataclass(frozen=True)
@@ -139,6 +164,17 @@ class _Painter:
         families += [self.surface] if len(self.axes) > 1 else [self.pore, self.pore]
         first, second = self.rng.integers(len(families), size=2)
         return families[first]() + (families[second]() if self.rng.random() < 0.25 else [])
+
+    def variant(self, potential: Potential) -> Potential:
+        """For a second species: stronger or weaker, with walls moved a little, or other bumps."""
+        factor, shift, terms = self.around(0.5, 2.0), self.between(-0.15, 0.15), []
+        for term in potential.terms:
+            sizes = fields(term.profile)[:1]
+            scaled = {size.name: factor * getattr(term.profile, size.name) for size in sizes}
+            edge = term.edge + shift / term.sign * (term.edge != 0)
+            terms.append(replace(term, profile=replace(term.profile, **scaled), edge=edge))
+        terms += self.bumps() if self.rng.random() < 0.3 else []
+        return Potential(self.lengths, tuple(terms))
 
     def between(self, low: float, high: float) -> float:
         return round(self.rng.uniform(low, high), 3)

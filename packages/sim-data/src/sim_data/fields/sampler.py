@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..shards import SampleRejected
+from .potentials import Potential
 from .symmetry import Operation, find_symmetries, symmetrise
 from .system import FluidSystem
 from .voxels import boltzmann_average
@@ -23,11 +24,14 @@ _ATTEMPTS = 9  # of those, per particle and round
 
 @dataclass(frozen=True)
 class SampledField:
-    """``halves`` holds the mean density of each half of the run: their difference is the noise."""
+    """``halves`` holds the mean density of each half of the run: their difference is the noise.
+
+    For a mixture, the arrays have an axis for the species before x.
+    """
 
     halves: np.ndarray  # (2, x, y, z)
     potential: np.ndarray  # (x, y, z), Boltzmann-averaged over each voxel
-    particle_variance: float
+    particle_variance: np.ndarray  # (species,)
     exchanges: int
     symmetries: int
 
@@ -61,11 +65,13 @@ def sample_field(
         *(_run(particles, steps // 2, attempts) for _ in range(2)), strict=True
     )
     check_mixing(particles, np.array(counts), sum(accepted))
-    operations = find_symmetries(system.potential, system.shape)
-    halves = np.stack([symmetrise(histogram, operations) for histogram in histograms])
+    operations = find_symmetries(system.potentials, system.shape)
+    halves = np.array([[symmetrise(each, operations) for each in half] for half in histograms])
     halves *= math.prod(system.shape) / system.volume
-    potential = _voxel_potential(system, operations)
-    return SampledField(halves, potential, float(np.var(counts)), sum(accepted), len(operations))
+    potential = np.array([_voxel_potential(each, system, operations) for each in system.potentials])
+    if system.fluid.species == 1:
+        halves, potential = halves[:, 0], potential[0]
+    return SampledField(halves, potential, np.var(counts, (0, 1)), sum(accepted), len(operations))
 
 
 def check_settings(steps: int, engine: str, platform: str | None) -> None:
@@ -104,9 +110,11 @@ def _create(
         raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
 
 
-def _voxel_potential(system: FluidSystem, operations: list[Operation]) -> np.ndarray:
+def _voxel_potential(
+    potential: Potential, system: FluidSystem, operations: list[Operation]
+) -> np.ndarray:
     """Averaged over the symmetries too, which the quadrature keeps only roughly."""
-    potential, temperature = system.potential, system.temperature
+    temperature = system.temperature
     energy = boltzmann_average(potential, potential.lengths, system.shape, temperature)
     factor = symmetrise(np.exp((energy.min() - energy) / temperature), operations)
     with np.errstate(divide="ignore"):
@@ -120,23 +128,26 @@ def _attempts(particles: "Particles") -> int:
 def _fill(particles: "Particles") -> None:
     """Press particles in from a rich reservoir: all that were asked for, or a liquid's worth."""
     system = particles.system
-    scratch, attempts = np.zeros((1, 1, 1)), int(10 * system.volume)
-    if system.chemical_potential is not None:
+    mu, attempts = system.chemical_potential, int(10 * system.volume)
+    if mu is not None:
         for _ in range(25):
-            particles.exchange(max(system.chemical_potential, -1.5), attempts)
-            particles.advance(_STRETCH, scratch)
+            particles.exchange(np.add(mu, max(-1.5 - np.max(mu), 0)), attempts)
+            particles.advance(_STRETCH)
         return
     for round_ in range(300):
         pressing = (0.2 * round_ - 6) * max(system.temperature, 1)
         particles.exchange(pressing, attempts, system.particles)
         if particles.count == system.particles:
             return
-        particles.advance(_STRETCH, scratch)
+        particles.advance(_STRETCH)
     raise SampleRejected(f"only {particles.count} of {system.particles} particles fit in the pores")
 
 
 def stretches(
-    particles: "Particles", steps: int, histogram: np.ndarray, attempts: int | None = None
+    particles: "Particles",
+    steps: int,
+    histogram: np.ndarray | None = None,
+    attempts: int | None = None,
 ) -> Iterator[tuple[int, int]]:
     """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
     system, attempts = particles.system, attempts or _attempts(particles)
@@ -150,19 +161,23 @@ def stretches(
         yield accepted, frames
 
 
-def _run(particles: "Particles", steps: int, attempts: int) -> tuple[np.ndarray, list[int], int]:
-    """Mean particles per voxel, the particle number of each stretch, and accepted exchanges."""
-    histogram = np.zeros(particles.system.shape)
-    rows = [(*row, particles.count) for row in stretches(particles, steps, histogram, attempts)]
+def _run(
+    particles: "Particles", steps: int, attempts: int
+) -> tuple[np.ndarray, list[np.ndarray], int]:
+    """Mean particles per voxel, the particle numbers of each stretch, and accepted exchanges."""
+    histogram = np.zeros((particles.system.fluid.species, *particles.system.shape))
+    rows = [(*row, particles.counts) for row in stretches(particles, steps, histogram, attempts)]
     accepted, frames, counts = zip(*rows, strict=True)
     return histogram / sum(frames), list(counts), sum(accepted)
 
 
 def check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
-    first, second = counts.mean(axis=1)
-    if abs(first - second) > max(1.5 * counts.std(axis=1).min(), 0.02 * first, 1):
-        raise SampleRejected(f"the loading drifted from {first:.1f} to {second:.1f}: run longer")
-    if exchanges < 5 * counts.mean() and _mobile_share(particles) < 0.2:
+    """``counts`` is (halves, stretches, species)."""
+    for own in counts.transpose(2, 0, 1):
+        first, last = own.mean(axis=1)
+        if abs(first - last) > max(1.5 * own.std(axis=1).min(), 0.02 * first, 1):
+            raise SampleRejected(f"the loading drifted from {first:.1f} to {last:.1f}: run longer")
+    if exchanges < 5 * counts.sum(axis=2).mean() and _mobile_share(particles) < 0.2:
         raise SampleRejected("the particles hardly move: the fluid froze or is trapped")
 
 
@@ -173,7 +188,7 @@ def _mobile_share(particles: "Particles") -> float:
     travelled = np.zeros((3, particles.count))
     for _ in range(10):
         before = particles.position[:, : particles.count].copy()
-        particles.advance(100, np.zeros((1, 1, 1)))
+        particles.advance(100)
         travelled += (particles.position[:, : particles.count] - before) * np.c_[particles.box.unit]
     travelled -= travelled.mean(axis=1, keepdims=True)
     return float(np.mean(np.linalg.norm(travelled, axis=0) > 0.8))

@@ -1,6 +1,7 @@
 """Averaging a field over the symmetries of its potential, which removes noise and adds no bias."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,13 @@ class Operation(NamedTuple):
         return np.roll(image, np.array(field.shape) // 2 * self.shifted, (0, 1, 2))
 
 
-def find_symmetries(potential: Potential, shape: tuple[int, int, int]) -> list[Operation]:
-    """The operations that map both the grid and the potential onto themselves."""
-    lengths, counts = np.array(potential.lengths)[:, None], np.array(shape)
+def find_symmetries(
+    potentials: Sequence[Potential], shape: tuple[int, int, int]
+) -> list[Operation]:
+    """The operations that map both the grid and each potential onto themselves."""
+    lengths, counts = np.array(potentials[0].lengths)[:, None], np.array(shape)
     points = np.random.default_rng(0).random((3, 4096)) * lengths
-    energy = potential(*points)
+    energies = [potential(*points) for potential in potentials]
     flags = list(itertools.product((False, True), repeat=3))
     found = []
     for order, mirrored, shifted in itertools.product(
@@ -37,7 +40,11 @@ def find_symmetries(potential: Potential, shape: tuple[int, int, int]) -> list[O
         images = np.where(np.c_[list(mirrored)], -1, 1) * points[axes]
         images += np.c_[list(shifted)] * lengths / 2
         # A few points turn most candidates down cheaply.
-        if all(np.allclose(potential(*images[:, :n]), energy[:n], 1e-7, 1e-7) for n in (16, None)):
+        if all(
+            np.allclose(potential(*images[:, :n]), energy[:n], 1e-7, 1e-7)
+            for n in (16, None)
+            for potential, energy in zip(potentials, energies, strict=True)
+        ):
             found.append(Operation(order, mirrored, shifted))
     return found
 

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
-from .potentials import Potential, TwelveSix
+import numpy as np
 
-PAIR_POTENTIAL = TwelveSix()
-CUTOFF = PAIR_POTENTIAL.cutoff
+from .pairs import LENNARD_JONES, Fluid, Pair
+from .potentials import Potential
+
 MAX_VOLUME = 40.0**3
 MAX_VOXELS = 2**24
 
@@ -18,29 +20,36 @@ class FluidSystem:
     ``shape`` is the histogram's; one voxel along an axis averages over it. A grand-canonical run
     begins with a full box, or with an empty one if ``start_empty``. Where liquid and vapour are
     both long-lived, that chooses between them.
+
+    A mixture needs a chemical potential for each species, and may have a potential for each.
     """
 
-    potential: Potential
+    potential: Potential | tuple[Potential, ...]
     shape: tuple[int, int, int]
     temperature: float
     particles: int | None = None
-    chemical_potential: float | None = None
+    chemical_potential: float | tuple[float, ...] | None = None
     start_empty: bool = False
+    fluid: Fluid = LENNARD_JONES
 
     def __post_init__(self) -> None:
-        lengths = self.potential.lengths
+        lengths, species = self.lengths, self.fluid.species
+        if [potential.lengths for potential in self.potentials] != [lengths] * species:
+            raise ValueError(f"give one potential, or one for each of {species} species in one box")
         if (self.particles is None) == (self.chemical_potential is None):
             raise ValueError("give exactly one of particles and chemical_potential")
         if not 0 < self.temperature < math.inf:
             raise ValueError(f"the temperature must be positive and finite, got {self.temperature}")
-        if self.chemical_potential is not None and not math.isfinite(self.chemical_potential):
+        if np.array(self.chemical_potential).size != species:
+            raise ValueError(f"give one chemical potential for each of the {species} species")
+        if self.chemical_potential is not None and not np.isfinite(self.chemical_potential).all():
             raise ValueError(
                 f"the chemical potential must be finite, got {self.chemical_potential}"
             )
         if self.particles is not None and not 1 <= self.particles <= 1.2 * self.volume:
             raise ValueError(f"{self.particles} particles do not fit a volume of {self.volume:g}")
-        if min(lengths) < 2 * CUTOFF:
-            raise ValueError(f"each side must be at least twice the cutoff {CUTOFF}, got {lengths}")
+        if min(lengths) < 2 * (cutoff := self.fluid.cutoff):
+            raise ValueError(f"each side must be at least twice the cutoff {cutoff}, got {lengths}")
         if self.volume > MAX_VOLUME:
             raise ValueError(f"the volume {self.volume:g} is past the limit of {MAX_VOLUME:g}")
         if len(self.shape) != 3 or min(self.shape) < 1 or math.prod(self.shape) > MAX_VOXELS:
@@ -49,10 +58,29 @@ class FluidSystem:
             )
 
     @property
+    def potentials(self) -> tuple[Potential, ...]:
+        """One for each species."""
+        if isinstance(self.potential, Potential):
+            return (self.potential,) * self.fluid.species
+        return tuple(self.potential)
+
+    @property
+    def lengths(self) -> tuple[float, float, float]:
+        return self.potentials[0].lengths
+
+    @property
     def volume(self) -> float:
-        return math.prod(self.potential.lengths)
+        return math.prod(self.lengths)
 
     @property
     def timestep(self) -> float:
-        """Shorter when hot, so that a step covers the same distance."""
-        return 0.009 / math.sqrt(max(self.temperature, 0.8))
+        """Shorter when hot, so that a step covers the same distance, and for harder cores."""
+        softness = min(map(_softness, self.fluid.pairs)) / _softness(LENNARD_JONES.pairs[0])
+        return 0.009 * min(softness, 1) / math.sqrt(max(self.temperature, 0.8))
+
+
+@cache
+def _softness(pair: Pair) -> float:
+    """The distance over which the energy falls from 10 to 1."""
+    r = np.linspace(0.4, pair.reach, 3000)
+    return float(np.diff(np.interp([-10, -1], -np.minimum.accumulate(pair(r)), r))[0])

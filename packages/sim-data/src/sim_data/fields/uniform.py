@@ -1,20 +1,21 @@
 """The uniform fluid at fixed chemical potential: density, pressure, energy and S(k)."""
 
-import functools
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from ..atomic import PathLike
-from ..shards import SampleRejected, write_shard
-from .dataset import describe
+from ..shards import SampleRejected
+from .dataset import write_runs
+from .pairs import LENNARD_JONES, Fluid
 from .potentials import Potential
 from .random_systems import random_chemical_potential, random_temperature
-from .sampler import check_mixing, check_settings, settled, stretches
+from .sampler import check_mixing, settled, stretches
 from .schema import STATES
-from .system import CUTOFF, PAIR_POTENTIAL, FluidSystem
+from .system import FluidSystem
 
 if TYPE_CHECKING:
     from .particles import Particles
@@ -27,13 +28,19 @@ _BRAGG = 12.0  # a mean S(k) above this is a crystal
 _CRITICAL = 8.0  # a Var(N) / N above this feels the size of the box
 
 
-def empty_box(temperature: float, chemical_potential: float, start_empty: bool) -> FluidSystem:
+def empty_box(
+    temperature: float, chemical_potential: Any, start_empty: bool, fluid: Fluid = LENNARD_JONES
+) -> FluidSystem:
     box = Potential((_SIDE,) * 3)
-    return FluidSystem(box, (1, 1, 1), temperature, None, chemical_potential, start_empty)
+    return FluidSystem(box, (1, 1, 1), temperature, None, chemical_potential, start_empty, fluid)
 
 
 def random_states(
-    count: int, *, seed: int = 0, temperatures: Sequence[float] | None = None
+    count: int,
+    *,
+    seed: int = 0,
+    temperatures: Sequence[float] | None = None,
+    fluid: Fluid = LENNARD_JONES,
 ) -> list[FluidSystem]:
     """Empty boxes at random temperatures and chemical potentials, from vapour to dense liquid."""
     if not 1 <= count <= 100_000 or seed < 0:
@@ -41,7 +48,8 @@ def random_states(
     systems = []
     for rng in np.random.default_rng(seed).spawn(count):
         temperature = random_temperature(rng, temperatures)
-        systems.append(empty_box(temperature, *random_chemical_potential(rng, temperature, -0.2)))
+        mu, dilute = random_chemical_potential(rng, temperature, [-0.2] * fluid.species, fluid)
+        systems.append(empty_box(temperature, mu, dilute, fluid))
     return systems
 
 
@@ -52,41 +60,30 @@ def write_states(
     *,
     seed: int = 0,
     workers: int | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_state` on every system and write the shard ``path``. Call again to resume."""
-    check_settings(steps, "numba", None)
-    seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
-    return write_shard(
-        path,
-        STATES,
-        functools.partial(_simulate, steps=steps),
-        list(zip(systems, seeds, strict=True)),
-        identity=[list(map(repr, systems)), steps, seed],
-        common=describe("numba", None, seed),
-        workers=workers,
-        progress=progress,
-    )
-
-
-def _simulate(task: tuple[FluidSystem, int], steps: int) -> dict[str, Any]:
-    return sample_state(task[0], steps, seed=task[1])
+    running: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
+    return write_runs(path, STATES, sample_state, systems, steps, seed, **running)
 
 
 def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> dict[str, Any]:
     """The variables of `STATES`, averaged over ``steps`` of MD in a cube with no potential."""
-    side = system.potential.lengths[0]
-    if system.potential != Potential((side,) * 3):
-        raise ValueError("a uniform state needs a cubic box with no external potential")
+    side, pair = system.lengths[0], system.fluid.pairs[0]
+    if system.potentials != (Potential((side,) * 3),):
+        raise ValueError(
+            "a uniform state needs one species, in a cubic box with no external potential"
+        )
     particles = settled(system, steps, seed)
     from .moves import count_pairs
 
     pairs, power, counts, accepted = np.zeros(_BINS), 0.0, [], 0
-    for accepted_now, _ in stretches(particles, steps // 80 * 80, np.zeros(system.shape)):
-        count_pairs(particles.position, particles.count, particles.box.unit, pairs)
+    for accepted_now, _ in stretches(particles, steps // 80 * 80):
+        count_pairs(particles.box, particles.position, particles.count, pairs)
         power, accepted = power + _density_waves(particles), accepted + accepted_now
         counts.append(particles.count)
-    check_mixing(particles, np.reshape(counts, (2, -1)), accepted)
+    check_mixing(particles, np.reshape(counts, (2, -1, 1)), accepted)
     if not sum(counts) or np.var(counts) > _CRITICAL * np.mean(counts):
         raise SampleRejected("the box is empty, or the state is too near the critical point")
 
@@ -98,8 +95,8 @@ def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> 
         raise SampleRejected("the fluid froze")
     shells = np.unique((k / _SHELL).astype(int), return_inverse=True)[1]
 
-    distance = CUTOFF * np.sqrt((np.arange(_BINS) + 0.5) / _BINS)
-    stretched, squeezed = (PAIR_POTENTIAL(distance * (1 + s), np) for s in (1e-6, -1e-6))
+    distance = pair.reach * np.sqrt((np.arange(_BINS) + 0.5) / _BINS)
+    stretched, squeezed = (pair(distance * (1 + s)) for s in (1e-6, -1e-6))
     pairs /= len(counts) * system.volume
     density = np.mean(counts) / system.volume
     return {
@@ -107,7 +104,7 @@ def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> 
         "chemical_potential": np.nan if system.particles else system.chemical_potential,
         "density": density,
         "pressure": density * system.temperature - pairs @ (stretched - squeezed) / 6e-6,
-        "energy_density": pairs @ PAIR_POTENTIAL(distance, np),
+        "energy_density": pairs @ pair(distance),
         "wavenumber": np.bincount(shells, k) / np.bincount(shells),
         "structure_factor": np.bincount(shells, structure) / np.bincount(shells),
         "side": side,

@@ -1,7 +1,9 @@
-"""The ``sim-data geometries`` and ``sim-data label`` commands."""
+"""The ``sim-data`` commands for molecules."""
 
 import argparse
+import functools
 import sys
+from typing import Any
 
 import sim_data
 
@@ -18,14 +20,46 @@ def register(commands: argparse._SubParsersAction) -> None:
 
     label = commands.add_parser("label", help="DFT orbitals, energies, forces and dipoles")
     label.add_argument("geometries", help="a file that ASE reads; every frame is labelled")
-    label.add_argument("-o", "--output", required=True, help="Zarr store; repeat to resume")
-    label.add_argument("--functional", default="pbe", help="any that PySCF knows (pbe)")
-    label.add_argument("--basis", default="aug-cc-pvdz", help="any that PySCF knows (aug-cc-pvdz)")
-    label.add_argument("--d4", action="store_true", help="add D4 dispersion")
-    label.add_argument("--grid-level", type=int, default=2, help="PySCF's grid level (2)")
-    label.add_argument("--max-cycles", type=int, default=60, help="SCF cycles allowed (60)")
-    label.add_argument("--workers", type=int, help="cores to use (all)")
     label.set_defaults(run=_label)
+
+    finished = commands.add_parser("import", help="labels from PySCF checkpoints or molden files")
+    finished.add_argument("files", nargs="+", help="one finished calculation in each")
+    finished.set_defaults(run=_import)
+    for command in (label, finished):
+        command.add_argument("-o", "--output", required=True, help="Zarr store; repeat to resume")
+        add_method(command)
+
+    chain = commands.add_parser("oligothiophene", help="build an alpha-linked thiophene chain")
+    chain.add_argument("rings", type=int)
+    chain.add_argument("-o", "--output", required=True, help="extended XYZ file to write")
+    chain.add_argument("--torsions", type=float, nargs="+", help="S-C-C-S, degrees (disordered)")
+    chain.add_argument("--syn", type=float, default=0.2, help="share of syn links (0.2)")
+    chain.add_argument("--seed", type=int, default=0)
+    chain.set_defaults(run=_chain)
+
+
+def add_method(command: argparse.ArgumentParser) -> None:
+    """The options that `chosen_method` reads, and ``--workers``."""
+    add = functools.partial(command.add_argument, default=argparse.SUPPRESS)
+    add("--functional", help="any that PySCF knows (pbe)")
+    add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
+    add("--d4", action="store_true", help="add D4 dispersion")
+    add("--grid-level", type=int, help="PySCF's grid level (2)")
+    add("--max-cycles", type=int, help="SCF cycles allowed (60)")
+    command.add_argument("--workers", type=int, help="cores to use (all)")
+
+
+def chosen_method(arguments: argparse.Namespace) -> "sim_data.Method":
+    names = vars(sim_data.Method())
+    return sim_data.Method(**{key: value for key, value in vars(arguments).items() if key in names})
+
+
+def _chain(arguments: argparse.Namespace) -> None:
+    options = {"syn": arguments.syn, "seed": arguments.seed}
+    chain = sim_data.oligothiophene(arguments.rings, arguments.torsions, **options)
+    with sim_data.atomic_path(arguments.output) as draft:
+        chain.write(draft, format="extxyz")
+    print(f"{chain.get_chemical_formula()} in {arguments.output}")
 
 
 def _sample(arguments: argparse.Namespace) -> None:
@@ -44,18 +78,25 @@ def _sample(arguments: argparse.Namespace) -> None:
 
 
 def _label(arguments: argparse.Namespace) -> int:
-    method = sim_data.Method(
-        arguments.functional,
-        arguments.basis,
-        arguments.d4,
-        arguments.grid_level,
-        arguments.max_cycles,
-    )
-    molecules = sim_data.read_molecules(arguments.geometries)
-    shard = sim_data.label(
-        molecules, arguments.output, method, workers=arguments.workers, progress=True
-    )
-    print(f"{shard.sizes['sample']} of {len(molecules)} labels in {arguments.output}")
+    molecules, method = sim_data.read_molecules(arguments.geometries), chosen_method(arguments)
+    running = {"workers": arguments.workers, "progress": True}
+    return _report(sim_data.label(molecules, arguments.output, method, **running), arguments.output)
+
+
+def _import(arguments: argparse.Namespace) -> int:
+    sim_data.check_method(chosen_method(arguments), [])
+    from .importing import import_calculations, named_basis
+
+    if "basis" not in arguments and (basis := named_basis(arguments.files[0])):
+        arguments.basis = basis
+    request = arguments.files, arguments.output, chosen_method(arguments)
+    shard = import_calculations(*request, workers=arguments.workers, progress=True)
+    return _report(shard, arguments.output)
+
+
+def _report(shard: Any, output: str) -> int:
+    count = shard.sizes["sample"]
+    print(f"{count} of {count + len(shard.attrs['rejected'])} labels in {output}")
     for frame, reason in shard.attrs["rejected"].items():
         print(f"frame {frame} was left out: {reason}", file=sys.stderr)
     return 1 if shard.attrs["rejected"] else 0

@@ -1,77 +1,172 @@
-"""A GGA's grid integrals in single precision, which moves the energy by about 1e-6 hartree.
+"""A GGA's grid integrals in single precision, which moves the energy by about 1e-6 hartree."""
 
-PySCF's own routines take two thirds of a label's time, and serve for all other functionals.
-"""
-
-from typing import Any
-
+import numba
 import numpy as np
 from pyscf import dft, gto
-from pyscf.grad.rks import grids_response_cc
 
-_BLOCK = 896  # points; few enough to stay in the cache
-_NEGLIGIBLE = 1e-7
+_BLOCK = 448  # points; few enough to stay in the cache
+_NEGLIGIBLE = 1e-11  # a function's sum of squares over a block
 _MOST_BYTES = 2e9
 _SECOND = ((4, 5, 6), (5, 7, 8), (6, 8, 9))  # where PySCF puts each second derivative
+_PRODUCT_RULE = np.c_[[1.0, 2.0, 2.0, 2.0]]
+
+Values = tuple[np.ndarray, np.ndarray]
 
 
-class StoredGrid(dft.numint.NumInt):
-    """For the SCF of one geometry: it evaluates the basis functions once, not in every cycle."""
+class Grid:
+    """PySCF's grid of one ``level``. It keeps the values of the basis functions, as far as fits.
 
-    _coords: np.ndarray | None = None
+    Orbitals here are [functions, n], each scaled by the root of its occupation.
+    """
 
-    def nr_rks(
-        self, mol: gto.Mole, grids: dft.Grids, xc_code: str, dms: Any, *rest: Any, **options: Any
-    ) -> tuple[float, float, np.ndarray]:
-        """The number of electrons, the energy and the matrix."""
-        if self._xc_type(xc_code) != "GGA" or 16 * mol.nao * grids.size > _MOST_BYTES:
-            return super().nr_rks(mol, grids, xc_code, dms, *rest, **options)
-        if self._coords is not grids.coords:
-            self._coords = grids.coords
-            starts = range(0, grids.size, _BLOCK)
-            self._blocks = [_values(mol, grids.coords[n : n + _BLOCK], 1) for n in starts]
-        density_matrix, densities = np.asarray(dms, np.float32), []
-        for rows, chi in self._blocks:
-            half = density_matrix[np.ix_(rows, rows)] @ chi[0]
-            densities.append(np.einsum("xup,up->xp", chi, half))
-        rho = np.concatenate(densities, axis=1) * np.c_[[1.0, 2.0, 2.0, 2.0]]
-        per_electron, slopes = self.eval_xc_eff(xc_code, rho, deriv=1, xctype="GGA")[:2]
-        slopes = (slopes * grids.weights * np.c_[[0.5, 1, 1, 1]]).astype(np.float32)
-        matrix, start = np.zeros(dms.shape), 0
-        for rows, chi in self._blocks:
-            own, start = slopes[:, start : start + chi.shape[2]], start + chi.shape[2]
-            matrix[np.ix_(rows, rows)] += chi[0] @ np.einsum("xup,xp->up", chi, own).T
-        electrons = rho[0] * grids.weights
-        return electrons.sum(), electrons @ per_electron, matrix + matrix.T
+    def __init__(self, mol: gto.Mole, functional: str, level: int) -> None:
+        self.mol, self.functional = mol, functional
+        self.grids = dft.Grids(mol).set(level=level).build()
+        self.points, self.weights = self.grids.coords, self.grids.weights
+        self._blocks = [slice(n, n + _BLOCK) for n in range(0, len(self.points), _BLOCK)]
+        self._stored: dict[int, Values] = {}
+        self._bytes = 0
 
+    def __call__(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
+        """The exchange-correlation energy, and its derivative in the density matrix."""
+        orbitals = orbitals.astype(np.float32)
+        rho = [_density(orbitals[rows].T @ chi) for rows, chi in map(self._kept, self._blocks)]
+        energies, slopes = self.local(np.concatenate(rho, axis=1))
+        return energies @ self.weights, self.matrix(slopes)
 
-def xc_gradient(scf: dft.rks.RKS) -> np.ndarray:
-    """dE_xc / dR [atoms, 3] at fixed orbital coefficients, the grid's own movement included."""
-    mol, orbitals = scf.mol, (2**0.5 * scf.mo_coeff[:, scf.mo_occ > 0]).astype(np.float32)
-    owners = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
-    gradient = np.zeros((mol.natm, 3))
-    for atom, (points, weights, weight_slopes) in enumerate(grids_response_cc(scf.grids)):
-        for start in range(0, len(points), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            rows, chi = _values(mol, points[block], 2)
+    def local(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The energy per volume, and its slopes in the density and its gradient ``rho`` [4, n]."""
+        found = dft.numint.NumInt().eval_xc_eff(self.functional, rho, deriv=1, xctype="GGA")
+        return found[0] * rho[0], found[1]
+
+    def matrix(self, slopes: np.ndarray) -> np.ndarray:
+        """The operator of an energy that has these `local` slopes on the grid."""
+        slopes = (slopes * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
+        half = np.zeros((self.mol.nao,) * 2)
+        for block in self._blocks:
+            rows, chi = self._kept(block)
+            own = chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T
+            _add_at(half, rows, own)
+        return half + half.T
+
+    def gradient(self, orbitals: np.ndarray) -> np.ndarray:
+        """The energy's slope [atoms, 3] at fixed orbitals, the grid's own movement included."""
+        mol, orbitals, owners = self.mol, orbitals.astype(np.float32), self.grids.atm_idx
+        self._stored.clear()
+        homes = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
+        gradient, energies = np.zeros((mol.natm, 3)), np.zeros(len(self.points))
+        for block in self._blocks:
+            rows, chi = _values(mol, self.points[block], 2)
             psi = orbitals[rows].T @ chi[:4]
-            rho = np.einsum("xnp,np->xp", psi, psi[0]) * np.c_[[1.0, 2.0, 2.0, 2.0]]
-            per_electron, slopes = scf._numint.eval_xc_eff(scf.xc, rho, deriv=1, xctype="GGA")[:2]
-            slopes = (slopes * weights[block]).astype(np.float32)
+            energies[block], slopes = self.local(_density(psi))
+            slopes = (slopes * self.weights[block]).astype(np.float32)
             first, second = orbitals[rows] @ [np.einsum("xnp,xp->np", psi, slopes), psi[0]]
-            pushes = np.einsum("xup,up->ux", chi[1:4], first)
-            for places, slope in zip(_SECOND, slopes[1:], strict=True):
-                scaled = second * slope
-                pushes += np.transpose([np.einsum("up,up->u", chi[n], scaled) for n in places])
-            np.add.at(gradient, owners[rows], -2.0 * pushes)
-            gradient[atom] += 2 * pushes.sum(axis=0, dtype=float)
-            gradient += weight_slopes[..., block] @ (per_electron * rho[0])
-    return gradient
+            _push(gradient, chi, first, second, slopes, homes[rows], owners[block])
+        adjust = self.grids.radii_adjust(mol, self.grids.atomic_radii)
+        shifts = np.array([[adjust(i, j, 0.0) for j in range(mol.natm)] for i in range(mol.natm)])
+        shares = energies * self.weights
+        return gradient + _partition_slopes(mol.atom_coords(), shifts, self.points, owners, shares)
+
+    def _kept(self, block: slice) -> Values:
+        if block.start in self._stored:
+            return self._stored[block.start]
+        values = _values(self.mol, self.points[block], 1)
+        if self._bytes < _MOST_BYTES:
+            self._stored[block.start], self._bytes = values, self._bytes + values[1].nbytes
+        return values
 
 
-def _values(mol: gto.Mole, points: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+def _density(psi: np.ndarray) -> np.ndarray:
+    return np.einsum("xnp,np->xp", psi, psi[0]) * _PRODUCT_RULE
+
+
+def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
     """The functions that reach ``points``, and their derivatives [kinds, functions, points]."""
-    chi = dft.numint.eval_ao(mol, points, deriv=order).transpose(0, 2, 1).astype(np.float32)
-    chi *= abs(chi) > 1e-12  # products of smaller values are denormal, which is slow
-    rows = np.flatnonzero(abs(chi[0]).max(axis=1) > _NEGLIGIBLE)
-    return rows, chi if len(rows) == mol.nao else chi[:, rows]
+    mask = dft.gen_grid.make_mask(mol, points, cutoff=1e-9)
+    chi = dft.numint.eval_ao(mol, points, deriv=order, non0tab=mask, cutoff=1e-9).transpose(0, 2, 1)
+    rows = np.flatnonzero(np.einsum("up,up->u", chi[0], chi[0]) > _NEGLIGIBLE)
+    return rows, _rounded(np.ascontiguousarray(chi), rows)
+
+
+@numba.njit(cache=True)
+def _rounded(chi: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    found = np.empty((len(chi), len(rows), chi.shape[2]), np.float32)
+    for kind in range(len(chi)):
+        for n, row in enumerate(rows):
+            for point in range(chi.shape[2]):  # products of smaller values are denormal, and slow
+                value = chi[kind, row, point]
+                found[kind, n, point] = value if abs(value) > 1e-12 else 0.0
+    return found
+
+
+@numba.njit(cache=True)
+def _add_at(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+    for i, row in enumerate(rows):
+        for j, column in enumerate(rows):
+            matrix[row, column] += block[i, j]
+
+
+@numba.njit(cache=True, fastmath=True)
+def _push(
+    gradient: np.ndarray, chi: np.ndarray, first: np.ndarray, second: np.ndarray,
+    slopes: np.ndarray, homes: np.ndarray, owners: np.ndarray,
+) -> None:  # fmt: skip
+    """Each function moves with its atom, and each point with its own."""
+    for axis in range(3):
+        a, b, c = _SECOND[axis]
+        on_points = np.zeros(len(owners))
+        for u, home in enumerate(homes):
+            total = 0.0
+            for p in range(len(owners)):
+                bend = chi[a, u, p] * slopes[1, p] + chi[b, u, p] * slopes[2, p]
+                bend += chi[c, u, p] * slopes[3, p]
+                push = np.float64(chi[1 + axis, u, p] * first[u, p] + bend * second[u, p])
+                on_points[p] += push
+                total += push
+            gradient[home, axis] -= 2 * total
+        for p, owner in enumerate(owners):
+            gradient[owner, axis] += 2 * on_points[p]
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _partition_slopes(
+    centres: np.ndarray, shifts: np.ndarray, points: np.ndarray, owners: np.ndarray,
+    energies: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """The slope of the sum of the points' ``energies`` through Becke's weights."""
+    n = len(centres)
+    apart = centres.reshape(n, 1, 3) - centres
+    inverse = 1 / (np.sqrt((apart**2).sum(axis=2)) + np.eye(n))
+    gradient, stretch, slopes = np.zeros((n, 3)), np.zeros((n, n)), np.empty((n, n))
+    r, cells, radial = np.empty(n), np.empty(n), np.empty(n)
+    for p in np.flatnonzero(np.abs(energies) > 1e-13):
+        for i in range(n):
+            dx, dy = points[p, 0] - centres[i, 0], points[p, 1] - centres[i, 1]
+            r[i] = np.sqrt(dx * dx + dy * dy + (points[p, 2] - centres[i, 2]) ** 2)
+        for i in range(n):
+            cell = 1.0
+            for j in range(n):
+                mu = (r[i] - r[j]) * inverse[i, j]
+                nu, slope = mu + shifts[i, j] * (1 - mu * mu), 1 - 2 * shifts[i, j] * mu
+                for _ in range(3):
+                    nu, slope = nu * (1.5 - 0.5 * nu * nu), slope * 1.5 * (1 - nu * nu)
+                factor = max(1 - nu, 1e-14)  # below this it is rounding
+                cell, slopes[i, j] = cell * factor, -slope * inverse[i, j] / factor
+            cells[i] = cell
+        cells /= -cells.sum()
+        cells[owners[p]] += 1
+        radial[:] = 0.0
+        for i in range(n):
+            share, total = energies[p] * cells[i], 0.0
+            for j in range(n):
+                pull = share * slopes[i, j]
+                total += pull
+                radial[j] -= pull
+                stretch[i, j] -= pull * (r[i] - r[j])
+            radial[i] += total
+        for i in range(n):
+            for x in range(3):
+                pull = radial[i] * (points[p, x] - centres[i, x]) / r[i]
+                gradient[i, x] -= pull
+                gradient[owners[p], x] += pull
+    return gradient + (((stretch + stretch.T) * inverse**2).reshape(n, n, 1) * apart).sum(axis=1)

@@ -1,10 +1,12 @@
 """Labelling many geometries into one shard."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from typing import Any
 
 import ase
 import numpy as np
@@ -12,6 +14,7 @@ import xarray as xr
 
 from ..atomic import PathLike
 from ..shards import write_shard
+from .guess import Start
 from .molecules import check_molecule
 from .schema import LABELS, Method
 
@@ -21,27 +24,27 @@ def label(
     path: PathLike,
     method: Method | None = None,
     *,
+    starts: Sequence[Start] | None = None,
     workers: int | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Compute orbitals, energy, forces and dipole of each molecule, and store them at ``path``.
 
+    ``starts`` are densities to start the SCFs from, as `densnet.starts` predicts them.
     The same call after an interruption goes on from the labels already made. A geometry whose SCF
     does not converge is left out, and named in the attribute ``rejected``.
     """
-    if not find_spec("pyscf"):
-        raise ImportError("labelling needs PySCF: install sim-data with its [pyscf] extra")
-    from . import kohn_sham
-
     method = method or Method()
     frames = [molecules] if isinstance(molecules, ase.Atoms) else list(molecules)
     if not frames:
         raise ValueError("there are no molecules to label")
     for index, atoms in enumerate(frames):
         check_molecule(atoms, f"molecule {index}")
-    kohn_sham.check_functional(method)
-
     elements = sorted({int(number) for atoms in frames for number in atoms.numbers})
+    check_method(method, elements)
+    from . import kohn_sham
+
     matrices = [kohn_sham.free_atom(number, method) for number in elements]
     size = max(map(len, matrices))
     common = xr.Dataset(
@@ -66,10 +69,28 @@ def label(
     return write_shard(
         path,
         LABELS,
-        partial(kohn_sham.calculate, method=method),
-        [ase.Atoms(numbers, positions) for numbers, positions in geometries],
+        partial(_calculate, method=method),
+        list(zip(geometries, starts or [None] * len(frames), strict=True)),
         identity=[asdict(method), geometries],
         common=common,
         workers=workers,
+        executor=executor,
         progress=progress,
     )
+
+
+def check_method(method: Method, numbers: Sequence[int]) -> None:
+    """Raise unless PySCF is there, with this functional and this basis for these elements."""
+    if not find_spec("pyscf"):
+        raise ImportError("labelling needs PySCF: install sim-data with its [pyscf] extra")
+    from . import kohn_sham
+
+    kohn_sham.check_functional(method)
+    for number in set(numbers):
+        kohn_sham.build([number], np.zeros((1, 3)), method)
+
+
+def _calculate(task: tuple[tuple[list, list], Start], method: Method) -> dict[str, Any]:
+    from .kohn_sham import calculate
+
+    return calculate(ase.Atoms(*task[0]), method, task[1])

@@ -13,10 +13,12 @@ from pyscf.lib.exceptions import BasisNotFoundError
 from pyscf.scf import atom_ks
 
 from ..shards import SampleRejected
-from .gga import StoredGrid, xc_gradient
+from . import gga_scf
+from .guess import Converged, Start
 from .schema import Method
 
 _HEAVIEST = 36  # past krypton, common bases assume a core potential
+_SAME_ORBITALS = 2e-3  # radians; other grids and exact integrals turn them less
 _ATOM_GRID = (120, 302)
 
 
@@ -41,37 +43,51 @@ def check_functional(method: Method) -> None:
         raise ValueError(f"PySCF knows no functional {method.functional!r}") from None
 
 
-def calculate(atoms: ase.Atoms, method: Method) -> dict[str, Any]:
+def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str, Any]:
     """One sample of the label schema."""
     scf = dft.RKS(build(atoms.numbers.tolist(), atoms.positions, method), xc=method.functional)
     scf = scf.density_fit().set(chkfile=None, conv_check=False, max_cycle=method.max_cycles)
-    scf._numint = StoredGrid()
-    scf.with_df.build()  # stored integrals; a pure functional would recompute them every cycle
-
-    # The early cycles need no fine grid, and the grid is most of their cost.
-    scf.grids.level = 0
-    scf.run(conv_tol=1e-4)
     scf.grids.level = method.grid_level
-    scf.disp = f"d4:{method.functional}" if method.d4 else None
-    scf.run(scf.make_rdm1(), conv_tol=1e-5, conv_tol_grad=5e-5)  # the gradient decides
-    if not scf.converged:
-        raise SampleRejected(f"the SCF did not converge in {method.max_cycles} cycles")
-
+    solve = gga_scf.solve if gga_scf.is_pure_gga(scf.xc) else _solve_any
+    energy, gradient, orbitals = solve(scf, start)
+    if isinstance(start, Converged):
+        overlap = scf.get_ovlp()
+        outside = start.orbitals - orbitals @ (orbitals.T @ overlap @ start.orbitals)
+        if np.linalg.norm(outside.T @ overlap @ outside, 2) > _SAME_ORBITALS**2:
+            raise ValueError(
+                f"{start.source} is no converged {method.functional} result: name its functional"
+            )
+    if method.d4:
+        scf.disp = f"d4:{method.functional}"
+        energy, gradient = (
+            energy + scf.get_dispersion(),
+            gradient + scf.Gradients().get_dispersion(),
+        )
     return {
         "numbers": atoms.numbers,
         "positions": atoms.positions,
-        "energy": scf.e_tot * Hartree,
-        "forces": -_gradient(scf) * Hartree / Bohr,
-        "dipole": scf.dip_moment(unit="AU", verbose=0) * Bohr,
-        "orbitals": scf.mo_coeff[:, scf.mo_occ > 0],
+        "energy": energy * Hartree,
+        "forces": -gradient * Hartree / Bohr,
+        "dipole": scf.dip_moment(dm=2 * orbitals @ orbitals.T, unit="AU", verbose=0) * Bohr,
+        "orbitals": orbitals,
     }
 
 
-def _gradient(scf: dft.rks.RKS) -> np.ndarray:
-    if dft.libxc.xc_type(scf.xc) != "GGA" or dft.libxc.is_hybrid_xc(scf.xc) or scf.do_nlc():
-        return np.asarray(scf.nuc_grad_method().set(grid_response=True).kernel())
-    without_xc = scf.copy().set(xc="")
-    return np.asarray(without_xc.nuc_grad_method().kernel() + xc_gradient(scf))
+def _solve_any(scf: dft.rks.RKS, start: Start) -> gga_scf.Solution:
+    scf.with_df.build()  # stored integrals; a pure functional would recompute them every cycle
+    if isinstance(start, Converged):
+        density = 2 * start.orbitals @ start.orbitals.T
+    elif start:
+        density = gga_scf.initial_guess(scf.mol, start)
+    else:  # the early cycles need no fine grid, and the grid is most of their cost
+        level, scf.grids.level = scf.grids.level, 0
+        density, scf.grids.level = scf.run(conv_tol=1e-4).make_rdm1(), level
+    tolerance = gga_scf.TOLERANCE * (scf.mol.nelectron / 2) ** 0.5
+    scf.run(density, conv_tol=1e-5, conv_tol_grad=tolerance)  # the gradient decides
+    if not scf.converged:
+        raise SampleRejected(f"the SCF did not converge in {scf.max_cycle} cycles")
+    gradient = scf.Gradients().set(grid_response=True).kernel()
+    return gga_scf.Solution(scf.e_tot, gradient, scf.mo_coeff[:, scf.mo_occ > 0])
 
 
 def shells(number: int, method: Method) -> list[dict[str, Any]]:

@@ -1,11 +1,13 @@
 """Thermal geometries to label, from MD on a cheap potential, before any model exists."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 import ase
 import numpy as np
 from ase import units
 from ase.md.langevin import Langevin
+from scipy.spatial.distance import cdist, pdist
 
 from .molecules import check_molecule
 
@@ -43,3 +45,20 @@ def sample_geometries(
         centred = walker.positions - walker.get_center_of_mass()
         frames.append(ase.Atoms(atoms.numbers, centred, info={"origin": origin}))
     return frames
+
+
+def diverse(frames: Sequence[ase.Atoms], count: int, beside: Sequence[ase.Atoms] = ()) -> list[int]:
+    """The places of ``count`` frames of one molecule, each the farthest from all chosen so far.
+
+    Frames differ by their inverse distances, which see bonds, angles and torsions alike.
+    ``beside`` are frames that count as chosen.
+    """
+    features = np.array([1 / pdist(atoms.positions) for atoms in (*frames, *beside)])
+    features, known = features[: len(frames)], features[len(frames) :]
+    gaps = cdist(features, known).min(axis=1, initial=np.inf)
+    chosen = []
+    for _ in range(min(count, len(frames))):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(features - features[chosen[-1]], axis=1))
+        gaps[chosen[-1]] = -1
+    return chosen

@@ -1,0 +1,52 @@
+"""Gases as Lennard-Jones particles, truncated and shifted at 2.5 sigma."""
+
+import math
+from dataclasses import dataclass
+
+from ase import units
+
+
+@dataclass(frozen=True)
+class Gas:
+    """``sigma`` in A and ``epsilon`` in K."""
+
+    sigma: float
+    epsilon: float
+    name: str = "gas"
+
+    def __post_init__(self) -> None:
+        if not (2 <= self.sigma <= 10 and 5 <= self.epsilon < math.inf):
+            raise ValueError(
+                "a gas needs a sigma of 2 to 10 A and an epsilon of 5 K or more, "
+                f"got {self.sigma} and {self.epsilon}"
+            )
+
+    @property
+    def bar(self) -> float:
+        """The reduced unit of pressure, in bar."""
+        return float(self.epsilon * units.kB / self.sigma**3 / units.bar)
+
+
+# J. Vrabec, G. K. Kedia, G. Fuchs and H. Hasse, Mol. Phys. 104, 1509 (2006), for this cutoff.
+GASES = {
+    "Ar": Gas(3.3916, 137.90, "argon"),
+    "Kr": Gas(3.6233, 191.52, "krypton"),
+    "Xe": Gas(3.9450, 265.78, "xenon"),
+    "CH4": Gas(3.7241, 175.06, "methane"),
+}
+HELIUM = Gas(2.64, 10.9, "helium")  # the usual probe of pore volume
+
+
+def find_gas(name: str) -> Gas:
+    """By name or formula, or as ``SIGMA:EPSILON``."""
+    for formula, gas in GASES.items():
+        if name.strip().lower() in (formula.lower(), gas.name):
+            return gas
+    try:
+        sigma, epsilon = map(float, name.split(":"))
+    except ValueError:
+        names = ", ".join(gas.name for gas in GASES.values())
+        raise ValueError(
+            f"the gas must be one of {names}, or SIGMA:EPSILON, got {name!r}"
+        ) from None
+    return Gas(sigma, epsilon)

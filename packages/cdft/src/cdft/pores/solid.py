@@ -1,0 +1,130 @@
+"""A rigid solid's Lennard-Jones potential for a gas, on a periodic lattice of points."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import ase
+import numpy as np
+from ase.data import atomic_numbers
+from scipy import fft
+
+from sim_data.text import as_numbers, cell_rows
+
+from .gases import Gas
+
+Parameters = Mapping[str, tuple[float, float]]
+_NEAR = 1.0, 1.85  # in sigma: where an atom's potential passes from the fine lattice to the coarse
+
+
+def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """From entries ``ELEMENT:SIGMA:EPSILON``, or a table with those three columns."""
+    rows = [(repr(entry), entry.split(":")) for entry in given]
+    if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
+        if not Path(given[0]).is_file():
+            raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")
+        rows = [(f"line {n} of {given[0]}", cells) for n, cells in cell_rows(given[0])]
+        while len(rows) > 1 and not as_numbers(rows[0][1][1:]):  # a title or a header
+            heads = [cell.lower()[:3] for cell in rows.pop(0)[1]]
+            if "eps" in heads and "sig" in heads[heads.index("eps") :]:
+                rows = [(place, cells[:1] + cells[:0:-1]) for place, cells in rows]
+    found: dict[str, tuple[float, float]] = {}
+    for place, (element, *cells) in rows:
+        element, values = element.strip().capitalize(), as_numbers(cells)
+        if element not in atomic_numbers or not values or len(values) != 2:
+            raise ValueError(f"{place} must give an element, its sigma in A and its epsilon in K")
+        if found.setdefault(element, (values[0], values[1])) != tuple(values):
+            raise ValueError(f"{place} gives {element} again, with other parameters")
+    return found
+
+
+@dataclass(frozen=True)
+class Solid:
+    """``atoms`` in a rectangular cell, with each element's sigma (A) and epsilon (K).
+
+    They mix with a gas's by Lorentz and Berthelot's rules. The potential is truncated and shifted
+    at ``cutoff`` A, and sums over all periodic images.
+    """
+
+    atoms: ase.Atoms
+    parameters: Parameters
+    cutoff: float = 12.0
+
+    def __post_init__(self) -> None:
+        if not 6 <= self.cutoff <= 30:
+            raise ValueError(f"the cutoff must be from 6 to 30 A, got {self.cutoff}")
+        for element in sorted(self.atoms.symbols.species()):
+            if element not in self.parameters:
+                raise ValueError(f"the structure holds {element}, which has no sigma and epsilon")
+            sigma, epsilon = self.parameters[element]
+            if not (0 <= epsilon < 5000 and (epsilon == 0 or 0.5 <= sigma <= 8)):
+                raise ValueError(
+                    f"{element} needs a sigma of 0.5 to 8 A, then an epsilon of 0 to 5,000 K, "
+                    f"got {sigma} and {epsilon}"
+                )
+
+    def potential(self, gas: Gas, shape: Sequence[int]) -> np.ndarray:
+        """In K, at the centres of a grid of this even ``shape``.
+
+        Distant atoms add something smooth, which is summed on every second point and interpolated.
+        """
+        origin = self.atoms.cell.lengths() / shape / 2
+        near, far = np.zeros(shape, np.float32), np.zeros(np.floor_divide(shape, 2), np.float32)
+        for element in sorted(self.atoms.symbols.species()):
+            own, strength = self.parameters[element]
+            sigma, epsilon = (own + gas.sigma) / 2, math.sqrt(strength * gas.epsilon)
+            centres = self.atoms.positions[self.atoms.symbols == element] - origin
+            inner, outer = (edge * sigma for edge in _NEAR)
+            for lattice, radius in ((near, min(outer, self.cutoff)), (far, self.cutoff)):
+                part = _part(sigma, epsilon, self.cutoff, inner, outer, lattice is near)
+                self._add(lattice, centres, radius, part)
+        for axis, size in enumerate(shape):
+            spectrum = fft.rfft(far, axis=axis)
+            spectrum.swapaxes(0, axis)[-1] /= (
+                2 - far.shape[axis] % 2
+            )  # Nyquist's wave splits in two
+            far = 2 * fft.irfft(spectrum, size, axis=axis)
+        return near + far
+
+    def _add(self, lattice: np.ndarray, centres: np.ndarray, radius: float, part: Callable) -> None:
+        sides = self.atoms.cell.lengths()
+        for centre in centres:
+            spans = []
+            for x, side, count in zip(centre, sides, lattice.shape, strict=True):
+                step = side / count
+                first, last = math.ceil((x - radius) / step), math.floor((x + radius) / step) + 1
+                spans.append((first, np.square(np.arange(first, last) * step - x, dtype="f")))
+            (_, dx), (_, dy), (_, dz) = spans
+            block = part(dx[:, None, None] + (dy[:, None] + dz))
+            _add_wrapped(lattice, block, [first for first, _ in spans])
+
+
+def _part(
+    sigma: float, epsilon: float, cutoff: float, inner: float, outer: float, near: bool
+) -> Callable[[np.ndarray], np.ndarray]:
+    last = (sigma / cutoff) ** 6
+
+    def of_squares(squares: np.ndarray) -> np.ndarray:
+        inverse = sigma**2 / squares.clip((0.4 * sigma if near else inner) ** 2, cutoff**2)
+        sixth = inverse * inverse * inverse
+        x = ((outer**2 - squares) / (outer**2 - inner**2)).clip(0, 1)
+        share = x * x * x * (10 + x * (6 * x - 15))
+        return (
+            (sixth - last) * (sixth + (last - 1)) * (share if near else 1 - share) * (4 * epsilon)
+        )
+
+    return of_squares
+
+
+def _add_wrapped(lattice: np.ndarray, block: np.ndarray, starts: Sequence[int]) -> None:
+    """Add a ``block`` that begins at ``starts``, and may go round the lattice many times."""
+    if not starts:
+        lattice += block
+        return
+    axis, place = len(starts) - 1, starts[-1]
+    target, source = lattice.swapaxes(0, axis), block.swapaxes(0, axis)
+    while len(source):
+        piece = target[place % len(target) :][: len(source)]
+        taken, source, place = source[: len(piece)], source[len(piece) :], 0
+        _add_wrapped(piece.swapaxes(0, axis), taken.swapaxes(0, axis), starts[:-1])

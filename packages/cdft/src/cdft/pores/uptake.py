@@ -1,0 +1,111 @@
+"""Adsorption of a gas in a solid, in the units of the laboratory."""
+
+from collections.abc import Sequence
+
+import ase
+import numpy as np
+import xarray as xr
+from ase import units
+
+from sim_data.atomic import PathLike
+from sim_data.fields.pairs import LENNARD_JONES
+
+from ..adsorption import BRANCHES, branches, differential_energies, transitions
+from ..bulk import chemical_potential, density_at_pressure, energy_per_particle
+from ..functionals.base import Functional
+from ..validity import OutOfRangeError
+from .cells import on_grid, read_structure, rectangular
+from .gases import HELIUM, Gas, find_gas
+from .solid import Parameters, Solid
+
+_POINTS = 4  # along each side of a voxel
+_HELIUM_TEMPERATURE = 298.0
+_KJ_PER_MOL = units.kB * units.mol / units.kJ  # of 1 K
+_TOLERANCE = 1e-3
+
+
+def gas_isotherm(
+    fluid: Functional,
+    structure: ase.Atoms | PathLike,
+    parameters: Parameters,
+    gas: Gas | str,
+    temperature: float,
+    pressures: Sequence[float],
+    *,
+    cutoff: float = 12.0,
+) -> xr.Dataset:
+    """The uptake of ``gas`` by a rigid, periodic ``structure``, at ``pressures`` in bar.
+
+    ``temperature`` is in K, and ``parameters`` maps each element to its sigma (A) and epsilon (K).
+    ``absolute`` and ``excess`` loading and the isosteric ``heat`` have the branches of `isotherm`.
+    ``density`` is that of the stable branch, in the rectangular cell that holds the atoms
+    ``numbers`` and ``positions``. The attributes have the Henry constant and the pore volume.
+    """
+    gas = find_gas(gas) if isinstance(gas, str) else gas
+    if getattr(fluid, "fluid", LENNARD_JONES) != LENNARD_JONES or not fluid.slack:
+        raise ValueError("gases need a hybrid model of the Lennard-Jones fluid, such as ljts")
+    bars = np.unique(np.asarray(pressures, dtype=float))
+    if not (len(bars) and np.isfinite(bars).all() and bars[0] > 0):
+        raise ValueError(f"pressures must be positive and finite, got {bars.tolist()}")
+    low, high = gas.epsilon * np.take(fluid.trained.temperatures, [0, -1])
+    if not low <= temperature <= high:
+        raise OutOfRangeError(
+            f"{temperature:g} K is outside the model's {low:.1f} to {high:.1f} K for {gas.name}"
+        )
+    t = float(np.clip(temperature / gas.epsilon, *np.take(fluid.trained.temperatures, [0, -1])))
+    bulk = density_at_pressure(fluid, bars / gas.bar, t)
+    mus = chemical_potential(fluid, bulk, t)
+    given = structure if isinstance(structure, ase.Atoms) else read_structure(structure)
+    atoms, grid = on_grid(rectangular(given), gas.sigma, fluid.slack)
+    solid = Solid(atoms, parameters, cutoff)
+
+    points = solid.potential(gas, np.multiply(_POINTS, grid.shape).tolist()) / gas.epsilon
+    effective, mean = _voxel_averages(points, t)
+    if effective.min() > 10 * t:
+        raise ValueError(f"the structure has no pore that {gas.name} fits in")
+    up, down = branches(fluid, grid, effective, t, mus, _TOLERANCE)
+    stable = [min(pair, key=lambda s: s.grand_potential) for pair in zip(up, down, strict=True)]
+    distinct = {id(state): state for state in (*up, *down)}
+    slopes = dict(zip(distinct, differential_energies(fluid, distinct.values(), mean), strict=True))
+    enthalpy = energy_per_particle(fluid, bulk, t) + bars / gas.bar / bulk
+    rows = up, down, stable
+    heat = enthalpy - np.array([[slopes[id(state)] for state in row] for row in rows])
+
+    per_mass = 1e3 / atoms.get_masses().sum()  # mol/kg for one particle in the cell
+    helium = solid.potential(HELIUM, np.multiply(2, grid.shape).tolist())
+    void = float(np.exp(-helium / _HELIUM_TEMPERATURE).mean()) * grid.volume
+    absolute = per_mass * np.array([[state.particles for state in row] for row in rows])
+    factors = np.exp(-effective / t)
+    density = np.array([state.density.values / gas.sigma**3 for state in stable], np.float32)
+    both, loading = ("branch", "pressure"), {"units": "mol/kg"}
+    variables = {
+        "absolute": (both, absolute, loading),
+        "excess": (both, absolute - per_mass * void * bulk, loading),
+        "heat": (both, heat * gas.epsilon * _KJ_PER_MOL, {"units": "kJ/mol"}),
+        "density": (("pressure", "x", "y", "z"), density, {"units": "A^-3"}),
+        "numbers": ("atom", atoms.numbers),
+        "positions": (("atom", "xyz"), atoms.positions, {"units": "A"}),
+    }
+    coords = {a: (a, gas.sigma * x, {"units": "A"}) for a, x in zip("xyz", grid.axes, strict=True)}
+    coords |= {"pressure": ("pressure", bars, {"units": "bar"})}
+    crossings = np.interp(transitions(mus, up, down), mus, np.log(bars))
+    attrs = {
+        "gas": gas.name,
+        "temperature": temperature,
+        "cell": atoms.cell.lengths().tolist(),
+        "henry_constant": float(per_mass * factors.sum() * grid.voxel_volume / (t * gas.bar)),
+        "henry_heat": float((t - np.average(mean, weights=factors)) * gas.epsilon * _KJ_PER_MOL),
+        "pore_volume": void * gas.sigma**3 * per_mass * units.mol * 1e-27,
+        "transitions": np.exp(crossings).tolist(),
+    }
+    return xr.Dataset(variables, coords, attrs).assign_coords(branch=BRANCHES)
+
+
+def _voxel_averages(points: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+    """-T ln <exp(-V / T)>, and the mean of V under that weight."""
+    voxels = points.reshape([n for size in points.shape for n in (size // _POINTS, _POINTS)])
+    voxels = voxels.transpose(1, 3, 5, 0, 2, 4).reshape(-1, *voxels.shape[::2])
+    lowest = voxels.min(axis=0)
+    weights = np.exp(((lowest - voxels) / np.float32(temperature)).clip(-60))
+    total = weights.mean(axis=0, dtype=float)
+    return lowest - temperature * np.log(total), (weights * voxels).mean(axis=0) / total

@@ -1,0 +1,119 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import cdft
+import sim_data
+from cdft.cli import main
+from cdft.functionals.base import GridFunctional
+from cdft.storage import create
+from cdft.training.balance import Example, imbalances
+from cdft.training.examples import Field
+from sim_data import Fluid, Mie
+from sim_data.fields import geometries
+
+UNLIKE = Fluid(Mie(), Mie(sigma=1.15, epsilon=0.6))
+
+
+def untrained(fluid, like):
+    form = "mixture" if fluid.species > 1 else "hybrid"
+    model = create(form, 0, fluid=fluid.to_json()).to(like.bulk.device).requires_grad_(False)
+    model.inherit(like)
+    model.trained = like.trained
+    return model
+
+
+@pytest.mark.parametrize("pair", [Mie(20, 6), Mie.wca(), Mie(sigma=1.2, epsilon=0.5)])
+def test_any_pair_potential_gets_its_exact_second_virial_coefficient(fluid, pair):
+    r = np.linspace(0, 3.2, 9001)
+    exact = np.trapezoid(-2 * np.pi * r**2 * np.expm1(-pair(r) / 1.3), r)
+    pressure = cdft.pressure(untrained(Fluid(pair), fluid), 1e-5, 1.3)
+    assert (pressure / 1.3e-5 - 1) / 1e-5 == pytest.approx(exact, abs=0.01)
+
+
+def test_two_colours_of_one_fluid_behave_as_that_fluid(fluid):
+    pure, mixed = (untrained(Fluid(*[Mie()] * n), fluid) for n in (1, 2))
+    grid, slit = cdft.Grid((10, 0.25, 0.25)), geometries.slit()
+    one = cdft.solve(pure, grid, slit, 1.5, chemical_potential=-2.0)
+    two = cdft.solve(mixed, grid, slit, 1.5, chemical_potential=-2 + 1.5 * np.log([0.3, 0.7]))
+    np.testing.assert_allclose(
+        two.density, np.multiply.outer([0.3, 0.7], one.density.values), atol=2e-3
+    )
+    assert two.grand_potential == pytest.approx(one.grand_potential, rel=1e-3)
+    uniform = cdft.uniform_mixture(mixed, [0.15, 0.35], 1.5)
+    assert uniform.pressure == pytest.approx(cdft.pressure(pure, 0.5, 1.5), rel=1e-4)
+
+
+def test_a_mixture_without_a_potential_is_not_separated(fluid):
+    grid, mixed = cdft.Grid((2, 0.25, 0.25)), untrained(UNLIKE, fluid)
+    found = cdft.selectivity(mixed, grid, [None, None], 1.5, 0.4, [0.2, 0.7])
+    np.testing.assert_allclose(found.selectivity, 1, rtol=1e-3)
+    np.testing.assert_allclose(found.particles.sum("species"), 0.4 * grid.volume, rtol=1e-3)
+    with pytest.raises(ValueError, match="for a pure fluid"):
+        cdft.pressure(mixed, 0.3, 1.5)
+    with pytest.raises(ValueError, match="for each species"):
+        cdft.solve(mixed, grid, None, 1.5, chemical_potential=-2)
+
+
+def test_a_solved_mixture_is_balanced_in_the_training_loss(fluid):
+    grid, mixed = cdft.Grid((4, 4, 4), 0.5), untrained(UNLIKE, fluid)
+    potentials = [geometries.gyroid(4), lambda x, y, z: np.cos(np.pi * (x + y + z) / 2)]
+    state = cdft.solve(mixed, grid, potentials, 1.5, chemical_potential=[-1, -3])
+    halves = np.stack([state.density.values] * 2)
+    field = Field(grid, halves, state.potential.values, 1.5, state.chemical_potential)
+    example = Example.prepare(field, GridFunctional(mixed, grid, 1.5), True)
+    assert len(example.chosen) < 8**3
+    assert (example.weight * imbalances(mixed, [[example]])[0]).abs().max() < 1e-3
+
+
+def test_training_reads_the_papers_files(reference_data, tmp_path):
+    text = (reference_data / "ljts" / "md_field_T1.5.extxyz").read_text()
+    (tmp_path / "two.extxyz").write_text(text + "\n" + text.replace("mu=nan", "mu=-2.5"))
+    first, second = cdft.read_fields(tmp_path / "two.extxyz")
+    assert first.particles == pytest.approx(208, abs=0.01) and first.temperature == 1.5
+    assert (first.chemical_potential, second.chemical_potential) == (None, -2.5)
+    assert first.density[0, 0, 1] == 0.18964
+
+
+def test_training_on_a_file_recovers_the_model_that_wrote_it(fluid, tmp_path):
+    grid = cdft.Grid((8, 0.5, 0.5), 0.5)
+    state = cdft.solve(
+        fluid, grid, lambda x, y, z: 2 * np.cos(np.pi * x / 2), 1.4, chemical_potential=-2
+    )
+    header = "Properties=species:S:1:pos:R:3:density:R:1:V_ext:R:1 T=1.4 mu=-2 grid_spacing=0.5"
+    rows = zip(state.density.values.ravel(), state.potential.values.ravel(), strict=True)
+    lines = [f"X {n} 0 0 {rho} {v}" for n, (rho, v) in enumerate(rows)]
+    (tmp_path / "one.extxyz").write_text("\n".join(["16", header, *lines[::-1]]))
+    options = ["-o", str(tmp_path / "model"), "--steps", "120", "--init", "ljts"]
+    assert main(["train", str(tmp_path / "one.extxyz"), *options]) == 0
+    again = cdft.solve(
+        cdft.load(tmp_path / "model"), grid, state.potential, 1.4, chemical_potential=-2
+    )
+    np.testing.assert_allclose(again.density, state.density, atol=0.01)
+
+
+def test_learning_resumes_and_leaves_a_tested_model(tmp_path, monkeypatch):
+    pytest.importorskip("numba")
+    from cdft import learning
+
+    monkeypatch.setattr(learning, "_TRAINING", {"planar": (0.0, 1000, 8)})
+    monkeypatch.setattr(learning, "_TESTS", {"planar": (0.0, 1000, 4)})
+    monkeypatch.setattr(learning, "_LEAST_TRAINING", 3)
+    request = ["wca", "wca:sigma=1.1"], tmp_path, (1.5, 2.0), 0.01
+
+    def interrupt(message):
+        if "training" in message:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cdft.learn(*request, workers=1, log=interrupt)
+    with pytest.raises(FileExistsError, match="other input"):
+        cdft.learn(*request, seed=1)
+    messages = []
+    model = cdft.learn(*request, workers=1, log=messages.append)
+    assert not any("train/" in message for message in messages)
+    assert model.fluid == sim_data.read_fluid(request[0])
+    torch.testing.assert_close(cdft.load(tmp_path).state_dict(), model.state_dict())
+    assert json.loads((tmp_path / "report.json").read_text())["rmse_median"] < 0.05

@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import densnet
+import sim_data
+from densnet.cli import main
+from densnet.labels import Labels
+from densnet.learning.exploration import explore
+
+pyscf = pytest.importorskip("pyscf")
+DATASETS = Path(__file__).parents[2] / "sim-data" / "datasets"
+
+
+@pytest.fixture(scope="module")
+def label():
+    return Labels.read(DATASETS / "ethanol" / "test").items[0]
+
+
+def molecule(atoms, basis="aug-cc-pvdz", **options):
+    atom = list(zip(atoms.symbols, atoms.positions, strict=True))
+    return pyscf.M(atom=atom, basis=basis, verbose=0, **options)
+
+
+def test_the_initial_guess_is_nearly_the_converged_state(label, device):
+    mol = molecule(label.atoms)
+    guess = densnet.initial_guess(mol, densnet.load("ethanol", device=device))
+    overlap = mol.intor("int1e_ovlp")
+    assert np.vdot(guess, overlap) == pytest.approx(26)
+    inside = np.trace(label.orbitals.T @ overlap @ guess @ overlap @ label.orbitals)
+    assert 26 - inside < 2e-4
+
+
+def test_the_guess_saves_cycles_in_another_basis(label):
+    scf = molecule(label.atoms, "6-31g*", cart=True).RKS(xc="pbe").density_fit()
+    scf.set(chkfile=None).grids.level = 0
+    cold, warm = scf.copy().run(), scf.copy().run(densnet.initial_guess(scf))
+    assert warm.e_tot == pytest.approx(cold.e_tot, abs=1e-7) and warm.cycles < cold.cycles
+
+
+def test_hirshfeld_charges_are_those_of_pyscfs_density(label, device):
+    from sim_data.labels.kohn_sham import free_atom
+
+    mol = molecule(label.atoms)
+    grid = pyscf.dft.Grids(mol).set(level=2).build()
+    chi, shares = mol.eval_gto("GTOval", grid.coords), []
+    matrices = {number: free_atom(number, sim_data.Method()) for number in (1, 6, 8)}
+    for number, (*_, start, stop) in zip(label.atoms.numbers, mol.aoslice_by_atom(), strict=True):
+        shares.append((chi[:, start:stop] @ matrices[number] * chi[:, start:stop]).sum(axis=1))
+    density = 2 * np.square(chi @ label.orbitals).sum(axis=1)
+    electrons = shares @ (grid.weights * density / (np.sum(shares, axis=0) + 1e-30))
+    charges = densnet.load("ethanol", device=device).predict(label.atoms).hirshfeld_charges()
+    np.testing.assert_allclose(charges, label.atoms.numbers - electrons, atol=2e-3)
+    assert abs(charges.sum()) < 5e-4
+
+
+def test_exploration_survives_replicas_that_blow_up():
+    model = densnet.load("ethanol", extrapolate=True)
+    assert len(explore(model, [model.example()], 300, 2, 0)) == 2
+    assert len(explore(model, [model.example()], 100_000, 2, 0)) == 0
+
+
+def test_learning_resumes_and_leaves_a_model_a_report_and_a_spectrum(tmp_path, capsys):
+    pytest.importorskip("rdkit"), pytest.importorskip("tblite")
+
+    def interrupt(message):
+        if "validation" in message:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        densnet.learn("F", tmp_path, 0.01, method=sim_data.Method(basis="6-31g"), log=interrupt)
+    options = ["-o", str(tmp_path), "--minutes", "0.01", "--basis", "6-31g", "--workers", "1"]
+    assert main(["learn", "F", *options]) == 0
+    assert "round 0" not in capsys.readouterr().out
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["stopped_by"] == "budget" and report["test"]["afe"] < 0.01
+    found = densnet.evaluate(densnet.load(tmp_path), tmp_path / "data" / "test", fitting=False)
+    assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
+    assert (tmp_path / "spectrum.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["CBr"], "holds Br"),
+        (["[NH4+]"], "charge +1"),
+        (["missing.xyz"], "no geometry file"),
+        (["CO", "--functional", "best"], "no functional 'best'"),
+        (["CO", "--minutes", "0"], "time budget"),
+    ],
+)
+def test_what_cannot_be_learned_is_named_at_once(arguments, message, tmp_path, capsys):
+    pytest.importorskip("rdkit")
+    assert main(["learn", *arguments, "-o", str(tmp_path / "out")]) == 1
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
