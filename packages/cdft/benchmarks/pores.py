@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import cdft
+from cdft.bulk import energy_per_particle
 from cdft.pores.cells import on_grid, rectangular
 from cdft.pores.gases import find_gas
 from cdft.pores.solid import Solid, read_parameters
@@ -108,6 +109,13 @@ def simulate(fluid, name, pressures, moves):
         yield loading, noise, (product - n * u) / (square - n * n) * gas.epsilon, seconds
 
 
+def enthalpy(fluid, gas, temperature, pressures):
+    """Of the gas outside, in K, without its kinetic energy."""
+    t = temperature / gas.epsilon
+    density = cdft.density_at_pressure(fluid, pressures / gas.bar, t)
+    return gas.epsilon * (energy_per_particle(fluid, density, t) + pressures / gas.bar / density)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
@@ -130,7 +138,7 @@ def main():
         )
         ours = found.sel(branch="adsorption")
         errors = 100 * (ours.absolute.values / loading - 1)
-        heat = (temperature - slope) * 8.314462e-3  # for an ideal gas outside
+        heat = (enthalpy(fluid, find_gas(gas), temperature, pressures) - slope) * 8.314462e-3
         print("bar, mol/kg, GCMC, its noise %, error %, heat kJ/mol, GCMC's")
         columns = pressures, ours.absolute, loading, 100 * noise, errors, ours.heat, heat
         print(np.array2string(np.transpose(columns), precision=3, suppress_small=True))

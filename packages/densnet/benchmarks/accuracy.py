@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from ase.calculators.calculator import CalculationFailed
-from harmonic_reference import reference_modes
+from harmonic_reference import compare_modes
 from matplotlib.figure import Figure
-from scipy.optimize import linear_sum_assignment
 
 import densnet
 import spectra
@@ -32,7 +31,6 @@ WINDOWS = {
     "ethanethiol": (580, 720, None, 900, 1150, 1330, 1550, None, 2750, 3200),
     "resorcinol": (700, 900, 1020, 1230, 1410, 1545, 1700, None, 3550, 3850),
 }
-STRONG = 0.2  # of the strongest band's intensity
 
 
 def errors(name, _):
@@ -41,24 +39,7 @@ def errors(name, _):
 
 
 def harmonic(name, _):
-    """Modes are matched by their shapes. Modes within 15 cm^-1 mix, so they count as one band."""
-    theirs, atoms = reference_modes(DATASETS / name / "harmonic.zarr")
-    ours = densnet.vibrations(densnet.load(name), atoms)
-    shapes = [
-        each.displacement.values * atoms.get_masses()[:, None] ** 0.5 for each in (theirs, ours)
-    ]
-    order = linear_sum_assignment(np.einsum("max,nax->mn", *shapes) ** 2, maximize=True)[1]
-    kept = theirs.wavenumber.values > 400
-    theirs, ours = theirs.isel(mode=kept), ours.isel(mode=order[kept])
-    shifts = abs(ours.wavenumber - theirs.wavenumber).values
-    bands = np.cumsum(np.diff(theirs.wavenumber, prepend=0) > 15)
-    exact, found = (np.bincount(bands, each.intensity) for each in (theirs, ours))
-    strong = exact > STRONG * exact.max()
-    misses = abs(found[strong] / exact[strong] - 1)
-    yield (
-        f"{len(shifts)} frequencies: MAE {shifts.mean():.1f}, worst {shifts.max():.1f} cm^-1; "
-        f"{len(misses)} strong bands: mean error {misses.mean():.1%}, worst {misses.max():.1%}"
-    )
+    yield compare_modes(densnet.load(name), DATASETS / name / "harmonic.zarr")
 
 
 def distortions(name, _):

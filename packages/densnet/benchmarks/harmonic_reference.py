@@ -1,7 +1,8 @@
 """PySCF's Hessian and dipole derivatives, from central differences of few labels.
 
 A label's mirror images are free. So one displacement can hold a direction of every symmetry
-species, and resorcinol needs 26 labels in place of 84. This makes a reference:
+species, and resorcinol needs 26 labels in place of 84. This makes a reference, if it is missing,
+and compares the model with it:
 
 python packages/densnet/benchmarks/harmonic_reference.py MODEL SYMMETRIC_GEOMETRY OUTPUT.zarr
 """
@@ -9,10 +10,12 @@ python packages/densnet/benchmarks/harmonic_reference.py MODEL SYMMETRIC_GEOMETR
 import itertools
 import sys
 import tempfile
+from pathlib import Path
 
 import ase
 import ase.io
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import densnet
@@ -20,6 +23,7 @@ import sim_data
 from densnet.harmonic import derivatives, normal_modes
 
 STEP = 0.015  # A, for each symmetry species
+STRONG = 0.2  # of the strongest band's intensity
 
 
 def symmetries(atoms):
@@ -79,8 +83,31 @@ def reference_modes(path):
     return normal_modes(atoms, (slopes[:, :-3] + slopes[:, :-3].T) / 2, slopes[:, -3:].T), atoms
 
 
+def compare_modes(model, path, lowest=400):
+    """Modes are matched by their shapes. Modes within 15 cm^-1 mix, so they count as one band."""
+    theirs, atoms = reference_modes(path)
+    ours = densnet.vibrations(model, atoms)
+    shapes = [
+        each.displacement.values * atoms.get_masses()[:, None] ** 0.5 for each in (theirs, ours)
+    ]
+    order = linear_sum_assignment(np.einsum("max,nax->mn", *shapes) ** 2, maximize=True)[1]
+    kept = theirs.wavenumber.values > lowest
+    theirs, ours = theirs.isel(mode=kept), ours.isel(mode=order[kept])
+    shifts = abs(ours.wavenumber - theirs.wavenumber).values
+    bands = np.cumsum(np.diff(theirs.wavenumber, prepend=0) > 15)
+    exact, found = (np.bincount(bands, each.intensity) for each in (theirs, ours))
+    strong = exact > STRONG * exact.max()
+    misses = abs(found[strong] / exact[strong] - 1)
+    return (
+        f"{len(shifts)} frequencies: MAE {shifts.mean():.1f}, worst {shifts.max():.1f} cm^-1; "
+        f"{len(misses)} strong bands: mean error {misses.mean():.1%}, worst {misses.max():.1%}"
+    )
+
+
 if __name__ == "__main__":
     name, geometry, output = sys.argv[1:]
     model = densnet.load(name)
-    frames = displaced(model, ase.io.read(geometry))
-    sim_data.label(frames, output, sim_data.Method(**model.card["theory"]), progress=True)
+    if not Path(output).exists():
+        frames = displaced(model, ase.io.read(geometry))
+        sim_data.label(frames, output, sim_data.Method(**model.card["theory"]), progress=True)
+    print(compare_modes(model, output, lowest=0))

@@ -1,4 +1,4 @@
-"""Time mace-torch (128x0e+128x1o, float32, its other sizes at their defaults) on ethanol.
+"""Time mace-torch (128x0e+128x1o, float32, otherwise its defaults): DEVICE FILE BATCH ...
 
 `speed.py` runs this in an environment of its own, because mace-torch pins an old e3nn. Speed does
 not depend on the weights, so they are random. The neighbour list is built outside the timing.
@@ -11,13 +11,14 @@ import timeit
 
 import numpy as np
 import torch
-from ase.build import molecule
+from ase.io import read
 
 with contextlib.redirect_stdout(sys.stderr):
     from mace import data, modules, tools  # isort: skip  (must come before e3nn)
     from e3nn import o3
 
-elements = tools.AtomicNumberTable([1, 6, 8])
+atoms = read(sys.argv[2])
+elements = tools.AtomicNumberTable(sorted(set(atoms.numbers.tolist())))
 model = modules.ScaleShiftMACE(
     atomic_inter_scale=1.0,
     atomic_inter_shift=0.0,
@@ -38,10 +39,11 @@ model = modules.ScaleShiftMACE(
     gate=torch.nn.functional.silu,
 )
 model = model.to(sys.argv[1]).eval().requires_grad_(False)
-graph = data.AtomicData.from_config(data.config_from_atoms(molecule("CH3CH2OH")), elements, 5.0)
+graph = data.AtomicData.from_config(data.config_from_atoms(atoms), elements, 5.0)
 
 times = {}
-for size, repeats in ((1, 30), (32, 6)):
+for size in map(int, sys.argv[3:]):
+    repeats = 30 if size * len(atoms) < 50 else 6
     batch = tools.torch_geometric.Batch.from_data_list([graph] * size).to(sys.argv[1]).to_dict()
     runs = timeit.repeat(lambda b=batch: model(b)["forces"].cpu(), number=1, repeat=repeats + 4)
     times[size] = 1e3 * float(np.median(runs[4:])) / size

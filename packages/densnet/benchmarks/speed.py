@@ -24,8 +24,17 @@ PEER = [
 ]
 
 
-def milliseconds(model, size, repeats):
-    molecules = [model.example() for _ in range(size)]
+def peer_milliseconds(atoms, sizes, device="cpu", python=None):
+    command = [python] if python else [os.environ.get("UV", "uv"), "run", *PEER]
+    with tempfile.TemporaryDirectory() as folder:
+        atoms.write(file := f"{folder}/molecule.xyz")
+        command += [Path(__file__).with_name("mace_peer.py"), device, file, *map(str, sizes)]
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    return list(json.loads(done.stdout.splitlines()[-1]).values())
+
+
+def milliseconds(model, size, repeats, atoms=None):
+    molecules = [(atoms or model.example()).copy() for _ in range(size)]
     for seed, atoms in enumerate(molecules):
         atoms.rattle(0.02, seed=seed)
     runs = timeit.repeat(lambda: model.predict(molecules), number=1, repeat=repeats + 3)
@@ -41,13 +50,8 @@ def main():
 
     rows = {}
     if not arguments.no_peer:
-        uv = [os.environ.get("UV", "uv"), "run", *PEER]
-        python = [arguments.peer_python] if arguments.peer_python else uv
-        script = Path(__file__).with_name("mace_peer.py")
-        done = subprocess.run(
-            [*python, script, arguments.device], stdout=subprocess.PIPE, check=True
-        )
-        rows["mace-torch 128x0e+128x1o"] = list(json.loads(done.stdout.splitlines()[-1]).values())
+        request = densnet.load("ethanol").example(), (1, 32), arguments.device
+        rows["mace-torch 128x0e+128x1o"] = peer_milliseconds(*request, arguments.peer_python)
     if arguments.device == "cpu":
         model = densnet.load("ethanol").compile()
         rows["densnet, compiled"] = [milliseconds(model, 1, 200), milliseconds(model, 32, 30)]

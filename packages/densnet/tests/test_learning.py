@@ -36,7 +36,7 @@ def test_the_initial_guess_is_nearly_the_converged_state(label, device):
 def test_the_guess_saves_cycles_in_another_basis(label):
     scf = molecule(label.atoms, "6-31g*", cart=True).RKS(xc="pbe").density_fit()
     scf.set(chkfile=None).grids.level = 0
-    cold, warm = scf.copy().run(), scf.copy().run(densnet.initial_guess(scf))
+    cold, warm = scf.copy().run(), scf.run(densnet.initial_guess(scf))
     assert warm.e_tot == pytest.approx(cold.e_tot, abs=1e-7) and warm.cycles < cold.cycles
 
 
@@ -75,7 +75,7 @@ def test_learning_resumes_and_leaves_a_model_a_report_and_a_spectrum(tmp_path, c
     assert main(["learn", "F", *options]) == 0
     assert "round 0" not in capsys.readouterr().out
     report = json.loads((tmp_path / "report.json").read_text())
-    assert report["stopped_by"] == "budget" and report["test"]["afe"] < 0.01
+    assert report["rounds"] == 2 and report["test"]["afe"] < 0.01
     found = densnet.evaluate(densnet.load(tmp_path), tmp_path / "data" / "test", fitting=False)
     assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
     assert (tmp_path / "spectrum.png").exists()

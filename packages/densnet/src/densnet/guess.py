@@ -25,12 +25,15 @@ def initial_guess(calculation: Any, model: Model | None = None) -> np.ndarray:
     """A density matrix to start PySCF from: ``scf.kernel(densnet.initial_guess(scf))``.
 
     ``calculation`` is a PySCF SCF object or molecule, in any basis. The guess costs about one Fock
-    build. Without a ``model``, the shipped one that fits is used.
+    build. Without a ``model``, the shipped one that fits is used. PySCF leaves its first Fock
+    matrix out of DIIS, since its own guess is crude; this sets ``diis_start_cycle`` to keep it.
     """
     mol = getattr(calculation, "mol", calculation)
     elements = [mol.atom_pure_symbol(atom) for atom in range(mol.natm)]
     atoms = ase.Atoms(elements, mol.atom_coords() * Bohr)
     (start,) = starts(model or model_for(atoms), [atoms])
+    if calculation is not mol:
+        calculation.diis_start_cycle = 0
     return sim_data.initial_guess(mol, start, getattr(calculation, "xc", "pbe"))
 
 

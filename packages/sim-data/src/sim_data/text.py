@@ -1,17 +1,45 @@
 """Small tables, as people type them and as spreadsheets save them."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from .atomic import PathLike
 
 _MOST_BYTES = 2**22
 
 
-def cell_rows(path: PathLike) -> list[tuple[int, list[str]]]:
-    """The line number and cells of each row that is neither empty nor a comment."""
+def read_columns(path: PathLike, names: Sequence[str]) -> list[tuple[int, list[str]]]:
+    """The line number and cells of each row below any title, without empty rows and comments.
+
+    ``names`` are patterns. If each begins one word of a header, the cells are those columns.
+    """
+    rows = _cells(path)
+    width = len(rows[-1][1]) if rows else 0
+    has_data = (len(row) == width and any(as_numbers([c]) for c in row) for _, row in rows)
+    if (first := next((n for n, found in enumerate(has_data) if found), None)) is None:
+        raise ValueError(f"{path} holds no rows of numbers")
+    header, data = rows[first - 1][1] if first else [], rows[first:]
+    for number, row in rows:  # a row that begins or goes on with numbers alone is no title
+        if len(row) != width and (
+            number > data[0][0] or as_numbers(row[:1]) or as_numbers(row[1:])
+        ):
+            raise ValueError(f"line {number} of {path} has {len(row)} cells, and the last {width}")
+    header = [word for word in header if word[0] not in "(["]
+    places = [[n for n, word in enumerate(header) if re.match(name, word, re.I)] for name in names]
+    if len(header) == width and all(len(found) == 1 for found in places):
+        return [(number, [row[n] for (n,) in places]) for number, row in data]
+    return data
+
+
+def as_numbers(cells: Sequence[str]) -> list[float] | None:
+    try:
+        return [float(cell.lower().replace("d", "e")) for cell in cells]
+    except ValueError:
+        return None
+
+
+def _cells(path: PathLike) -> list[tuple[int, list[str]]]:
     if Path(path).stat().st_size > _MOST_BYTES:
         raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a table")
     rows = []
@@ -23,23 +51,3 @@ def cell_rows(path: PathLike) -> list[tuple[int, list[str]]]:
         if cells := re.findall(r"[^,;\s|]+", line):
             rows.append((number, cells))
     return rows
-
-
-def as_numbers(cells: list[str]) -> list[float] | None:
-    try:
-        return [float(cell.lower().replace("d", "e")) for cell in cells]
-    except ValueError:
-        return None
-
-
-def number_rows(path: PathLike) -> np.ndarray:
-    """All rows of numbers [rows, columns]. Text may stand only above them."""
-    found: list[list[float]] = []
-    for number, cells in cell_rows(path):
-        values = as_numbers(cells)
-        if found and (values is None or len(values) != len(found[0])):
-            raise ValueError(f"line {number} of {path} should hold {len(found[0])} numbers")
-        found += [values] if values else []
-    if not found:
-        raise ValueError(f"{path} holds no rows of numbers")
-    return np.array(found)

@@ -10,7 +10,7 @@ import numpy as np
 from ase.data import atomic_numbers
 from scipy import fft
 
-from sim_data.text import as_numbers, cell_rows
+from sim_data.text import as_numbers, read_columns
 
 from .gases import Gas
 
@@ -24,11 +24,8 @@ def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
     if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
         if not Path(given[0]).is_file():
             raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")
-        rows = [(f"line {n} of {given[0]}", cells) for n, cells in cell_rows(given[0])]
-        while len(rows) > 1 and not as_numbers(rows[0][1][1:]):  # a title or a header
-            heads = [cell.lower()[:3] for cell in rows.pop(0)[1]]
-            if "eps" in heads and "sig" in heads[heads.index("eps") :]:
-                rows = [(place, cells[:1] + cells[:0:-1]) for place, cells in rows]
+        lines = read_columns(given[0], ["elem|atom|sym|type", "sig|\u03c3", "eps|\u03b5"])
+        rows = [(f"line {number} of {given[0]}", cells) for number, cells in lines]
     found: dict[str, tuple[float, float]] = {}
     for place, (element, *cells) in rows:
         element, values = element.strip().capitalize(), as_numbers(cells)

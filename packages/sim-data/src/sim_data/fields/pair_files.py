@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..atomic import PathLike
-from ..text import number_rows
+from ..text import as_numbers, read_columns
 from .pairs import Fluid, Mie, Pair, Table
 
 _NAMED = {"lj": Mie, "mie": Mie, "wca": Mie.wca}
@@ -20,7 +20,11 @@ def read_fluid(pairs: str | Sequence[str]) -> Fluid:
 
 def read_table(path: PathLike) -> Table:
     """Columns of distance and energy; an index before them and a force after are ignored."""
-    rows = number_rows(path)
+    lines = read_columns(path, [r"(r|x)(?![a-z])|dist|rad|sep", r"(u|v|e|phi)(?![a-z])|ener|pot"])
+    for number, cells in lines:
+        if as_numbers(cells) is None:
+            raise ValueError(f"line {number} of {path} must hold numbers only, but has {cells}")
+    rows = np.array([as_numbers(cells) for _, cells in lines])
     if rows.shape[1] > 2 and (np.diff(rows[:, 0]) == 1).all():
         rows = rows[:, 1:]
     if rows.shape[1] not in (2, 3):
