@@ -1,6 +1,6 @@
 """Make the oligothiophene labels. Repeat the command to resume.
 
-python packages/densnet/polythiophene/labels.py FOLDER [--train 1:40 2:60 3:72] [--test ...]
+python packages/densnet/label_polythiophene.py FOLDER [--train 1:36 2:60 3:72] [--test ...]
 
 A size is RINGS:LABELS. The paper's are --train 1:900 2:900 3:900 4:900 6:900
 --validation 1:100 2:100 3:100 4:100 6:100, with 8-, 10- and 12-mers in --test.
