@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from ase.data import chemical_symbols, covalent_radii
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
 _BONDED = 1.4  # times the sum of covalent radii
+_COMPACT = 16  # atoms; a molecule up to this size has no distant parts
 _PRIME = 2**31 - 1
 _MARGIN = 0.25  # of the trained range, on each side
 
@@ -25,7 +26,7 @@ _MEASURES = (
     ("is closer to an atom that it is not bonded to than any in training", 0.05),
     ("has bond angles wider than any in training", 0.075),
     ("has bond angles narrower than any in training", 0.075),
-    ("is closer to another molecule than any in training", 0.05),
+    ("is closer to another molecule, or to a distant part of its own, than any in training", 0.05),
 )
 
 
@@ -56,7 +57,14 @@ def survey(
     starts = np.concatenate([[0], bonded.sum(axis=1).cumsum()])
     bonds = csr_array((np.ones(starts[-1]), senders[bonded], starts), shape=(len(numbers),) * 2)
     fragment = connected_components(bonds, connection="strong")[1]
-    contact = (1 - (lengths / cutoff) ** 2).clip(0) ** 3 * (fragment[senders] != fragment[:, None])
+    apart = fragment[senders] != fragment[:, None]
+    if np.bincount(fragment).max() > _COMPACT:
+        reach = bonds.astype(bool) + eye_array(len(numbers), dtype=bool)
+        for _ in range(3):  # to eight bonds
+            reach = reach @ reach
+        owners = np.arange(len(numbers)).repeat(senders.shape[1])
+        apart = ~reach[owners, senders.ravel()].reshape(senders.shape)
+    contact = (1 - (lengths / cutoff) ** 2).clip(0) ** 3 * apart
     lopsided = np.linalg.norm(np.einsum("ij,ijx->ix", bonded / lengths, vectors), axis=1)
     measures = [
         stretch.max(axis=1, where=bonded, initial=0),

@@ -45,11 +45,20 @@ def validate(fluid: Functional, fields: Iterable[Field]) -> dict[str, Any]:
             unconverged += 1
         else:
             noise = np.sqrt(np.mean(np.diff(field.coarsened().halves, axis=0) ** 2)) / 2
+            pooled = dataclasses.replace(field, halves=np.stack([field.density] * 2))
             loading = abs(density.sum() / max(field.density.sum(), 1e-30) - 1)
-            rows.append((density_error(field, density), loading, noise, metastable))
+            rows.append(
+                (
+                    density_error(field, density),
+                    density_error(pooled, density),
+                    loading,
+                    noise,
+                    metastable,
+                )
+            )
     if not rows:
         raise RuntimeError("the model solved none of the test fields: give it a larger budget")
-    errors, loadings, noises, restarts = np.transpose(rows)
+    errors, noisy, loadings, noises, restarts = np.transpose(rows)
     return {
         "fields": len(rows),
         "out_of_range": refused,
@@ -58,6 +67,7 @@ def validate(fluid: Functional, fields: Iterable[Field]) -> dict[str, Any]:
         "rmse_mean": float(errors.mean()),
         "rmse_median": float(np.median(errors)),
         "rmse_worst": float(errors.max()),
+        "rmse_mean_with_noise": float(noisy.mean()),
         "noise_mean": float(noises.mean()),
         "particle_error_median": float(np.median(loadings)),
     }

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 _LINK = 1.45  # A
 _LINK_ANGLE = 120.5  # degrees, S-C-C
 _ANTI, _SYN, _SPREAD = 160.0, 30.0, 15.0  # degrees, S-C-C-S: the wells of bithiophene
-_CONTACT = 2.8  # A, between rings that are not neighbours
+_CLASH, _CONTACT = 2.8, 4.8  # A: between rings two apart, and in a disordered chain further apart
 _LONGEST = 10_000
 
 
@@ -32,7 +32,7 @@ def oligothiophene(
         if np.size(torsions) not in (1, rings - 1) or not np.isfinite(torsions).all():
             raise ValueError(f"{rings} rings need one finite torsion or {rings - 1}: {torsions}")
         chain = _chain(np.broadcast_to(np.ravel(torsions), rings - 1))
-        if clash := _first_clash(chain):
+        if clash := _first_clash(chain, _CLASH):
             raise ValueError(f"with these torsions, ring {clash + 1} runs into an earlier one")
         return chain
     random = np.random.default_rng(seed)
@@ -43,7 +43,7 @@ def oligothiophene(
 
     angles = drawn(rings - 1)
     for _ in range(100 + rings):
-        if not (clash := _first_clash(chain := _chain(angles))):
+        if not (clash := _first_clash(chain := _chain(angles), _CONTACT)):
             return chain
         links = angles[max(0, clash - 10) : clash]
         links[:] = drawn(len(links))
@@ -80,6 +80,9 @@ def _chain(torsions: np.ndarray) -> ase.Atoms:
     return ase.Atoms(ring.numbers[places], chosen - chosen.mean(axis=0), tags=tags)
 
 
-def _first_clash(chain: ase.Atoms) -> int | None:
-    rings = chain.get_tags()[KDTree(chain.positions).query_pairs(_CONTACT, output_type="ndarray")]
-    return min(rings[rings[:, 1] - rings[:, 0] > 1, 1].tolist(), default=None)
+def _first_clash(chain: ase.Atoms, contact: float) -> int | None:
+    tree, found = KDTree(chain.positions), []
+    for distance, apart in ((_CLASH, 2), (contact, 3)):
+        rings = chain.get_tags()[tree.query_pairs(distance, output_type="ndarray")]
+        found += rings[rings[:, 1] - rings[:, 0] >= apart, 1].tolist()
+    return min(found, default=None)
