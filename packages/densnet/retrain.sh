@@ -12,9 +12,11 @@ train() { # OUTPUT MOLECULE OPTIONS...
 }
 polish="--density-steps 0 --weight-decay 0"
 
-train first ethanol
-train base ethanol --init "$folder/first" --density-steps 4000 --energy-steps 8000 --learning-rate 0.002
-for name in ${*:-ethanol ethanethiol resorcinol}; do
+for name in ${*:-ethanol ethanethiol resorcinol polythiophene}; do
+    if [ "$name" != polythiophene ]; then
+        train first ethanol
+        train base ethanol --init "$folder/first" --density-steps 4000 --energy-steps 8000 --learning-rate 0.002
+    fi
     case $name in
     ethanol)
         train ethanol ethanol --init "$folder/base" $polish --energy-steps 2500 --learning-rate 0.0007
@@ -29,6 +31,17 @@ for name in ${*:-ethanol ethanethiol resorcinol}; do
     resorcinol)
         train resorcinol resorcinol --init "$folder/base" --learning-rate 0.003 \
             --density-steps 3500 --energy-steps 10000 --batch 6
+        ;;
+    polythiophene)
+        [ -d "$folder/pilot" ] || densnet train "$data"/polythiophene/train/xtb-* -o "$folder/pilot" \
+            --init ethanethiol --batch 4 --density-steps 500 --energy-steps 1200
+        train chain-1 polythiophene --init "$folder/pilot" --batch 4 --learning-rate 0.004 \
+            --density-steps 600 --energy-steps 0 --charge-weight 0.5
+        train chain-2 polythiophene --init "$folder/chain-1" --batch 4 --learning-rate 0.004 \
+            --density-steps 4500 --energy-steps 7000 --charge-weight 0.3 --dipole-weight 0.15
+        train polythiophene polythiophene --init "$folder/chain-2" --batch 4 --learning-rate 0.003 \
+            --density-steps 6000 --energy-steps 14000 --charge-weight 0.15 --dipole-weight 0.05 \
+            --points 768 --weight-decay 0.03
         ;;
     *) echo "no shipped model is named $name" >&2 && exit 1 ;;
     esac

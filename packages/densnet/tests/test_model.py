@@ -27,6 +27,22 @@ def test_the_shipped_models_on_unseen_trajectories(name, datasets, device):
     assert densnet.model_for(labels.items[0].atoms).card == densnet.load(name).card
 
 
+def test_polythiophene_holds_on_chains_longer_than_any_it_saw(datasets, device):
+    model = densnet.load("polythiophene", device=device)
+    assert set(model.card["formulas"]) == {"C4H4S", "C8H6S2", "C12H8S3"}
+    labels = Labels.read(datasets.parent / "polythiophene" / "test" / "md-4.zarr")
+    errors = score(model, replace(labels, items=labels.items[:1]))
+    assert errors["afe"] < 8e-4 and errors["force_mae"] < 0.45 and errors["dipole_mae"] < 0.15
+
+
+def test_a_long_chain_is_treated_unless_it_touches_itself():
+    model = densnet.load("polythiophene")
+    forces = model.predict(sim_data.oligothiophene(120)).forces
+    assert abs(forces.sum(axis=0)).max() < 1e-3 and abs(forces).max() < 3
+    with pytest.raises(densnet.ExtrapolationError, match="distant part of its own"):
+        model.predict(sim_data.oligothiophene(14, 9))
+
+
 def test_the_model_beats_density_fitting_in_the_gradients_too(model, datasets, tmp_path):
     pytest.importorskip("pyscf")
     shard = sim_data.open_labels(datasets / "test")[0].isel(sample=[0]).drop_encoding()

@@ -17,7 +17,7 @@ _RECIPE = {
     "batch": "molecules in a step",
     "points": "places in each molecule at which a step compares densities",
     "dipole_weight": "in the density loss; --paper has none",
-    "charge_weight": "of local charges in the density loss; helps long molecules",
+    "charge_weight": "of local charges in the density loss",
     "learning_rate": "at its peak",
     "weight_decay": "per unit of learning rate",
     "seed": "of the weights and batches",

@@ -33,6 +33,7 @@ from .exploration import explore, least_sure
 ELEMENTS = (1, 6, 7, 8, 9, 16, 17)
 _MOST_ATOMS = 60
 _FIRST_ROUND, _GROWTH, _CLOSING = 0.1, 1.6, 0.14  # shares of the budget, and the rounds' ratio
+_CLOSING_SECONDS = 150.0  # the least for the test and the spectrum
 _LABELLING = 0.4  # of a round
 _FEWEST, _HELD_OUT = 6, 8  # labels in a round; for validation, and again for the test
 _CANDIDATES = 4  # for each label
@@ -120,9 +121,10 @@ class _Job:
     def rounds(self, target: float) -> bool:
         """Each is longer than the one before. Returns whether the target was reached."""
         journal = self.journal
+        closing = max(_CLOSING * journal.budget, min(_CLOSING_SECONDS, journal.budget / 2))
         for number in count():
             length = _FIRST_ROUND * _GROWTH**number * journal.budget
-            left = journal.once(f"left {number}", lambda: journal.left - _CLOSING * journal.budget)
+            left = journal.once(f"left {number}", lambda: journal.left - closing)
             last = number > 0 and left < 2 * length
             errors = self._round(number, left if last else length).card["validation"]
             self._say(f"force MAE {errors['force_mae']:.3f} kcal/mol/A, AFE {errors['afe']:.1e}")
