@@ -8,6 +8,7 @@ import pytest
 PAGES = (
     "docs/fluids.md",
     "docs/fields.md",
+    "docs/pores.md",
     "packages/cdft/README.md",
     "packages/cace-grid/README.md",
 )

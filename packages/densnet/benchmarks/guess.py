@@ -1,6 +1,6 @@
 """Fock builds of PySCF's PBE/aug-cc-pVDZ SCF, from its default guess and from a predicted density.
 
-python packages/densnet/benchmarks/guess.py [NAME ...] [--frames 2]
+python packages/densnet/benchmarks/guess.py [NAME ...] [--frames 1]
 
 All of PySCF's settings are its defaults, with density fitting. The guess counts as one build.
 """
@@ -28,7 +28,7 @@ def run(atoms, model):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=["ethanol", "ethanethiol", "resorcinol"])
-parser.add_argument("--frames", type=int, default=2)
+parser.add_argument("--frames", type=int, default=1)
 arguments = parser.parse_args()
 for name in arguments.names:
     model, items = densnet.load(name), Labels.read(DATASETS / name / "test").items

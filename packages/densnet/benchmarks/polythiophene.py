@@ -86,7 +86,7 @@ def harmonic(model, _):
 def dipoles(model, arguments):
     """Both spectra are of the same frames, so they share all noise of the sampling."""
     if not (file := DATA / "monomer-dipoles.xyz").exists():
-        run = densnet.simulate(model, sim_data.oligothiophene(1), 300, 1528, 0.5, 1, frame_every=8)
+        run = densnet.simulate(model, sim_data.oligothiophene(1), 300, 1016, 0.5, 1, frame_every=8)
         frames = [ase.Atoms(run.numbers.values, x) for x in run.positions.values[0]]
         request = frames, arguments.folder / "monomer.zarr", sim_data.Method(d4=True)
         shard = sim_data.label(*request, starts=densnet.starts(model, frames), progress=True)
@@ -144,7 +144,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--model", default="polythiophene")
-    parser.add_argument("--picoseconds", type=float, default=1.5, help="of each trajectory")
+    parser.add_argument("--picoseconds", type=float, default=1.0, help="of each trajectory")
     parser.add_argument("--peer-python", help="an interpreter that has mace-torch (uv makes one)")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)

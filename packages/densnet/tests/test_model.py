@@ -40,7 +40,7 @@ def test_a_long_chain_is_treated_unless_it_touches_itself():
     forces = model.predict(sim_data.oligothiophene(120)).forces
     assert abs(forces.sum(axis=0)).max() < 1e-3 and abs(forces).max() < 3
     with pytest.raises(densnet.ExtrapolationError, match="distant part of its own"):
-        model.predict(sim_data.oligothiophene(14, 9))
+        model.predict(sim_data.oligothiophene(14, 2.5))
 
 
 def test_the_model_beats_density_fitting_in_the_gradients_too(model, datasets, tmp_path):
