@@ -14,7 +14,7 @@ from ase.data import chemical_symbols, covalent_radii
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
-_BONDED = 1.4  # times the sum of covalent radii
+_BONDED = 1.32  # times the sum of covalent radii; across a thiophene ring, S to C is 1.43
 _COMPACT = 16  # atoms; a molecule up to this size has no distant parts
 _PRIME = 2**31 - 1
 _MARGIN = 0.25  # of the trained range, on each side

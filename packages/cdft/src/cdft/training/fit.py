@@ -32,6 +32,7 @@ _STABILITY_EVERY = 7
 _STRUCTURE_EVERY = 3
 _STRUCTURE_WEIGHT = 2.0
 _COARSE_EVERY = 4  # the finer grid has more to learn
+_FEWEST_STEPS = 100  # even if the time is up
 _LARGEST_GRADIENT = 1.0
 
 
@@ -99,7 +100,7 @@ def train(
             range(first, recipe.steps), initial=first, total=recipe.steps, disable=not progress
         )
         for step in bar:
-            if (elapsed := clock()) >= 1:
+            if (elapsed := min(clock(), step / _FEWEST_STEPS)) >= 1:
                 functional.provenance["steps"] = step
                 break
             run.step(step, recipe.rate(step, elapsed))

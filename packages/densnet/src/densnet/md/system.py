@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..model import Model
 
-_SKIN = 0.5  # A
+_SKIN = 0.25  # A
 
 
 class State(NamedTuple):
