@@ -33,7 +33,7 @@ _OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the e
 
 CORES = Cores(torch.get_num_threads, torch.set_num_threads, 4)  # more would wait for Python
 _ATOMS_PER_THREAD = 100
-_ONE_CORE_ATOMS = {False: 1000, True: 100}  # eager and compiled; above, torch's threads pay
+_ONE_CORE_ATOMS = {False: 1000, True: 60}  # eager and compiled; above, torch's threads pay
 
 Compiled = Callable[..., Sequence[Tensor]]
 _log = logging.getLogger("densnet")
