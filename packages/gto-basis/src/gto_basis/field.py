@@ -12,7 +12,8 @@ from .gaussians import corners
 
 _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
-_DENSE = 200_000  # points; so many lie close enough together for larger tiles of values
+_DENSE = 200_000  # points; so many may lie close enough together for larger tiles of values
+_LARGER, _COMPACT = 6, 12.0  # times the points; the usual side of such a tile, in bohr, at most
 _POTENTIAL_TILE = 1024
 _BITS = 10
 
@@ -61,7 +62,6 @@ class Field(ABC):
     def _evaluate(self, given: Tensor | ArrayLike, gradient: bool) -> Tensor:
         points = self._checked(given)
         size = _TILE.get(points.device.type, _ACCELERATOR_TILE)
-        size *= 6 if len(points) > _DENSE and not gradient else 1
         if len(points) == 0:
             return points.new_zeros(4 if gradient else 1, 0)
         if len(points) <= size:
@@ -69,7 +69,11 @@ class Field(ABC):
 
         points = points.T.contiguous()
         order = _z_order(points.detach())
-        tiles = points.gather(1, order.expand(3, -1)).split(size, dim=1)
+        points = points.gather(1, order.expand(3, -1))
+        if len(order) > _DENSE and not gradient:
+            low, high = points.detach().unfold(1, _LARGER * size, _LARGER * size).aminmax(dim=2)
+            size *= _LARGER if (high - low).amax(dim=0).median() < _COMPACT else 1
+        tiles = points.split(size, dim=1)
         result = points.new_empty(4 if gradient else 1, len(order))
         if torch.is_grad_enabled() and any(t.requires_grad for t in (points, *self._tensors)):
             # Recomputing each tile on the way back keeps the memory of derivatives bounded too.
