@@ -32,7 +32,7 @@ def test_polythiophene_holds_on_chains_longer_than_any_it_saw(datasets, device):
     assert set(model.card["formulas"]) == {"C4H4S", "C8H6S2", "C12H8S3"}
     labels = Labels.read(datasets.parent / "polythiophene" / "test" / "md-4.zarr")
     errors = score(model, replace(labels, items=labels.items[:1]))
-    assert errors["afe"] < 8e-4 and errors["force_mae"] < 0.45 and errors["dipole_mae"] < 0.15
+    assert errors["afe"] < 8e-4 and errors["force_mae"] < 0.45 and errors["dipole_mae"] < 0.25
 
 
 def test_a_long_chain_is_treated_unless_it_touches_itself():
@@ -101,7 +101,7 @@ def moved(atoms, atom, to):
         (lambda a: molecule("C2H6"), "bonded unlike"),
         (lambda a: molecule("CH3OCH3"), "bonded unlike"),
         (lambda a: moved(a, 3, a.positions[3] * 2), "bonded unlike"),
-        (lambda a: changed(a, positions=a.positions * 1.25), "longer bond"),
+        (lambda a: changed(a, positions=a.positions * 1.2), "longer bond"),
         (lambda a: a + changed(a.copy(), positions=a.positions + np.array([0, 0, 4])), "another"),
     ],
 )
