@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ def read_frames(
         raise ValueError(f"it is past the limit of {MOST_BYTES >> 20} MB")
     with path.open(encoding="utf-8-sig") as file:
         lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
-        for number, count in lines:
+        for number, count in chain([next(lines, (1, ""))], lines):  # an empty file is no frame
             size = int(count) + 1 if count.strip().isdigit() else 0
             rows = [line for _, line in islice(lines, size)]
             if not 0 < size == len(rows):
