@@ -18,9 +18,11 @@ MAY_IMPORT = {
 }
 
 
-def imports(package):
+def imports(package, but=()):
     found = set()
     for source in (PACKAGES / package.replace("_", "-") / "src").rglob("*.py"):
+        if {source.name, source.parent.name} & set(but):
+            continue
         for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 found |= {alias.name for alias in node.names}
@@ -35,7 +37,8 @@ def test_imports_point_down(package):
     assert found & set(MAY_IMPORT) <= MAY_IMPORT[package]
     assert "pickle" not in found
     assert package == "sim_data" or not found & {"pyscf", "openmm"}
-    assert package not in ("spectra", "sim_data") or "torch" not in found
+    light = imports(package, but=["tensors", "replicas.py"])  # sim-data's torch is an extra
+    assert package not in ("spectra", "sim_data") or "torch" not in light
 
 
 @pytest.mark.parametrize("package", ["densnet", "cdft", "spectra", "sim_data"])

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import cdft
-from cdft.functionals.base import GridFunctional
 from cdft.functionals.hard_spheres import hard_sphere_energy
+from cdft.functionals.on_grid import GridFunctional
 from cdft.storage import create
 
 

@@ -1,13 +1,9 @@
-import json
-
 import numpy as np
 import pytest
-import torch
 
 import cdft
-import sim_data
 from cdft.cli import main
-from cdft.functionals.base import GridFunctional
+from cdft.functionals.on_grid import GridFunctional
 from cdft.storage import create
 from cdft.training.balance import Example, imbalances
 from cdft.training.examples import Field
@@ -92,28 +88,3 @@ def test_training_on_a_file_recovers_the_model_that_wrote_it(fluid, tmp_path):
         cdft.load(tmp_path / "model"), grid, state.potential, 1.4, chemical_potential=-2
     )
     np.testing.assert_allclose(again.density, state.density, atol=0.01)
-
-
-def test_learning_resumes_and_leaves_a_tested_model(tmp_path, monkeypatch):
-    pytest.importorskip("numba")
-    from cdft import learning
-
-    monkeypatch.setattr(learning, "_TRAINING", {"planar": (0.0, 1000, 8)})
-    monkeypatch.setattr(learning, "_TESTS", {"planar": (0.0, 1000, 4)})
-    monkeypatch.setattr(learning, "_LEAST_TRAINING", 3)
-    request = ["wca", "wca:sigma=1.1"], tmp_path, (1.5, 2.0), 0.01
-
-    def interrupt(message):
-        if "training" in message:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        cdft.learn(*request, workers=1, log=interrupt)
-    with pytest.raises(FileExistsError, match="other input"):
-        cdft.learn(*request, seed=1)
-    messages = []
-    model = cdft.learn(*request, workers=1, log=messages.append)
-    assert not any("train/" in message for message in messages)
-    assert model.fluid == sim_data.read_fluid(request[0])
-    torch.testing.assert_close(cdft.load(tmp_path).state_dict(), model.state_dict())
-    assert json.loads((tmp_path / "report.json").read_text())["rmse_median"] < 0.05

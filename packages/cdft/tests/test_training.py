@@ -1,14 +1,17 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
 
 import cdft
 from cdft.cli import main
-from cdft.functionals.base import GridFunctional
+from cdft.functionals.on_grid import GridFunctional
 from cdft.training import fit
 from cdft.training.balance import Example, imbalances, response_loss
 from cdft.training.examples import Field
 from cdft.training.uniform import States
+from sim_data import checkpoints
 from sim_data.fields import geometries
 
 
@@ -43,7 +46,7 @@ def test_noise_does_not_bias_the_loss_of_an_exact_model(fluid):
     def loss(pair):
         field = Field(grid, pair, state.potential.values, 1.5, state.chemical_potential)
         batch = [Example.prepare(field, GridFunctional(fluid, grid, 1.5), True)]
-        return response_loss(batch, imbalances(fluid, [batch])[0]).item()
+        return response_loss(batch, imbalances(fluid, [batch])[0], coarse=True).item()
 
     assert abs(loss(halves)) < 0.1 * loss(halves[[0, 0]])
 
@@ -101,7 +104,7 @@ def test_too_few_uniform_states_are_refused(shard, tmp_path):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeypatch):
-    recipe, step = cdft.Recipe(steps=12), fit._Run.step
+    recipe, step = cdft.Recipe(steps=12), fit.Objective.__call__
     whole = cdft.train(shard, tmp_path / "whole", recipe)
     taken = []
 
@@ -109,14 +112,31 @@ def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeyp
         taken.append(arguments[1])
         if len(taken) == 8:
             raise KeyboardInterrupt
-        step(*arguments)
+        return step(*arguments)
 
-    monkeypatch.setattr(fit._Run, "step", interrupt_once)
+    monkeypatch.setattr(fit.Objective, "__call__", interrupt_once)
+    monkeypatch.setattr(checkpoints, "_LATEST", 0)
     with pytest.raises(KeyboardInterrupt):
-        cdft.train(shard, tmp_path / "cut", recipe, checkpoint_every=5)
+        cdft.train(shard, tmp_path / "cut", recipe)
     with pytest.raises(FileExistsError, match="other data or settings"):
         cdft.train(shard, tmp_path / "cut", cdft.Recipe(steps=13))
     assert main(["train", str(shard), "-o", str(tmp_path / "cut"), "--steps", "12"]) == 0
-    assert taken[8] == 5
+    assert taken[8] == 7
     torch.testing.assert_close(cdft.load(tmp_path / "cut").state_dict(), whole.state_dict())
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut", "whole"]
+
+
+def test_ten_times_the_fields_take_no_more_memory(datasets):
+    shards = sorted((datasets / "train").glob("cubic-*.zarr"))[:1]
+
+    def peak(copies):
+        tracemalloc.start()
+        fit.Objective(*fit._untrained(shards * copies, cdft.Recipe(), None)[:2], None)
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    size = sum(field.halves.nbytes for field in cdft.read_fields(shards))
+    peak(1)  # imports and caches
+    assert peak(10) - peak(1) < size

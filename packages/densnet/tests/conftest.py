@@ -6,13 +6,6 @@ import torch
 import densnet
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DENSNET_CACHE", str(tmp_path_factory.mktemp("compiled")))
-        yield
-
-
 @pytest.fixture(scope="session")
 def datasets():
     return Path(__file__).parents[2] / "sim-data" / "datasets" / "ethanol"

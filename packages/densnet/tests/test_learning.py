@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -60,25 +59,6 @@ def test_exploration_survives_replicas_that_blow_up():
     model = densnet.load("ethanol", extrapolate=True)
     assert len(explore(model, [model.example()], 300, 2, 0)) == 2
     assert len(explore(model, [model.example()], 100_000, 2, 0)) == 0
-
-
-def test_learning_resumes_and_leaves_a_model_a_report_and_a_spectrum(tmp_path, capsys):
-    pytest.importorskip("rdkit"), pytest.importorskip("tblite")
-
-    def interrupt(message):
-        if "validation" in message:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        densnet.learn("F", tmp_path, 0.01, method=sim_data.Method(basis="6-31g"), log=interrupt)
-    options = ["-o", str(tmp_path), "--minutes", "0.01", "--basis", "6-31g", "--workers", "1"]
-    assert main(["learn", "F", *options]) == 0
-    assert "round 0" not in capsys.readouterr().out
-    report = json.loads((tmp_path / "report.json").read_text())
-    assert report["rounds"] == 2 and report["test"]["afe"] < 0.01
-    found = densnet.evaluate(densnet.load(tmp_path), tmp_path / "data" / "test", fitting=False)
-    assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
-    assert (tmp_path / "spectrum.png").exists()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ from ase.md.verlet import VelocityVerlet
 from numpy.testing import assert_allclose
 
 import densnet
-from densnet.md import record
+import sim_data
+from densnet.md import blocks, record, system
+from sim_data import checkpoints
 
 
 def frame(run, replica, index):
@@ -46,6 +48,17 @@ def test_the_neighbour_table_follows_moving_molecules(device, ethanol):
     assert_allclose(run.potential_energy[:, -1], [each.energy for each in last], atol=1e-4)
 
 
+@pytest.mark.parametrize("skin", [2.0, 0.01])
+def test_a_table_kept_for_a_whole_block_changes_nothing(skin, monkeypatch):
+    """That is how an accelerator runs. With the thin skin, every block has to be repeated."""
+    request = densnet.load("polythiophene"), sim_data.oligothiophene(4), 600, 12
+    checked = densnet.simulate(*request, replicas=1, warm_up=4, ensemble="langevin")
+    monkeypatch.setattr(blocks, "_trusts", lambda _: True)
+    monkeypatch.setattr(system, "_WIDE_SKIN", skin)
+    trusted = densnet.simulate(*request, replicas=1, warm_up=4, ensemble="langevin")
+    xr.testing.assert_allclose(trusted, checked, rtol=0, atol=1e-4 if skin > 1 else 0)
+
+
 def test_an_interrupted_run_resumes_to_the_same_result(ethanol, tmp_path, monkeypatch):
     model = densnet.load("ethanol")
     settings = {"steps": 70, "replicas": 2, "warm_up": 5, "ensemble": "langevin", "sample_every": 2}
@@ -58,7 +71,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(ethanol, tmp_path, monkey
         add(self, step, state)
 
     places = {"output": tmp_path / "run.zarr", "trajectories": tmp_path / "frames"}
-    monkeypatch.setattr(record, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_LATEST", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(record.Record, "add", add_then_stop)
         densnet.simulate(model, ethanol(), **settings, **places)

@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import ase
 import numpy as np
@@ -144,14 +143,16 @@ def test_compiled_code_agrees_at_every_size(ethanol):
 
 
 def test_a_long_job_runs_without_a_compiler(tmp_path, monkeypatch):
+    monkeypatch.delenv("DENSNET_COMPILE")
     monkeypatch.setenv("CXX", str(tmp_path / "missing"))
     monkeypatch.setenv("DENSNET_CACHE", str(tmp_path))
     script = (
         "import densnet; m = densnet.load('ethanol');"
-        "assert not m.engine.choose(9, calls=10**6); print(m.predict(m.example()).energy)"
+        "assert not m.engine.choose(m.batch([m.example()])[0], calls=10**6);"
+        "print(m.predict(m.example()).energy)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert "going on without compiled code" in done.stderr
-    assert float(done.stdout) < -4000 and not list(Path(tmp_path).glob("*.pt2"))
+    assert float(done.stdout) < -4000 and not list(tmp_path.iterdir())

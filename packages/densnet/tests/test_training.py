@@ -13,10 +13,10 @@ import gto_basis
 import sim_data
 from densnet.cli import main
 from densnet.labels import Labels
-from densnet.training import stages
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
-from sim_data.soap import Soap
+from sim_data import checkpoints
+from sim_data.tensors.soap import Soap
 
 SMALL = densnet.Architecture(channels=8, messages=4, density_layers=2, energy_layers=1)
 
@@ -59,7 +59,7 @@ def test_an_interrupted_run_ends_with_the_same_weights(labels, tmp_path, monkeyp
         next(calls)
         return call(*arguments)
 
-    monkeypatch.setattr(stages, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_LATEST", 0)
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
         patch.setattr(loss, "__call__", three_steps)
         train("resumed")
@@ -83,7 +83,7 @@ def test_the_papers_basis_learns_and_keeps_its_laws(labels, device, tmp_path, ba
 
     model, atoms = densnet.load(tmp_path / "m", device=device, dtype=torch.float64), molecule("H2O")
     graph, positions = model.batch([atoms, molecule("H2")])
-    learned = model.network.correction(graph, positions).on_atoms
+    learned = model.network.correction(graph, positions, graph.kinds[:0]).on_atoms
     charges = graph.sum(learned.site_charges()).cpu()
     assert_allclose(charges, [0, 0] if delta else [10, 2], atol=1e-10)
     fixed = learned.exponents == model.network.density.exponents[graph.kinds]
@@ -102,8 +102,8 @@ def test_stored_slopes_give_the_loss_and_gradient_of_the_whole_network(datasets,
     model, data = densnet.load("ethanol", device=device), Labels.read(datasets / "validation")
     weights = list(model.network.energy.requires_grad_().parameters())
     losses = [EnergyLoss(model, data, densnet.Recipe(energy_steps=n)) for n in (1, 1000)]
-    assert [loss.stored for loss in losses] == [None, {}]
-    values = [loss(np.array([3, 1]), None) for loss in losses]
+    assert [loss.stored is None for loss in losses] == [True, False]
+    values = [loss(np.array([3, 1]), slice(None), None) for loss in losses]
     torch.testing.assert_close(*values, rtol=1e-3, atol=0)
     whole, short = (torch.cat([g.ravel() for g in torch.autograd.grad(v, weights)]) for v in values)
     assert (whole - short).norm() < 0.02 * whole.norm()
@@ -138,7 +138,7 @@ def test_soap_solves_an_ill_conditioned_problem(device):
     matrix = torch.logspace(0, -1.25, 8, device=device)[:, None] * turn
     target = torch.randn(8, 5, generator=generator).to(device)
     weights = torch.zeros_like(target, requires_grad=True)
-    optimiser = Soap([weights], 0, torch)
+    optimiser = Soap([weights], 0)
     for step in range(600):
         loss = (matrix @ (weights - target)).square().sum()
         optimiser.step(torch.autograd.grad(loss, weights), 0.1 * (1 - step / 600))

@@ -4,9 +4,9 @@ import xarray as xr
 from scipy import integrate
 
 import sim_data
-from sim_data import FluidSystem, SampleRejected, sample_field
+from sim_data import Fluid, FluidSystem, Mie, SampleRejected, sample_field
 from sim_data.cli import main
-from sim_data.fields import geometries
+from sim_data.fields import geometries, pairs, sampler
 from sim_data.fields.potentials import Distance, Gaussian, Hard, Potential, Term, TwelveSix
 
 pytest.importorskip("numba")
@@ -84,6 +84,45 @@ def test_both_engines_give_the_same_field(loading):
     openmm = sample_field(system, 8000, engine="openmm", platform="Reference")
     assert np.ptp(compiled.density) > 0.2
     np.testing.assert_allclose(openmm.density, compiled.density, atol=0.04)
+
+
+TORCH_CASES = {
+    "fixed N": FluidSystem(WELL, (10, 1, 1), 1.6, 24),
+    "a hard wall": FluidSystem(
+        Potential((5, 5, 5), (Term(PLANE, Hard(), 1.2),)), (10, 1, 1), 2.0, None, -4.0
+    ),
+    "a mixture": FluidSystem(
+        (WELL, Potential((5.0, 5.0, 5.0))),
+        (10, 1, 1),
+        2.0,
+        None,
+        (-6.5, -5.5),
+        False,
+        Fluid(Mie(), Mie(sigma=0.9, epsilon=0.6)),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TORCH_CASES)
+def test_copies_on_a_device_give_the_field_of_one_long_run(case, device, monkeypatch):
+    monkeypatch.setattr(sampler, "_EACH_COPY", 400)
+    monkeypatch.setattr(sampler, "_FORGETTING", 400)
+    one = sample_field(TORCH_CASES[case], 200_000)
+    many = sample_field(TORCH_CASES[case], 19_200, engine="torch", device=device)
+    np.testing.assert_allclose(many.density, one.density, rtol=0.1, atol=0.01)
+    assert many.density.mean() == pytest.approx(one.density.mean(), rel=0.03)
+    np.testing.assert_allclose(many.particle_variance, one.particle_variance, rtol=0.25)
+
+
+def test_a_dense_short_ranged_fluid_has_the_pressure_of_its_hard_spheres():
+    """No pair may slip past the neighbour list into the other's core."""
+    pair = Mie.wca()
+    state = sim_data.sample_state(
+        FluidSystem(EMPTY, (1, 1, 1), 1.5, 110, fluid=Fluid(pair)), 20_000
+    )
+    packing = np.pi / 6 * state["density"] * (pairs.diameter(pair, 1.5) / 0.975) ** 3
+    carnahan_starling = (1 + packing + packing**2 - packing**3) / (1 - packing) ** 3
+    assert state["pressure"] == pytest.approx(1.5 * state["density"] * carnahan_starling, rel=0.04)
 
 
 def test_a_crystal_and_an_overfull_pore_are_rejected():

@@ -20,7 +20,7 @@ def write(path, tasks, log, failing=None):
         return {"values": np.full(n, n)}
 
     common = xr.Dataset({"shared": ("j", [1, 2])}, attrs={"seed": 7})
-    return write_shard(path, SCHEMA, work, tasks, identity=tasks, common=common, workers=1)
+    return write_shard(path, SCHEMA, work, tasks, identity=tasks, common=lambda: common, workers=1)
 
 
 def test_an_interrupted_job_resumes_without_repeating_work(tmp_path):

@@ -1,9 +1,11 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import sim_data
+from sim_data.spill import Spill
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -67,3 +69,23 @@ def test_damaged_settings_are_found(model, text):
     (model / "model.json").write_text(json.dumps(header) if text is None else text)
     with pytest.raises(ValueError, match="damaged"):
         sim_data.read_model(model, "toy", 2)
+
+
+def test_a_second_writer_is_refused_and_a_dead_one_is_cleared_away(tmp_path):
+    (tmp_path / ".draft-out" / "half").mkdir(parents=True)
+    with sim_data.atomic_path(tmp_path / "out") as draft:
+        draft.write_text("first")
+        with pytest.raises(FileExistsError, match="another running job"):
+            sim_data.atomic_path(tmp_path / "out").__enter__()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_spill_gives_back_its_rows_and_holds_none():
+    spill = Spill()
+    tracemalloc.start()
+    for key in range(40):
+        spill[key] = np.full((500, 500), key).T, "name", np.zeros((0, 3))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * 8 * 500**2
+    np.testing.assert_equal(spill.get(7, None), [np.full((500, 500), 7), "name", np.zeros((0, 3))])

@@ -1,4 +1,4 @@
-"""Signals with known spectra, and the means to damage files."""
+"""Signals with known spectra."""
 
 import numpy as np
 import pytest
@@ -30,20 +30,3 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
-
-
-@pytest.fixture(scope="session")
-def damaged():
-    """Seeded copies of a text, each cut short or with a few characters lost, added or changed."""
-
-    def copies(text, count):
-        rng = np.random.default_rng(0)
-        pieces = [*'\n\t ,;.-+#"=$?@[](){}eE09Ss%|', "", "nan", "1e999", "\n\n", "##END=\n"]
-        for i in range(count):
-            copy = text[: rng.integers(len(text))] if i % 4 == 0 else text
-            for _ in range(i % 4):
-                at = rng.integers(len(copy))
-                copy = copy[:at] + rng.choice(pieces) + copy[at + rng.choice([0, 1, 1, 12]) :]
-            yield copy
-
-    return copies

@@ -8,6 +8,8 @@ from .correlation import correlate, kernel_spectra
 from .invariants import Invariants, monomial_exponents
 from .stencil import Stencil
 
+_CHUNK = 4096  # voxels at a time, to stay in the cache
+
 
 class Features(nn.Module):
     """Invariants of ``A[c, r, l](g) = sum_q field[c](g + q) weight[r](q) qx^lx qy^ly qz^lz``.
@@ -57,4 +59,7 @@ class Features(nn.Module):
 
     def forward(self, field: Tensor) -> Tensor:
         """(..., channels, x, y, z) to (..., count, x, y, z)."""
-        return self.invariants(self.moments(field))
+        moments = self.moments(field).flatten(-3)
+        parts = moments.split(_CHUNK if field.is_cpu else moments.shape[-1], dim=-1)
+        found = torch.cat([self.invariants(part, dim=-2) for part in parts], dim=-1)
+        return found.unflatten(-1, field.shape[-3:])

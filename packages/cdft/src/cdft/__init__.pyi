@@ -11,6 +11,7 @@ from .bulk import phase_diagram as phase_diagram
 from .bulk import pressure as pressure
 from .bulk import spinodal as spinodal
 from .functionals.base import Functional as Functional
+from .functionals.compiled import compile_functional as compile_functional
 from .grid import Grid as Grid
 from .interfaces import Interface as Interface
 from .interfaces import interface as interface
@@ -35,6 +36,7 @@ from .structure import c2 as c2
 from .structure import excess_free_energy as excess_free_energy
 from .structure import potential_from_density as potential_from_density
 from .structure import structure_factor as structure_factor
+from .sweeps import sweep as sweep
 from .training.balance import balance_loss as balance_loss
 from .training.examples import read_fields as read_fields
 from .training.fit import Recipe as Recipe

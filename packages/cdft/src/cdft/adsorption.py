@@ -1,21 +1,26 @@
 """Adsorption isotherms, with hysteresis."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 import torch
 import xarray as xr
 
+from sim_data.pools import spread
+
 from .bulk import Isotherm, bulk_density, pressure
 from .external import External, voxel_potential
-from .functionals.base import CORES, Functional, GridFunctional
+from .functionals.base import Functional
+from .functionals.on_grid import CORES, GridFunctional
 from .grid import Grid
 from .implicit import solve_linear
 from .minimiser import Problem
 from .solver import Equilibrium, solve
 
 BRANCHES = ["adsorption", "desorption", "equilibrium"]
+_MOST_HELD = 2**27  # voxels in all the states of one branch
 _DISTINCT = 0.02  # branches whose loadings differ by this share are different states
 
 
@@ -25,19 +30,23 @@ def isotherm(
     potential: External,
     temperature: float,
     chemical_potentials: Sequence[float],
+    *,
+    executor: Executor | None = None,
 ) -> xr.Dataset:
     """Follow the loading up through the chemical potentials, and down again.
 
     ``particles``, ``excess`` and ``grand_potential`` have the branches "adsorption", "desorption"
     and "equilibrium". The excess leaves out bulk fluid in the accessible volume, taken as the
     integral of min(1, exp(-V / T)). ``attrs["transitions"]`` lists where the branches cross.
+    Each state starts from the last, so an ``executor`` gets just two tasks: see `sweep` for more.
     """
     mus = np.unique(np.asarray(chemical_potentials, dtype=float))
     if not len(mus):
         raise ValueError("give at least one chemical potential")
+    check_held(grid, len(mus))
     bulk = np.array([bulk_density(fluid, mu, temperature) for mu in mus])
     energy = voxel_potential(potential, grid, temperature).numpy(force=True)
-    states = branches(fluid, grid, energy, temperature, mus)
+    states = branches(fluid, grid, energy, temperature, mus, executor)
     up, down = map(_table, states)
     particles, omega = np.stack([up, down, np.where(up[1] <= down[1], up, down)], axis=1)
     accessible = float(np.exp(-np.maximum(energy, 0) / temperature).sum()) * grid.voxel_volume
@@ -57,29 +66,38 @@ def isotherm(
     return xr.Dataset(variables, coords, {**attrs, "transitions": transitions(mus, *states)})
 
 
+def check_held(grid: Grid, states: int) -> None:
+    if states * np.prod(grid.shape, dtype=float) > _MOST_HELD:
+        raise ValueError(
+            f"{states} states of this grid are past the limit of {_MOST_HELD:,} voxels"
+        )
+
+
 def branches(
-    fluid: Functional, grid: Grid, energy: np.ndarray, temperature: float, mus: np.ndarray,
+    fluid: Functional,
+    grid: Grid,
+    energy: np.ndarray,
+    temperature: float,
+    mus: np.ndarray,
+    executor: Executor | None,
     tolerance: float = 1e-4,
-) -> tuple[list[Equilibrium], list[Equilibrium]]:  # fmt: skip
+) -> tuple[list[Equilibrium], list[Equilibrium]]:
     """The states on the way up and on the way down. Where those agree, they are one object."""
-
-    def after(mu: float, *before: Equilibrium) -> Equilibrium:
-        options: dict[str, Any] = {
-            "initial": _extrapolated(mu, before) if before else None,
-            "tolerance": tolerance,
-        }
-        return solve(fluid, grid, energy, temperature, chemical_potential=float(mu), **options)
-
-    up: list[Equilibrium] = []
-    for mu in mus:
-        up.append(after(mu, *up[-2:]))
+    follow = partial(_follow, partial(solve, fluid, grid, energy, temperature, tolerance=tolerance))
     if not Isotherm(fluid, temperature).is_soft:  # far above the critical point, nothing condenses
+        (up,) = spread(follow, [mus], executor)
         return up, up
-    down = [after(mus[-1])]
-    for mu in mus[-2::-1]:
-        down.append(after(mu, down[-1]))
+    up, down = spread(follow, [mus, mus[::-1]], executor)
     pairs = zip(up, down[::-1], strict=True)
     return up, [a if abs(b.particles / a.particles - 1) < 10 * tolerance else b for a, b in pairs]
+
+
+def _follow(solve_at: Callable[..., Equilibrium], mus: np.ndarray) -> list[Equilibrium]:
+    states: list[Equilibrium] = []
+    for mu in mus.tolist():
+        initial = _extrapolated(mu, states[-2:]) if states else None
+        states.append(solve_at(chemical_potential=mu, initial=initial))
+    return states
 
 
 def differential_energies(
@@ -107,7 +125,7 @@ def differential_energies(
 def _extrapolated(mu: float, before: Sequence[Equilibrium]) -> np.ndarray:
     """The last density, moved on as between the last two, but only where it is thin."""
     last, density = before[-1], before[-1].density.values
-    if len(before) < 2:
+    if len(before) < 2 or mu < last.chemical_potential:
         return density
     first, levels = before[-2], [state.chemical_potential for state in before[-2:]]
     behind, ahead = np.diff([*levels, mu]) / last.temperature

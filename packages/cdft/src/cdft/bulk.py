@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 import xarray as xr
-from scipy.optimize import brentq
 
 from .functionals.base import Functional
 from .validity import OutOfRangeError
 
 _POINTS = 512
+_NEWTON_STEPS = 3
 _SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
 
 
@@ -63,10 +63,11 @@ def bulk_density(fluid: Functional, chemical_potential: float, temperature: floa
             f"a chemical potential of {chemical_potential:g} needs a density past the model's "
             f"{curve.density[-1]:.3g} at temperature {temperature:g}"
         )
-    liquid = (
-        curve.has_loop and chemical_potential > coexistence(fluid, temperature).chemical_potential
-    )
-    return curve.refined(target, liquid)
+    phases = np.array([curve.estimate(target, liquid) for liquid in (False, True)]).clip(1e-300)
+    mus, pressures, stiffness = curve.at(phases)
+    stable = int((pressures + phases * (target - mus)).argmax())  # the lower grand potential
+    step = np.clip((target - mus[stable]) / max(stiffness[stable], 1e-6), -2e-3, 2e-3)
+    return float(min(phases[stable] * math.exp(step), curve.density[-1]))
 
 
 def density_at_pressure(fluid: Functional, pressure_: Any, temperature: float) -> Any:
@@ -113,24 +114,31 @@ def coexistence(fluid: Functional, temperature: float) -> Coexistence:
     curve = Isotherm(fluid, temperature)
     (_, vapour_end), (_, liquid_start) = curve.loop_ends()
 
-    def pressure_gap(mu: float) -> float:
-        phases = [curve.refined(mu, liquid) for liquid in (True, False)]
-        return -float(np.diff(pressure(fluid, phases, temperature))[0])
-
-    low, high = curve.mu[liquid_start], min(curve.mu[vapour_end], curve.mu[-1])
-    if not (low < high and pressure_gap(low) < 0 < pressure_gap(high)):
+    mus = np.linspace(curve.mu[liquid_start], min(curve.mu[vapour_end], curve.mu[-1]), _POINTS)
+    vapour, liquid = (
+        np.interp(mus, curve.mu[rows], curve.pressure[rows])
+        for rows in (slice(vapour_end + 1), slice(liquid_start, None))
+    )
+    if not (mus[0] < mus[-1] and liquid[0] < vapour[0] and liquid[-1] > vapour[-1]):
         raise OutOfRangeError(
             f"coexistence at temperature {temperature:g} cannot be resolved: it is too near the "
             "critical point, or the liquid is denser than the model's range"
         )
-    mu = brentq(pressure_gap, low, high, xtol=1e-7)
-    liquid, vapour = curve.refined(mu, True), curve.refined(mu, False)
-    saturation = float(pressure(fluid, vapour, temperature))
-    return Coexistence(temperature, liquid, vapour, saturation, mu * temperature)
+    mu = float(np.interp(0, liquid - vapour, mus))
+    phases = np.array([curve.estimate(mu, dense) for dense in (False, True)])
+    for _ in range(_NEWTON_STEPS):  # on each branch, dp = rho dmu
+        own, pressures, stiffness = curve.at(phases)
+        mu = float(np.diff(phases * own - pressures)[0] / np.diff(phases)[0])
+        saturation = float(pressures[0] + phases[0] * (mu - own[0]))
+        phases = phases * np.exp(((mu - own) / stiffness.clip(1e-6)).clip(-0.01, 0.01))
+    dense, dilute = np.minimum(phases[::-1], curve.density[-1]).tolist()
+    return Coexistence(temperature, dense, dilute, saturation * temperature, mu * temperature)
 
 
 def critical_point(fluid: Functional) -> CriticalPoint:
     """Where the van der Waals loop closes. It is a mean-field point, with classical exponents."""
+    from scipy.optimize import brentq
+
     low, high = fluid.trained.temperatures[0], fluid.trained.temperatures[-1]
     if not Isotherm(fluid, low).has_loop or Isotherm(fluid, high).has_loop:
         raise OutOfRangeError(f"the model has no critical point between {low:g} and {high:g}")
@@ -157,15 +165,18 @@ def phase_diagram(fluid: Functional, temperatures: Sequence[float] | None = None
 
 
 class Isotherm:
-    """mu / T and the stiffness (dp/drho) / T, tabulated over the model's range of density."""
+    """mu / T, p / T and the stiffness (dp/drho) / T, over the model's range of density."""
 
     def __init__(self, fluid: Functional, temperature: float) -> None:
         self.fluid, self.temperature = fluid, temperature
         self.density = np.linspace(1e-3, 1, _POINTS) ** 2 * fluid.trained.densest(temperature)
-        _, slope, curvature = _derivatives(fluid, self.density, np.array([temperature]))
-        self.mu, self.stiffness = np.log(self.density) + slope, 1 + self.density * curvature
+        self.mu, self.pressure, self.stiffness = self.at(self.density)
         self.unstable = np.flatnonzero(self.stiffness < 0)
         self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < _SOFT
+
+    def at(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        phi, slope, curvature = _derivatives(self.fluid, rho, np.array([self.temperature]))
+        return np.log(rho) + slope, rho + rho * slope - phi, 1 + rho * curvature
 
     def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The rows just inside and just outside the loop, at each of its ends."""
@@ -188,15 +199,6 @@ class Isotherm:
             )
         dilution = 0 if liquid else min(mu - self.mu[0], 0)
         return math.exp(np.interp(mu, self.mu[rows], np.log(self.density[rows])) + dilution)
-
-    def refined(self, mu: float, liquid: bool) -> float:
-        """`estimate`, after a Newton step."""
-        rho = max(self.estimate(mu, liquid), 1e-300)
-        _, slope, curvature = _derivatives(
-            self.fluid, np.array([rho]), np.array([self.temperature])
-        )
-        step = (mu - math.log(rho) - slope[0]) / max(1 + rho * curvature[0], 1e-6)
-        return min(rho * math.exp(np.clip(step, -2e-3, 2e-3)), float(self.density[-1]))
 
 
 def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> list[np.ndarray]:

@@ -1,12 +1,11 @@
 """The ``cdft`` command: its arguments. `cdft.commands` does the work, and loads only when run."""
 
 import argparse
-import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sim_data.console import run_command
+from sim_data.console import add_pool, deferred, run_command
 from sim_data.fields.commands import PAIR_HELP
 
 
@@ -16,11 +15,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    solve = _command(commands, "solve", "the equilibrium density in a pore or around solutes")
+    solve = _command(
+        commands, "confined:solve", "the equilibrium density in a pore or around solutes"
+    )
     _geometry(solve)
     _loading(solve)
 
-    isotherm = _command(commands, "isotherm", "adsorption and desorption in a pore")
+    sweep = _command(
+        commands, "confined:sweep", "the stable state at many temperatures and chemical potentials"
+    )
+    _geometry(sweep, nargs="+", required=True, help="one or more")
+    _range(sweep, "--chemical-potential", (-5.0, -2.0, 16))
+    sweep.add_argument("--densities", action="store_true", help="store every density too")
+
+    isotherm = _command(commands, "confined:isotherm", "adsorption and desorption in a pore")
     _geometry(isotherm)
     _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
     add = isotherm.add_argument_group(
@@ -33,44 +41,58 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
     add("--density-at", type=float, help="the pressure of the cube and VTK files (the highest)")
 
-    selectivity = _command(commands, "selectivity", "how a pore separates a binary mixture")
+    selectivity = _command(
+        commands, "confined:selectivity", "how a pore separates a binary mixture"
+    )
     _geometry(selectivity)
     add = selectivity.add_argument
     add("--affinity", type=float, default=1.0, help="B's potential over A's (default: 1)")
     add("--density", type=float, required=True, help="of both species in the reservoir")
     _range(selectivity, "--fraction", (0.1, 0.9, 9))
 
-    solvation = _command(commands, "solvation", "the free energy of putting a solute in the fluid")
+    solvation = _command(
+        commands, "confined:solvation", "the free energy of putting a solute in the fluid"
+    )
     _geometry(solvation)
     _range(solvation, "--chemical-potential", (-2.0, -2.0, 1))
 
-    invert = _command(commands, "invert", "the external potential that holds a given density")
+    invert = _command(
+        commands, "confined:invert", "the external potential that holds a given density"
+    )
     invert.add_argument("density", type=Path, help="a .npy file of voxel values along x, y and z")
     invert.add_argument("--lengths", type=float, nargs=3, required=True, help="of its box")
     invert.add_argument("--temperature", type=float, required=True)
     invert.add_argument("--chemical-potential", type=float, default=0.0, help="default: 0")
 
-    force = _command(commands, "force", "the force that the fluid puts between two colloids")
+    force = _command(
+        commands, "confined:force", "the force that the fluid puts between two colloids"
+    )
     _range(force, "--separation", (4.5, 9.0, 10))
     force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
     force.add_argument("--spacing", type=float, default=0.5, help="default: %(default)s")
     _loading(force)
 
-    phases = _command(commands, "phases", "the binodal, the spinodal and the critical point")
+    phases = _command(
+        commands, "uniform:phases", "the binodal, the spinodal and the critical point"
+    )
     phases.add_argument("--temperature", type=float, nargs="+", help="default: up to critical")
 
-    eos = _command(commands, "eos", "pressure, chemical potential and compressibility")
+    eos = _command(commands, "uniform:eos", "pressure, chemical potential and compressibility")
     eos.add_argument("--temperature", type=float, nargs="+", required=True)
     _range(eos, "--density", (0.02, 0.84, 42))
 
-    interface = _command(commands, "interface", "the liquid-vapour profile and surface tension")
+    interface = _command(
+        commands, "uniform:interface", "the liquid-vapour profile and surface tension"
+    )
     interface.add_argument("--temperature", type=float, required=True)
 
-    structure = _command(commands, "structure", "S(k) and c2(k) of the uniform fluid")
+    structure = _command(commands, "uniform:structure", "S(k) and c2(k) of the uniform fluid")
     structure.add_argument("--temperature", type=float, required=True)
     structure.add_argument("--density", type=float, required=True)
 
-    train = _command(commands, "train", "fit a functional; repeat the command to resume", False)
+    train = _command(
+        commands, "models:train", "fit a functional; repeat the command to resume", False
+    )
     train.add_argument(
         "data", type=Path, nargs="+", help="shards, folders of them, or .extxyz files"
     )
@@ -86,21 +108,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     ):
         train.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
 
-    learn = _command(commands, "learn", "simulate, train and test; repeat to resume", False)
+    learn = _command(commands, "models:learn", "simulate, train and test; repeat to resume", False)
     add = learn.add_argument
     add("pair", nargs="+", help=PAIR_HELP)
     add("-o", "--output", type=Path, required=True, help="a folder for the model and its data")
     add("--temperature", type=float, nargs=2, required=True, metavar=("LOW", "HIGH"))
     add("--minutes", type=float, default=30.0, help="the time budget (default: 30)")
     add("--seed", type=int, default=0)
-    add("--workers", type=int, help="cores to use (default: all)")
+    add_pool(learn)
+
+    build = _command(
+        commands, "models:compile_", "build a model's faster code, once, for later runs", False
+    )
+    build.add_argument("model", nargs="?", default="ljts", help="a name or a path (default: ljts)")
+
+    for command in (sweep, isotherm, selectivity, solvation, force):
+        add_pool(command, "just this one")
     return run_command(parser, argv)
 
 
 def _command(commands: Any, name: str, summary: str, uses_model: bool = True) -> Any:
-    def run(arguments: argparse.Namespace) -> None:
-        getattr(importlib.import_module("cdft.commands"), name)(arguments)
-
+    """``name`` is a module of `cdft.commands` and a function in it."""
+    run, name = deferred(f"cdft.commands.{name}"), name.partition(":")[2].rstrip("_")
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run, command=name)
     parser.add_argument("--device", default="cpu", help="a torch device (default: %(default)s)")
@@ -111,10 +140,11 @@ def _command(commands: Any, name: str, summary: str, uses_model: bool = True) ->
     return parser
 
 
-def _geometry(parser: argparse.ArgumentParser) -> None:
+def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:
     add = parser.add_argument
     add("potential", help="slit, gyroid, colloids, solute, or a .json, .npy or .extxyz file")
-    add("--temperature", type=float, help="needed for a file; otherwise 1.2 by default")
+    temperature.setdefault("help", "needed for a file; otherwise 1.2 by default")
+    add("--temperature", type=float, **temperature)
     add(
         "--spacing",
         type=float,

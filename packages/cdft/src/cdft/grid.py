@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 import xarray as xr
+from torch import Tensor
 
 from sim_data.fields.voxels import grid_shape
 
@@ -27,8 +29,8 @@ class Grid:
         if np.shape(self.lengths) != (3,) or not all(0 < side < math.inf for side in self.lengths):
             raise ValueError(f"lengths must be three positive numbers, got {self.lengths}")
         object.__setattr__(self, "lengths", tuple(map(float, self.lengths)))
-        if math.prod(self.shape) > MAX_VOXELS:
-            raise ValueError(f"a grid of {self.shape} is past the limit of {MAX_VOXELS:,} voxels")
+        if max(self.lengths) > MAX_VOXELS * self.spacing > 0 or math.prod(self.shape) > MAX_VOXELS:
+            raise ValueError(f"a grid on {self.lengths} is past the limit of {MAX_VOXELS:,} voxels")
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -57,6 +59,15 @@ class Grid:
         kx, ky, kz = map(np.fft.fftfreq, self.shape, self.steps)
         kz = kz[: len(kz) // 2 + 1]
         return 2 * np.pi * np.sqrt(kx[:, None, None] ** 2 + ky[:, None] ** 2 + kz**2)
+
+    def blur(self, width: float, like: Tensor) -> Tensor:
+        """A Gaussian of this width, as a filter (1, kx, ky, kz) for `cace_grid.correlate`."""
+        kx, ky, kz = (
+            2 * math.pi * torch.fft.fftfreq(count, step, dtype=like.dtype, device=like.device)
+            for count, step in zip(self.shape, self.steps, strict=True)
+        )
+        squares = kx[:, None, None] ** 2 + ky[:, None] ** 2 + kz[: len(kz) // 2 + 1] ** 2
+        return (-0.5 * width**2 * squares).clamp(min=-30).exp()[None]
 
     def label(self, values: Any, name: str, units: str) -> xr.DataArray:
         """Voxel values as a DataArray over x, y and z, and for a mixture first the species."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .minimiser import ConvergenceError, Preconditioner, Problem, State
+from .minimiser import ConvergenceError, Preconditioner, Problem, State, crowded
 
 _MAX_ITERATIONS = 500
 
@@ -62,7 +62,9 @@ def solve_linear(
 ) -> Tensor:
     """Conjugate gradients for A u = source, among the changes that keep N if it is fixed."""
     precondition = Preconditioner(problem)
-    precondition.follow(density)
+    smooth, crowding = crowded(density, problem.model)
+    precondition.follow(density, smooth, float(crowding))
+    floor = 1e-12 * float(density.sum())
     scale = source.abs().max().clamp(min=1e-30)
     solution, residual = torch.zeros_like(density), source / scale
     direction, previous, first = torch.zeros_like(density), 1.0, 0.0
@@ -72,7 +74,7 @@ def solve_linear(
         answer = precondition(residual)
         size = float((density * residual * answer).sum())
         first = first or size
-        if size <= tolerance**2 * first + 1e-12 * float(density.sum()):
+        if size <= tolerance**2 * first + floor:
             return solution * scale
         direction, previous = answer + size / previous * direction, size
         image = direction - problem.model.c2_product(density, density * direction)

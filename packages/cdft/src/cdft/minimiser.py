@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .functionals.base import GridFunctional
+from .functionals.on_grid import GridFunctional
 from .response import respond, smoothed, structure_filter, typical_density
 
 _MEMORY = 10
@@ -26,11 +26,13 @@ class State:
 
     log_density: Tensor
     density: Tensor
+    smooth: Tensor
     imbalance: Tensor  # local mu - mu
     chemical_potential: float
     energy: float  # the grand potential at fixed mu, the free energy at fixed N
     particles: float
     residual: float  # density-weighted RMS of the imbalance
+    crowding: float  # the density of the fullest regions
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,11 @@ class Problem:
     chemical_potential: float | None
 
     def check_range(self, state: State) -> None:
-        model, density = self.model, state.density.numpy(force=True)
-        fluid = model.functional
-        fluid.trained.check_field(density, model.grid, model.temperature, fluid.volumes)
+        model, fluid = self.model, self.model.functional
+        fluid.trained.check_field(state.density, model.grid, model.temperature, fluid.volumes)
 
     def state(self, log_density: Tensor) -> State:
+        """Its one read from the device brings all that an iteration decides by."""
         volume, open_ = self.model.grid.voxel_volume, self.external < math.inf
         log_density = torch.where(open_, log_density.clamp(min=_EMPTY), 2 * _EMPTY)
         if self.particles is not None:
@@ -64,10 +66,16 @@ class Problem:
         # A voxel counts with the larger of the density that it has and the one that it wants.
         weight = density * torch.exp((-imbalance).clamp(0, 40))
         residual = ((weight * imbalance.square()).sum() / weight.sum()).sqrt()
-        shift, *scalars = torch.stack([level, energy, total * volume, residual]).tolist()
-        return State(
-            log_density, density, imbalance, (self.chemical_potential or 0) + shift, *scalars
-        )
+        smooth, crowding = crowded(density, self.model)
+        shift, *scalars = torch.stack([level, energy, total * volume, residual, crowding]).tolist()
+        mu = (self.chemical_potential or 0) + shift
+        return State(log_density, density, smooth, imbalance, mu, *scalars)
+
+
+def crowded(density: Tensor, model: GridFunctional) -> tuple[Tensor, Tensor]:
+    """The `smoothed` density, and its value in the densest regions, which limit the step."""
+    smooth = smoothed(density, model)
+    return smooth, typical_density(smooth, density * smooth.clamp(min=1e-3) ** _EMPHASIS)
 
 
 class Preconditioner:
@@ -76,11 +84,8 @@ class Preconditioner:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.bulk_density = problem, math.inf
 
-    def follow(self, density: Tensor) -> None:
+    def follow(self, density: Tensor, smooth: Tensor, bulk_density: float) -> None:
         self.density = density
-        smooth = smoothed(density, self.problem.model)
-        # The densest regions are the stiffest, and limit the step.
-        bulk_density = typical_density(smooth, density * smooth**_EMPHASIS)
         if abs(bulk_density - self.bulk_density) > 0.05:
             self.bulk_density = bulk_density
             self.filter = structure_filter(self.problem.model, bulk_density, density)
@@ -108,7 +113,7 @@ def minimise(
             break
         if iteration % _RANGE_CHECK_EVERY == _RANGE_CHECK_EVERY - 1:  # spare a hopeless search
             problem.check_range(state)
-        precondition.follow(state.density)
+        precondition.follow(state.density, state.smooth, state.crowding)
         moved = _line_search(problem, state, -_newton_step(state, history, precondition))
         if moved is None and not history:
             break
@@ -153,7 +158,6 @@ def _newton_step(
 
 
 def _line_search(problem: Problem, state: State, step: Tensor) -> State | None:
-    slope = problem.model.grid.voxel_volume * float((state.density * state.imbalance * step).sum())
     rounding = 30 * torch.finfo(step.dtype).eps * (state.particles + abs(state.energy))
     ceiling = torch.log(1.5 * state.density + 0.15)
     length = 1.0
@@ -167,6 +171,9 @@ def _line_search(problem: Problem, state: State, step: Tensor) -> State | None:
             rise = problem.model.grid.voxel_volume * float(work.sum()) / 2
         if rise <= 0:
             return trial
+        slope = problem.model.grid.voxel_volume * float(
+            (state.density * state.imbalance * step).sum()
+        )
         parabola = -slope * length / (2 * (rise - slope * length)) if slope < 0 else 0.0
         length *= min(parabola, 0.5) if parabola > 0.1 else 0.1
     return None

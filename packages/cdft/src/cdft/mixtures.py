@@ -1,12 +1,16 @@
 """Binary mixtures: the uniform state, and how a pore separates the species."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import xarray as xr
 from numpy.typing import ArrayLike
+
+from sim_data.pools import spread
 
 from .external import External, species_potentials
 from .functionals.base import Functional
@@ -51,20 +55,22 @@ def selectivity(
     temperature: float,
     density: float,
     fractions: Sequence[float],
+    *,
+    executor: Executor | None = None,
 ) -> xr.Dataset:
     """A pore in contact with uniform mixtures of total ``density`` and these ``fractions`` of B.
 
-    The ``selectivity`` for B is N_B / N_A in the pore, over the same ratio outside.
+    The ``selectivity`` for B is N_B / N_A in the pore, over the same ratio outside. Each
+    fraction is one task for the ``executor``.
     """
     shares = np.asarray(fractions, dtype=float)
     if not (len(shares) and ((shares > 0) & (shares < 1)).all()):
         raise ValueError(f"fractions must lie between 0 and 1, got {shares.tolist()}")
     bulk = [uniform_mixture(fluid, [density * (1 - y), density * y], temperature) for y in shares]
     pressures, mus = zip(*bulk, strict=True)
-    energies = list(species_potentials(potentials, grid, temperature))
-    loading = np.array(
-        [solve(fluid, grid, energies, temperature, chemical_potential=mu).particles for mu in mus]
-    ).T
+    energies = species_potentials(potentials, grid, temperature).numpy(force=True)
+    work = partial(_loading, fluid, grid, energies, temperature)
+    loading = np.transpose(spread(work, mus, executor))
     ratio, both = loading[1] / loading[0] * (1 - shares) / shares, ("species", "fraction")
     variables = {
         "selectivity": ("fraction", ratio, {"units": "1"}),
@@ -74,3 +80,9 @@ def selectivity(
     }
     coords = {"fraction": shares, "species": ["A", "B"]}
     return xr.Dataset(variables, coords, {"temperature": temperature, "density": density})
+
+
+def _loading(
+    fluid: Functional, grid: Grid, energies: np.ndarray, temperature: float, mus: np.ndarray
+) -> np.ndarray:
+    return np.asarray(solve(fluid, grid, energies, temperature, chemical_potential=mus).particles)

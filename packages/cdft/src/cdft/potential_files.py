@@ -8,6 +8,7 @@ import numpy as np
 
 from sim_data.atomic import PathLike
 from sim_data.fields.potentials import Potential
+from sim_data.text import check_size
 
 from .grid import MAX_VOXELS, Grid
 from .voxel_files import MOST_BYTES, read_frames
@@ -28,16 +29,15 @@ def read_potential(
     kind = path.suffix.lower()
     if kind not in _MAX_BYTES:
         raise ValueError(f"{path} must end in one of {', '.join(_MAX_BYTES)}")
-    if path.stat().st_size > _MAX_BYTES[kind]:
-        raise ValueError(f"{path} is past the limit of {_MAX_BYTES[kind] >> 20} MB for {kind}")
+    check_size(path, _MAX_BYTES[kind])
     if (lengths is None) == (kind == ".npy"):
         raise ValueError("lengths are needed for a .npy file; the other kinds bring their own")
     if spacing is not None and kind != ".json":
         raise ValueError(f"{path} holds voxel values, so its spacing cannot be chosen")
+    if kind == ".json":
+        potential = Potential.read(path)
+        return Grid(potential.lengths, Grid.spacing if spacing is None else spacing), potential
     try:
-        if kind == ".json":
-            potential = Potential.from_json(path.read_bytes())
-            return Grid(potential.lengths, Grid.spacing if spacing is None else spacing), potential
         values, sides = _read_extxyz(path) if lengths is None else (_read_npy(path), lengths)
         grid = Grid(tuple(sides), float(np.divide(sides, values.shape).max()))
     except ValueError as error:
@@ -50,13 +50,12 @@ def read_potential(
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        values = np.lib.format.read_array(file)
+    values = np.lib.format.open_memmap(path, "r")  # so that a false header allocates nothing
     if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":
         raise ValueError(
             f"expected real numbers along x, y and z, got {values.dtype} {values.shape}"
         )
-    return values
+    return np.array(values)
 
 
 def _read_extxyz(path: Path) -> tuple[np.ndarray, Sequence[float]]:

@@ -5,29 +5,27 @@ from torch import Tensor
 
 from cace_grid import correlate
 
-from .functionals.base import GridFunctional
+from .functionals.on_grid import GridFunctional
 
-_SMOOTHING = 0.5
 _STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the spinodal
 
 
 def smoothed(density: Tensor, model: GridFunctional) -> Tensor:
     """The total density with its molecular layers evened out."""
-    density = density.sum(0) if model.functional.axes else density
-    wavenumbers = model.functional.tensor(model.grid.wavenumbers())
-    return correlate(density, torch.exp(-0.5 * (_SMOOTHING * wavenumbers) ** 2)[None])[0]
+    return correlate(density.sum(0) if model.functional.axes else density, model.blur)[0]
 
 
-def typical_density(smooth: Tensor, weight: Tensor) -> float:
+def typical_density(smooth: Tensor, weight: Tensor) -> Tensor:
     """The weighted mean of a `smoothed` density, within the range of a fluid."""
-    return min(max(float((weight * smooth).sum() / weight.sum().clamp(min=1e-30)), 1e-3), 1.0)
+    return ((weight * smooth).sum() / weight.sum().clamp(min=1e-30)).clamp(1e-3, 1.0)
 
 
 def structure_filter(model: GridFunctional, bulk_density: float, like: Tensor) -> Tensor:
     """(S(k) - 1) / rho of a uniform fluid composed ``like`` a density, of shape (1, kx, ky, kz)."""
     low, high = _STRUCTURE_LIMITS
     amounts = like.sum((-3, -2, -1)) + 1e-20
-    c2 = model.uniform_c2(bulk_density, amounts / amounts.sum() if model.functional.axes else None)
+    fractions = amounts / amounts.sum() if model.functional.axes else None
+    c2 = model.uniform_c2(bulk_density, fractions, rough=True)
     stiffness = (1 - bulk_density * c2).clamp(1 / high, 1 / low)
     return ((1 / stiffness - 1) / bulk_density)[None]
 

@@ -1,15 +1,20 @@
 """Solutes: the work to put them in, and the forces that the fluid puts on them."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
+
+from sim_data.pools import spread
 
 from .bulk import bulk_density, pressure
 from .external import External, voxel_potential
 from .functionals.base import Functional
 from .grid import Grid
-from .solver import Equilibrium, solve
+from .solver import solve
 from .structure import c1
 
 _DIFFERENCE = 0.01
@@ -41,26 +46,22 @@ def mean_force(
     *,
     particles: float | None = None,
     chemical_potential: float | None = None,
+    executor: Executor | None = None,
 ) -> xr.Dataset:
     """The fluid's force along a coordinate D of ``potential(D)``, and its potential of mean force.
 
     The force is Hellmann and Feynman's, -dV sum rho dV_eff/dD. The potential of mean force is the
     free energy at fixed N, or the grand potential at fixed mu, less its value at the last D.
+    Each coordinate is one task for the ``executor``.
     """
     if len(coordinates) == 0:
         raise ValueError("give at least one coordinate")
-    forces, energies = [], []
-    for coordinate in coordinates:
-        state = solve(
-            fluid,
-            grid,
-            potential(coordinate),
-            temperature,
-            particles=particles,
-            chemical_potential=chemical_potential,
-        )
-        forces.append(_force(fluid, state, potential, coordinate))
-        energies.append(state.grand_potential if particles is None else state.free_energy)
+    loading = {"particles": particles, "chemical_potential": chemical_potential}
+    tasks = [
+        [potential(d + shift) for shift in (0, _DIFFERENCE, -_DIFFERENCE)] for d in coordinates
+    ]
+    work = partial(_force, fluid, grid, temperature, loading)
+    forces, energies = np.transpose(spread(work, tasks, executor))
     variables = {
         "force": ("coordinate", forces, {"units": "epsilon/sigma"}),
         "potential_of_mean_force": (
@@ -75,16 +76,21 @@ def mean_force(
 
 
 def _force(
-    fluid: Functional, state: Equilibrium, potential: Callable[[float], External], coordinate: float
-) -> float:
-    """With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers."""
-    grid, temperature = state.grid, state.temperature
-    direct = c1(fluid, grid, state.density, temperature).values
-    energies = np.stack(
-        [
-            voxel_potential(potential(coordinate + shift), grid, temperature).numpy(force=True)
-            for shift in (_DIFFERENCE, -_DIFFERENCE)
-        ]
+    fluid: Functional,
+    grid: Grid,
+    temperature: float,
+    loading: dict[str, Any],
+    potentials: list[External],
+) -> tuple[float, float]:
+    """The force and the minimised energy, from the potential at D, just ahead and just behind.
+
+    With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers.
+    """
+    here, *moved = (
+        voxel_potential(each, grid, temperature).numpy(force=True) for each in potentials
     )
-    ahead, behind = np.exp((state.chemical_potential - energies) / temperature + direct)
-    return temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * _DIFFERENCE)
+    state = solve(fluid, grid, here, temperature, **loading)
+    direct = c1(fluid, grid, state.density, temperature).values
+    ahead, behind = np.exp((state.chemical_potential - np.stack(moved)) / temperature + direct)
+    force = temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * _DIFFERENCE)
+    return force, state.grand_potential if loading["particles"] is None else state.free_energy

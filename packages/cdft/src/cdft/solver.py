@@ -11,9 +11,12 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from cace_grid import correlate
+
 from .bulk import Isotherm
 from .external import External, density_values, species_potentials, voxel_potential
-from .functionals.base import CORES, Functional, GridFunctional
+from .functionals.base import Functional
+from .functionals.on_grid import CORES, GridFunctional
 from .grid import Grid
 from .implicit import Tensors, attach
 from .minimiser import Problem, State, minimise
@@ -88,10 +91,8 @@ def solve(
         return _solve(fluid, grid, energy, temperature, particles, chemical_potential, *settings)
 
     # A species' chemical potential is the same as a shift of its potential.
-    energy, mus = (
-        species_potentials(potential, grid, temperature),
-        np.array(chemical_potential, float),
-    )
+    energy = species_potentials(potential, grid, temperature)
+    mus = np.array(chemical_potential, float)
     shifted = energy - energy.new_tensor(mus)[:, None, None, None]
     state = _solve(fluid, grid, shifted, temperature, None, 0.0, *settings)
     counts = state.tensors.density.sum((1, 2, 3)).double() * grid.voxel_volume
@@ -108,10 +109,17 @@ def solve(
 
 
 def _solve(
-    fluid: Functional, grid: Grid, energy: Tensor, temperature: float,
-    particles: float | None, chemical_potential: float | None,
-    initial: Any, tolerance: float, max_iterations: int,
-) -> Equilibrium:  # fmt: skip
+    fluid: Functional,
+    grid: Grid,
+    energy: Tensor,
+    temperature: float,
+    particles: float | None,
+    chemical_potential: float | None,
+    initial: Any,
+    tolerance: float,
+    max_iterations: int,
+) -> Equilibrium:
+    energy = energy.to(fluid.tensor([]).device)
     floor = float(energy.detach().min())
     if floor == math.inf:
         raise ValueError("the potential is infinite everywhere: there is no accessible volume")
@@ -167,27 +175,23 @@ def _check_loading(problem: Problem) -> None:
 
 def _first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
     """Each voxel as a bulk fluid at its own chemical potential, never very dense."""
-    external = problem.external.numpy(force=True).astype(float)
-    grid, soft = problem.model.grid, curve.is_soft
-    if problem.particles is None:
-        mu = (problem.chemical_potential or 0) - external
-        ideal = np.exp(np.minimum(mu, 0))
-        if soft:
-            liquid = max(curve.estimate(float(np.median(mu[mu > mu.max() - 5])), True), 0.6)
-            emptying = curve.mu[curve.density > 0.3].min(initial=0) - 2  # well past the spinodal
-            dense = min(liquid, 0.85, curve.density[-1]) * np.exp(np.minimum(mu - emptying, 0))
-            guesses = [np.minimum(ideal, 0.01), dense]
-        else:
-            guesses = [_local_bulk(curve.mu, curve.density, mu)]
-    else:
-        guesses = [_share_out(problem.particles / grid.voxel_volume, external, curve)]
+    external, grid = problem.external, problem.model.grid
+    if problem.particles is not None:
+        guess = _share_out(problem.particles / grid.voxel_volume, external, curve)
         if curve.has_loop:  # a symmetric start could stay on a saddle between phase separations
-            noise = np.fft.rfftn(np.random.default_rng(0).normal(size=grid.shape))
-            ripple = np.fft.irfftn(
-                noise * np.exp(-(grid.wavenumbers() ** 2)), grid.shape, (0, 1, 2)
+            noise = problem.model.functional.tensor(
+                np.random.default_rng(0).normal(size=grid.shape)
             )
-            guesses[0] *= np.exp(0.02 * ripple / np.abs(ripple).max())
-    return [problem.model.functional.tensor(guess) for guess in guesses]
+            ripple = correlate(noise, grid.blur(2**0.5, noise))[0]
+            guess = guess * (0.02 * ripple / ripple.abs().max()).exp()
+        return [guess]
+    mu = (problem.chemical_potential or 0) - external
+    if not curve.is_soft:
+        return [_local_bulk(curve.mu, curve.density, mu)]
+    liquid = max(curve.estimate(float(mu[mu > mu.max() - 5].median()), True), 0.6)
+    emptying = curve.mu[curve.density > 0.3].min(initial=0) - 2  # well past the spinodal
+    dense = min(liquid, 0.85, curve.density[-1]) * (mu - emptying).clamp(max=0).exp()
+    return [mu.clamp(max=math.log(0.01)).exp(), dense]
 
 
 def _mixed_guesses(problem: Problem) -> list[Tensor]:
@@ -198,19 +202,30 @@ def _mixed_guesses(problem: Problem) -> list[Tensor]:
     return [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
 
 
-def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: np.ndarray) -> np.ndarray:
-    logarithm = np.interp(mu, mus, np.log(densities)) + np.minimum(mu - mus[0], 0)
-    return np.minimum(np.exp(logarithm), 0.85)
+def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:
+    """Interpolated in a table; below its start, an ideal gas."""
+    knots, logarithms, inside = (
+        mu.new_tensor(mus),
+        mu.new_tensor(np.log(densities)),
+        mu.clamp(*mus[[0, -1]]),
+    )
+    left = torch.bucketize(inside, knots[1:-1])
+    logarithm = logarithms[left].lerp(
+        logarithms[left + 1], (inside - knots[left]) / knots.diff()[left]
+    )
+    return (logarithm + (mu - mus[0]).clamp(max=0)).exp().clamp(max=0.85)
 
 
-def _share_out(total: float, external: np.ndarray, curve: Isotherm) -> np.ndarray:
+def _share_out(total: float, external: Tensor, curve: Isotherm) -> Tensor:
     """`_local_bulk` at the mu that makes the voxels sum to ``total``, with the loop ironed out."""
     rises = np.maximum(np.diff(curve.mu), 0.5 * np.diff(np.log(curve.density)))
     mus = curve.mu[0] + np.concatenate([[0], rises.cumsum()])
-    counts, edges = np.histogram(external[np.isfinite(external)], 256)
+    sample = external[external.isfinite()]
+    counts, edges = np.histogram(sample[:: 1 + len(sample) // 10**5].numpy(force=True), 256)
     levels = np.linspace(-20, 20, 81)
-    sums = _local_bulk(mus, curve.density, levels[:, None] - edges[:-1]) @ counts
-    return _local_bulk(mus, curve.density, np.interp(total, sums, levels) - external)
+    table = _local_bulk(mus, curve.density, torch.from_numpy(levels[:, None] - edges[:-1]))
+    sums = table.numpy() @ counts * (len(sample) / counts.sum())
+    return _local_bulk(mus, curve.density, float(np.interp(total, sums, levels)) - external)
 
 
 def _equilibrium(

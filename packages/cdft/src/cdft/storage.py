@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 
 from sim_data.atomic import PathLike
-from sim_data.weights import read_model, write_model
+from sim_data.tensors.devices import Device, checked_device
+from sim_data.weights import find_model, read_model, write_model
 
 from .functionals.base import Functional
 from .functionals.hybrid import HybridFunctional
@@ -20,19 +21,12 @@ FORMS: dict[str, type[Functional]] = {
 _KIND, _VERSION = "cdft", 1
 _SHIPPED = Path(__file__).parent / "models"
 
-Device = torch.device | str
-
 
 def load(
     name: PathLike = "ljts", *, device: Device = "cpu", dtype: torch.dtype = torch.float32
 ) -> Functional:
     """Open a shipped model by name, or a model folder by path."""
-    shipped = {folder.parent.name: folder.parent for folder in _SHIPPED.glob("*/model.json")}
-    path = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
-    path = path / "model" if (path / "model").is_dir() else path  # a folder of `learn`
-    if not path.exists():
-        names = ", ".join(sorted(shipped))
-        raise FileNotFoundError(f"{name} is neither a model folder nor a shipped model ({names})")
+    path = find_model(name, _SHIPPED)
     settings, arrays = read_model(path, _KIND, _VERSION)
     try:
         functional = create(settings["form"], 0, **settings["settings"])
@@ -62,11 +56,3 @@ def create(form: str, seed: int, **settings: object) -> Functional:
     with torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         return FORMS[form](**settings)
-
-
-def checked_device(device: Device) -> torch.device:
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).splitlines()[0]
-        raise ValueError(f"the device {str(device)!r} is not available: {reason}") from None

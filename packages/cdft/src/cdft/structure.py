@@ -8,7 +8,8 @@ import xarray as xr
 
 from .bulk import compressibility
 from .external import density_values
-from .functionals.base import Functional, GridFunctional
+from .functionals.base import Functional
+from .functionals.on_grid import GridFunctional
 from .grid import Grid
 
 
@@ -64,5 +65,5 @@ def _evaluate(
     fluid: Functional, grid: Grid, density: Any, temperature: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
     values = density_values(density, grid, fluid.axes)
-    fluid.trained.check_field(values.numpy(force=True), grid, temperature, fluid.volumes)
+    fluid.trained.check_field(values, grid, temperature, fluid.volumes)
     return GridFunctional(fluid, grid, temperature).evaluate(fluid.tensor(values))

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from cace_grid import correlate
 
 from .grid import Grid
 
@@ -19,14 +23,15 @@ def serves(spacing: float, slack: float, grid: Grid) -> bool:
     return all(1 - slack - 1e-5 <= step / spacing <= 1 + 1e-5 for step in grid.steps)
 
 
-def local_density(density: np.ndarray, grid: Grid, volumes: Sequence[float]) -> np.ndarray:
+def local_density(density: Tensor, grid: Grid, volumes: Sequence[float]) -> Tensor:
     """The density smoothed over a Gaussian of width 1 sigma, which evens out molecular layers.
 
     The species of a mixture count by their relative ``volumes``.
     """
-    density = np.tensordot(volumes, density, 1) if density.ndim > 3 else density
-    damping = np.exp(-0.5 * (_SMOOTHING * grid.wavenumbers()) ** 2)
-    return np.fft.irfftn(np.fft.rfftn(density) * damping, grid.shape, (0, 1, 2))
+    density = (
+        torch.tensordot(density.new_tensor(volumes), density, 1) if density.ndim > 3 else density
+    )
+    return correlate(density, grid.blur(_SMOOTHING, density))
 
 
 @dataclass(frozen=True)
@@ -65,14 +70,14 @@ class TrainedRange:
         )
 
     def check_field(
-        self, density: np.ndarray, grid: Grid, temperature: float, volumes: Sequence[float]
+        self, density: Tensor, grid: Grid, temperature: float, volumes: Sequence[float]
     ) -> None:
         peak = self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
-        for kind, found, limit in (
+        for kind, highest, limit in (
             ("local", local_density(density, grid, volumes).max(), self.densest(temperature)),
             ("voxel", density.max(), peak),
         ):
-            if not found <= limit:
+            if not (found := float(highest)) <= limit:
                 raise OutOfRangeError(
                     f"the {kind} density reaches {found:.3g}, past the {limit:.3g} that the model "
                     f"was trained on at temperature {temperature:g}, and the fluid may be frozen: "

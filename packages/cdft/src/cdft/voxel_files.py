@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from sim_data.text import check_size
+
 MOST_BYTES = 2**28
 
 
@@ -18,8 +20,7 @@ def read_frames(
 
     ``pos`` holds the voxel's integer indices, and the header ``grid_spacing`` and all ``keys``.
     """
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it is past the limit of {MOST_BYTES >> 20} MB")
+    check_size(path, MOST_BYTES)
     with path.open(encoding="utf-8-sig") as file:
         lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
         for number, count in chain([next(lines, (1, ""))], lines):  # an empty file is no frame

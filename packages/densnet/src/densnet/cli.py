@@ -2,11 +2,10 @@
 
 import argparse
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 
 import densnet
-import sim_data
+from sim_data.console import deferred, run_command
 from sim_data.labels.commands import add_method
 
 _MOLECULE = "a shipped model's name, or a file that ASE reads"
@@ -100,9 +99,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     evaluate.add_argument("--no-fitting", action="store_true", help="skip density fitting")
     evaluate.set_defaults(run=_handler("evaluate"))
 
+    build = commands.add_parser("compile", help="build a model's faster code, once, for later runs")
+    build.add_argument("model", help="name or path")
+    build.set_defaults(run=_handler("compile_"))
+
     for command in commands.choices.values():
         command.add_argument("--device", default="cpu", help="cpu or cuda (cpu)")
-    return sim_data.run_command(parser, argv)
+    return run_command(parser, argv)
 
 
 def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
@@ -116,5 +119,4 @@ def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
 
 
 def _handler(name: str) -> Callable[[argparse.Namespace], None]:
-    """The function of that name in `commands`, which is too slow to import for --help."""
-    return lambda arguments: getattr(import_module("densnet.commands"), name)(arguments)
+    return deferred(f"densnet.commands:{name}")

@@ -5,20 +5,24 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ase
-import ase.io
 import numpy as np
-import xarray as xr
 from ase.calculators.singlepoint import SinglePointCalculator
 
 import densnet
 import sim_data
 import spectra
+from sim_data.console import chosen_pool
 from sim_data.labels.commands import chosen_method
+from sim_data.tensors.ranks import is_first
 
 from .evaluation import BASELINES, UNITS
 from .spectrum_files import NAMES, write_spectrum_files
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def ir(arguments: Namespace) -> None:
@@ -57,7 +61,7 @@ def modes(arguments: Namespace) -> None:
         found.to_zarr(draft / "modes.zarr", zarr_format=2)
         atoms = ase.Atoms(found.numbers.values, found.positions.values)
         atoms.new_array("born_charges", found.born_charges.values.reshape(-1, 9))
-        ase.io.write(draft / "geometry.xyz", atoms)
+        sim_data.write_molecules(draft / "geometry.xyz", [atoms])
     print(table.to_string(index=False, float_format="%.1f"))
     charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
     print("\nMean Born charges / e:", ", ".join(f"{symbol} {q:+.3f}" for symbol, q in charges))
@@ -96,7 +100,9 @@ def charges(arguments: Namespace) -> None:
 def learn(arguments: Namespace) -> None:
     names = "minutes", "temperature", "target", "seed", "workers", "device"
     options, folder = {name: getattr(arguments, name) for name in names}, arguments.output
-    densnet.learn(arguments.molecule, folder, method=chosen_method(arguments), **options, log=print)
+    with chosen_pool(arguments) as pool:
+        options |= {"method": chosen_method(arguments), "executor": pool}
+        densnet.learn(arguments.molecule, folder, **options, log=print)
     report = json.loads((folder / "report.json").read_bytes())
     print(
         f"Stopped by the {report['stopped_by']}, with {report['training_labels']} training labels, "
@@ -122,8 +128,9 @@ def train(arguments: Namespace) -> None:
         device=arguments.device,
         progress=True,
     )
-    print(f"Model in {arguments.output}. On the validation set:")
-    _print_errors(model.card["validation"])
+    if is_first():
+        print(f"Model in {arguments.output}. On the validation set:")
+        _print_errors(model.card["validation"])
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -132,6 +139,11 @@ def evaluate(arguments: Namespace) -> None:
     _print_errors(errors)
     if "afe" in errors and "pbe_xc_mae" not in errors:
         print("Install sim-data[pyscf] for exchange-correlation energies and density fitting.")
+
+
+def compile_(arguments: Namespace) -> None:
+    densnet.load(arguments.model, device=arguments.device).compile()
+    print(f"Later runs of {arguments.model} on this kind of machine use the compiled code.")
 
 
 def _molecules(arguments: Namespace) -> tuple[densnet.Model, list[ase.Atoms]]:
@@ -152,7 +164,7 @@ def _output(arguments: Namespace, suffix: str) -> Path:
     return arguments.output or Path(f"{Path(arguments.molecule).stem}-{suffix}")
 
 
-def _simulate(arguments: Namespace, folder: Path, trajectories: Path | None = None) -> xr.Dataset:
+def _simulate(arguments: Namespace, folder: Path, trajectories: Path | None = None) -> "xr.Dataset":
     model, frames = _molecules(arguments)
     names = "temperature", "steps", "timestep", "replicas", "seed", "warm_up"
     given = vars(arguments)
@@ -174,8 +186,7 @@ def _report(model: densnet.Model, frames: Sequence[ase.Atoms], output: Path | No
             atoms, energy=found.energy, forces=found.forces, dipole=found.dipole
         )
     if output:
-        with sim_data.atomic_path(output) as draft:
-            ase.io.write(draft, frames, format="extxyz")
+        sim_data.write_molecules(output, frames)
 
 
 def _print_errors(errors: dict[str, float]) -> None:

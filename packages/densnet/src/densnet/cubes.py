@@ -22,7 +22,7 @@ from .prediction import Prediction
 Function = Callable[[np.ndarray], np.ndarray]
 
 _MOST_POINTS = 300**3
-_PIXELS = 240
+_PIXELS = 150
 _ATOMIC_UNITS = {"potential": (1 / Hartree, "hartree/e")}
 
 
@@ -102,7 +102,12 @@ def _draw_slice(functions: dict[str, Function], atoms: ase.Atoms, margin: float)
     for panel, name in zip(figure.subplots(1, len(functions)), functions, strict=True):
         values, (norm, title) = functions[name](points).reshape(_PIXELS, -1), scales[name]
         colours = "viridis" if name == "total" else "RdBu"
-        figure.colorbar(panel.pcolormesh(u, v, values, norm=norm, cmap=colours), shrink=0.7)
+        frame = {
+            "extent": (u[0], u[-1], v[0], v[-1]),
+            "origin": "lower",
+            "interpolation": "bilinear",
+        }
+        figure.colorbar(panel.imshow(values, colours, norm, **frame), shrink=0.7, format="%g")
         for symbol, (x, y, height) in zip(atoms.symbols, places, strict=True):
             panel.text(
                 x, y, symbol, ha="center", va="center", alpha=1 if abs(height) < 0.4 else 0.3

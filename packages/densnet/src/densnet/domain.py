@@ -14,7 +14,7 @@ from ase.data import chemical_symbols, covalent_radii
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
-_BONDED = 1.32  # times the sum of covalent radii; across a thiophene ring, S to C is 1.43
+BONDED = 1.32  # times the sum of covalent radii; across a thiophene ring, S to C is 1.43
 _COMPACT = 16  # atoms; a molecule up to this size has no distant parts
 _PRIME = 2**31 - 1
 _MARGIN = 0.25  # of the trained range, on each side
@@ -47,7 +47,7 @@ def survey(
     lengths = np.sqrt(np.einsum("ijx,ijx->ij", vectors, vectors))
     radii = covalent_radii[numbers]
     stretch = lengths / (radii[:, None] + radii[senders])
-    bonded = stretch < _BONDED
+    bonded = stretch < BONDED
     types = numbers.astype(np.int64)
     for _ in range(2):  # a hash of the atom and the multiset of its bonded neighbours
         mixed = (types * 48271 + 11) % _PRIME
@@ -68,7 +68,7 @@ def survey(
     lopsided = np.linalg.norm(np.einsum("ij,ijx->ix", bonded / lengths, vectors), axis=1)
     measures = [
         stretch.max(axis=1, where=bonded, initial=0),
-        -stretch.min(axis=1, where=bonded, initial=_BONDED),
+        -stretch.min(axis=1, where=bonded, initial=BONDED),
         -stretch.min(axis=1, where=~bonded, initial=4),
         -lopsided,
         lopsided,

@@ -1,156 +1,122 @@
-"""Running a trained network: eagerly at first, and as compiled code once that pays.
+"""Running a trained network: eagerly, or as one compiled graph of energy, forces and dipole.
 
-Energy, forces and dipole are traced into one graph and compiled ahead of time, with every size left
-open. So one build serves all molecules and batches, and later processes just load it.
+One build serves all molecules and batches.
 """
 
-import hashlib
-import logging
-import os
-import platform
-import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
 
-import platformdirs
 import torch
 from torch import Tensor
 
 import gto_basis
-import sim_data
-from sim_data.cores import Cores
+from sim_data.tensors.compiling import Cache
+from sim_data.tensors.cores import Cores
+from sim_data.tensors.devices import Function
 
 from .graph import Graph
 from .nn.network import Network
 
-# Work is counted in calls on one small molecule. A step is taken when the time that it saves
-# about equals what it costs.
-_ATOMS_PER_CALL = 500
-_WORTH_LOADING = 400
-_WORTH_BUILDING = 6500
-_OLDEST_TORCH = "2.16"  # 2.11 builds code for this graph that writes past the end of an array
+# Work is counted in calls on one small molecule.
+_ATOMS_PER_CALL = {"cpu": 500}
+_WORTH_BUILDING_ASIDE = 300
+_WORTH_WAITING = 6500  # the time that compiled code then saves about equals that of the build
 
-CORES = Cores(torch.get_num_threads, torch.set_num_threads, 4)  # more would wait for Python
+CORES = Cores(4)  # more would wait for Python
+BATCH_ATOMS = {"cpu": 600}  # larger batches fall out of the cache
 _ATOMS_PER_THREAD = 100
 _ONE_CORE_ATOMS = {False: 1000, True: 60}  # eager and compiled; above, torch's threads pay
 
-Compiled = Callable[..., Sequence[Tensor]]
-_log = logging.getLogger("densnet")
+_HERE = Path(__file__)
+_BASIS = Path(gto_basis.__file__).with_name("expansion.py")
+_CACHE = Cache("densnet", [_HERE.with_name("graph.py"), _HERE.with_name("nn"), _BASIS])
 
 
 class Engine:
-    """Calls a frozen `Network`. Its two routes agree to rounding error."""
+    """Calls a `Network`. Its two routes agree to rounding error. ``save`` writes its model."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self._compiled: Compiled | None = None
-        self._failed = False
-        self._work = 0.0
-        self._always = False
+    def __init__(self, network: Network, save: Callable[[Path], None]) -> None:
+        self.network, self.save = network, save
+        self.frozen = True  # a build holds the weights, so none is used during training
+        self._weights = list(network.parameters())
+        self._named: tuple[list[tuple[int, int]], Path] | None = None
+        self._calls, self._always = 0, False
 
-    def choose(self, atoms: int, calls: int | None = None) -> bool:
-        """Whether to use compiled code, which is loaded or built now if so.
-
-        ``calls`` is the length of a job that is known in advance. Without it, one more call is
-        added to a running count, so that a long loop of predictions also gets fast.
-        """
-        work = 1 + atoms / _ATOMS_PER_CALL
-        self._work += work
-        work = self._work if calls is None else work * calls
+    def choose(self, graph: Graph, calls: int | None = None) -> bool:
+        """Whether to use compiled code. Only a job of very many ``calls`` waits for a build."""
         if self._always:
             return True
-        if work < _WORTH_LOADING or self._failed or self._obstacle():
+        if not (self.frozen and self.network.sizes.basis == "bonded" and _CACHE.automatic):
             return False
-        if self._compiled is None and (work >= _WORTH_BUILDING or self._path.exists()):
+        atoms, device = len(graph.kinds), graph.kinds.device.type
+        if (calls or 0) * (1 + atoms / _ATOMS_PER_CALL.get(device, 10**5)) >= _WORTH_WAITING:
             try:
-                self._load()
+                self._build()
             except RuntimeError as error:
-                self._failed = True
-                _log.warning("densnet: going on without compiled code: %s", error)
-        return self._compiled is not None
+                _CACHE.give_up(error)
+        elif device == "cpu" and self._threads(graph) > 1:
+            return False  # eager threads are as fast, and do not stall when the machine is busy
+        self._calls += calls is None
+        found = _CACHE.find(self._path)
+        if not found and self._calls > _WORTH_BUILDING_ASIDE:
+            place = str(graph.kinds.device), str(self.network.dtype).removeprefix("torch.")
+            _CACHE.build_aside(self._path, self.save, "densnet.shipped:compile_saved", *place)
+        return found is not None
 
     def compile(self) -> None:
         """Use compiled code for every later call, or raise."""
-        self._load()
+        if self.network.sizes.basis != "bonded":
+            raise RuntimeError("only the bonded basis is compiled")
+        self._build()
         self._always = True
 
-    def _obstacle(self) -> str | None:
-        if self.network.sphere.to_grid.device.type != "cpu":
-            return "only models on the CPU are compiled"
-        return None if self.network.sizes.basis == "bonded" else "only the bonded basis is compiled"
-
-    def _load(self) -> None:
-        """Load the compiled network, building it first if it is not in the cache."""
-        if obstacle := self._obstacle():
-            raise RuntimeError(obstacle)
-        if torch.__version__ < _OLDEST_TORCH:
-            raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
-        from torch._inductor import aoti_load_package
-
-        try:
-            with warnings.catch_warnings(action="ignore"):  # torch's notes on its own internals
-                if not self._path.exists():
-                    with sim_data.atomic_path(self._path, overwrite=True) as draft:
-                        self._build(draft)
-                self._compiled = aoti_load_package(str(self._path))
-        except Exception as error:  # a missing or unsuitable compiler fails in many ways
-            cause = str(error).strip().partition("\n")[0]
-            raise RuntimeError(f"could not build or load {self._path}: {cause}") from error
+    def function(self) -> Function | None:
+        """The compiled network, if there is one for the present weights."""
+        return _CACHE.find(self._path)
 
     def __call__(
-        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
+        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None
     ) -> Sequence[Tensor]:
         """What `Network.forward` returns; with ``dipoles``, three tensors."""
-        atoms, threads = len(positions), CORES.count
-        # Compiled code holds the interpreter, and is fused enough to gain from torch's own threads.
-        count = 1 if compiled else min(threads, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD)
-        if positions.device.type != "cpu" or atoms / count > _ONE_CORE_ATOMS[compiled]:
+        atoms = len(positions)
+        if not positions.is_cpu:
             return self._run(graph, positions, dipoles, compiled)
-        results = CORES.map(
-            lambda part: self._run(part[0], positions[part[1]], dipoles, compiled),
-            graph.split(count),
-        )
+        # Compiled code holds the interpreter, and is fused enough to gain from torch's own threads.
+        threads = 1 if compiled else self._threads(graph)
+        rounds = max(1, round(atoms / threads / BATCH_ATOMS["cpu"]))
+        parts = graph.split(min(threads * rounds, graph.molecules))
+
+        def run(part: tuple[Graph, slice]) -> Sequence[Tensor]:
+            return self._run(part[0], positions[part[1]], dipoles, compiled)
+
+        large = atoms / len(parts) > _ONE_CORE_ATOMS[compiled is not None]
+        results = list(map(run, parts)) if large else CORES.map(run, parts)
         return [torch.cat(pieces) for pieces in zip(*results, strict=True)]
+
+    def _threads(self, graph: Graph) -> int:
+        return min(CORES.count, graph.molecules, 1 + len(graph.kinds) // _ATOMS_PER_THREAD)
 
     @torch.no_grad()
     def _run(
-        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: bool
+        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None
     ) -> Sequence[Tensor]:
         if not (dipoles or compiled):
             return self.network(graph, positions)
         # One build serves both cases: with just two bonds, its dipoles cost next to nothing.
-        bonds = self.network.density.bonds(graph, positions) if dipoles else graph.kinds[:2] * 0
+        bonds = self.network.bonds(graph, positions) if dipoles else graph.kinds[:2] * 0
         # Compiled code assumes that no open size is 0 or 1.
-        if compiled and self._compiled and min(len(bonds), graph.senders.shape[1]) > 1:
-            return self._compiled(graph.kinds, graph.senders, graph.padding, positions, bonds)
+        if compiled and min(len(bonds), graph.senders.shape[1]) > 1:
+            return compiled(graph.kinds, graph.senders, graph.padding, positions, bonds)
         return self.network(graph, positions, bonds)
 
-    @cached_property
+    @property
     def _path(self) -> Path:
-        """Named for all that the code depends on, since nodes of a cluster share one home."""
-        cpuinfo = Path("/proc/cpuinfo")
-        lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-        features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
-        machine = (platform.platform(), features, torch.__version__, self.network.sizes)
-        digest = hashlib.sha256(repr(machine).encode())
-        here, basis = Path(__file__), Path(gto_basis.__file__)
-        sources = here, here.with_name("graph.py"), basis.with_name("expansion.py")
-        for source in (*sources, *sorted(here.with_name("nn").glob("*.py"))):
-            digest.update(source.read_bytes())
-        for tensor in (*self.network.parameters(), *self.network.buffers()):
-            digest.update(tensor.numpy(force=True).tobytes())
-        folder = os.environ.get("DENSNET_CACHE") or platformdirs.user_cache_dir("densnet")
-        return Path(folder, f"{digest.hexdigest()[:32]}.pt2")
+        stamp = [(weight.data_ptr(), weight._version) for weight in self._weights]
+        if self._named is None or self._named[0] != stamp:
+            self._named = stamp, _CACHE.path(self.network, self.network.sizes)
+        return self._named[1]
 
-    def _build(self, path: Path) -> None:
-        from torch._inductor import aoti_compile_and_package
-        from torch._inductor.cpp_builder import get_cpp_compiler
-        from torch.fx.experimental.proxy_tensor import make_fx
-
-        get_cpp_compiler()  # fail before the slow tracing
-        _log.warning("densnet: compiling this model, once; it takes a minute or two")
-
+    def _build(self) -> None:
         def flat(
             kinds: Tensor, senders: Tensor, padding: Tensor, positions: Tensor, bonds: Tensor
         ) -> Sequence[Tensor]:
@@ -158,17 +124,13 @@ class Engine:
             return self.network(graph, positions, bonds)
 
         atoms, neighbours, bonds = 263, 11, 467  # primes, so that no two sizes are taken for one
-        with torch.device("cpu"):
+        with torch.device(self._weights[0].device):
+            index = torch.arange(atoms)
             example = (
-                torch.zeros(atoms, dtype=torch.long),
-                torch.zeros(atoms, neighbours, dtype=torch.long),
-                torch.ones(atoms, neighbours, 1, dtype=torch.float32),
-                torch.zeros(atoms, 3, dtype=torch.float64),
-                torch.zeros(bonds, dtype=torch.long),
+                index % len(self.network.density.embedding),
+                (index[:, None] + 1 + torch.arange(neighbours)) % atoms,
+                torch.zeros(atoms, neighbours, 1, dtype=torch.float32),
+                torch.stack([index.sin(), index.cos(), index], dim=1).double(),  # a helix
+                5 * torch.arange(bonds),
             )
-        one, two = (dict.fromkeys(range(n), torch.export.Dim.DYNAMIC) for n in (1, 2))
-        with torch.no_grad():
-            traced = make_fx(flat, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*example)
-            program = torch.export.export(traced, example, dynamic_shapes=(one, two, two, one, one))
-            options = {"cpp.dynamic_threads": True}
-            aoti_compile_and_package(program, package_path=str(path), inductor_configs=options)
+        _CACHE.build(self._path, flat, example, [[0], [0, 1], [0, 1], [0], [0]])

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor
+
+from sim_data.tensors.devices import Device, upload
 
 _ALL_PAIRS = 20  # atoms; up to here a search costs more than it saves
 _FAR = 50.0  # A, along each axis: where padding points
@@ -39,7 +40,7 @@ class Graph:
         kinds: Sequence[np.ndarray],
         positions: Sequence[np.ndarray],
         radius: float,
-        device: torch.device | str,
+        device: Device,
     ) -> Self:
         """List at least the pairs within ``radius``, for each molecule's kinds and positions."""
         tables = [
@@ -57,7 +58,7 @@ class Graph:
             np.arange(len(sizes)).repeat(sizes),
             (senders == own)[..., None] * np.float32(_FAR),
         )
-        a, b, c, d = (torch.as_tensor(array, device=device) for array in arrays)
+        a, b, c, d = (upload(array, device) for array in arrays)
         return cls(a, b, c, d, len(sizes), max(sizes) <= _ALL_PAIRS)
 
     def split(self, count: int) -> list[tuple[Self, slice]]:

@@ -5,29 +5,35 @@ import numpy as np
 import torch
 import xarray as xr
 from ase import units
+from ase.data import covalent_radii
 from ase.optimize import BFGS
 from scipy.linalg import null_space
 
 from .calculator import Calculator
+from .domain import BONDED
 from .model import Model
 
-_ATOMS_AT_ONCE = 400
+_ATOMS_AT_ONCE = {"cpu": 400}
 _MOST_ATOMS = 1000
-_WAVENUMBER = (
-    units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
-)  # of 1 eV/A^2/amu
+# That of a curvature of 1 eV/A^2/amu.
+_WAVENUMBER = units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
 _KM_PER_MOL = 42.256 / units.Debye**2  # of 1 e^2 / amu
 _SADDLE = 20.0  # cm^-1; an imaginary frequency below this is rounding
 _NUDGES = 5
+# In eV/A^2: along a bond, across a bond angle, between bonded atoms any way, and on each atom.
+_SPRINGS = 30.0, 6.0, 1.0, 0.05
 
 
 def relax(model: Model, atoms: ase.Atoms, fmax: float = 1e-3, steps: int = 1000) -> ase.Atoms:
     """A copy of ``atoms``, moved downhill until no force exceeds ``fmax`` eV/A."""
     if not fmax > 0:
         raise ValueError(f"fmax must be positive, got {fmax}")
+    _check(model, atoms)
     relaxed = atoms.copy()
     relaxed.calc = Calculator(model)
-    if not BFGS(relaxed, logfile=None, maxstep=0.08).run(fmax=fmax, steps=steps):
+    optimiser = BFGS(relaxed, logfile=None, maxstep=0.12)
+    optimiser.H0 = _spring_hessian(relaxed)
+    if not optimiser.run(fmax=fmax, steps=steps):
         largest = np.linalg.norm(relaxed.get_forces(), axis=1).max()
         raise RuntimeError(
             f"no minimum after {steps} steps: a force of {largest:.2g} eV/A is left, above {fmax:g}"
@@ -59,20 +65,20 @@ def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.D
 
 def derivatives(model: Model, atoms: ase.Atoms) -> tuple[np.ndarray, np.ndarray]:
     """The Hessian [3n, 3n] in eV/A^2 and the dipole's slopes [3, 3n] in e, by backpropagation."""
-    if len(atoms) > _MOST_ATOMS:
-        raise ValueError(f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}")
-    model.predict(atoms)  # refuses all that the model cannot treat
+    _check(model, atoms)
     # Each copy of the molecule is differentiated in one of the forces, or of the dipole's parts.
     picks = torch.eye(3 * len(atoms) + 3, dtype=torch.float64, device=model.device)
+    copies = min(len(picks), max(1, _ATOMS_AT_ONCE.get(model.device.type, 20_000) // len(atoms)))
+    graph, positions = model.batch([atoms] * copies)
     rows: list[torch.Tensor] = []
-    for part in picks.split(max(1, _ATOMS_AT_ONCE // len(atoms))):
-        graph, positions = model.batch([atoms] * len(part))
-        bonds = model.network.density.bonds(graph, positions)
-        with torch.enable_grad():
-            _, forces, shares = model.network(graph, positions.requires_grad_(), bonds, True)
-            outputs = torch.cat([-forces.view(len(part), -1), graph.sum(shares)], dim=1)
-            rows += torch.autograd.grad((outputs * part).sum(), positions)
-    slopes = torch.cat(rows).view(len(picks), -1).numpy(force=True)
+    with torch.enable_grad():
+        bonds = model.network.bonds(graph, positions)
+        _, forces, shares = model.network(graph, positions.requires_grad_(), bonds, True)
+        outputs = torch.cat([-forces.view(copies, -1), graph.sum(shares)], dim=1)
+        for part in picks.split(copies):
+            picked = (outputs[: len(part)] * part).sum()
+            rows += torch.autograd.grad(picked, positions, retain_graph=True)
+    slopes = torch.cat(rows).view(-1, 3 * len(atoms))[: len(picks)].numpy(force=True)
     return (slopes[:-3] + slopes[:-3].T) / 2, slopes[-3:]
 
 
@@ -105,3 +111,22 @@ def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarra
         },
         coords={"xyz": list("xyz"), "dipole": list("xyz")},
     )
+
+
+def _check(model: Model, atoms: ase.Atoms) -> None:
+    if len(atoms) > _MOST_ATOMS:
+        raise ValueError(f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}")
+    model.predict(atoms)  # refuses all that the model cannot treat
+
+
+def _spring_hessian(atoms: ase.Atoms) -> np.ndarray:
+    """A first guess that tells stiff bonds from soft torsions, which saves two steps in three."""
+    (bond, angle, any_way, floor), own = _SPRINGS, np.eye(len(atoms), dtype=bool)
+    vectors, radii = atoms.positions[:, None] - atoms.positions, covalent_radii[atoms.numbers]
+    lengths = np.linalg.norm(vectors, axis=2) + own
+    bonded = ((lengths < BONDED * (radii[:, None] + radii)) & ~own).astype(float)
+    along = np.where(bonded, bond, angle * (bonded @ bonded > 0)) / lengths**2
+    blocks = -np.einsum("ij,ijx,ijy->ijxy", along, vectors, vectors)
+    blocks -= np.multiply.outer(any_way * bonded, np.eye(3))
+    blocks[own] = floor * np.eye(3) - blocks.sum(axis=1)
+    return blocks.swapaxes(1, 2).reshape(3 * len(atoms), -1)

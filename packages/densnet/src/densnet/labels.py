@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from ase.units import Bohr
 import gto_basis
 import sim_data
 from sim_data.atomic import PathLike, path_list
+from sim_data.tensors.devices import upload
 
 Paths = PathLike | Iterable[PathLike]
 _THEORY = ("functional", "basis", "d4")
@@ -24,7 +26,14 @@ class Label(NamedTuple):
     energy: float
     forces: np.ndarray
     dipole: np.ndarray | None = None
-    orbitals: np.ndarray | None = None
+    source: tuple[Any, int, int] | None = None  # the stored orbitals, a row, its functions
+
+    @property
+    def orbitals(self) -> np.ndarray:
+        """They are most of a dataset, so they stay on disk until they are wanted."""
+        assert self.source is not None
+        stored, row, functions = self.source
+        return np.asarray(stored[row, :functions, : self.atoms.numbers.sum() // 2])
 
 
 @dataclass(frozen=True)
@@ -54,22 +63,26 @@ class Labels:
         basis = gto_basis.Basis.from_dict(
             {number: shells for shard in shards for number, shells in shard.basis.items()}
         )
-        items, free_atoms = [], {}
+        items, free_atoms, size = [], {}, cache(lambda *numbers: basis.size(numbers))
         for shard in shards:
             check_theory({key: shard.attrs["method"][key] for key in _THEORY}, theory)
             for number, matrix in zip(
                 shard.element.values.tolist(), shard.free_atoms.values, strict=True
             ):
-                own = matrix[: basis.size([number]), : basis.size([number])]
+                own = matrix[: size(number), : size(number)]
                 free_atoms[number] = gto_basis.FreeAtom.from_density_matrix(basis, number, own)
-            names = ("numbers", "positions", "energy", "forces", "dipole", "orbitals")
-            for numbers, positions, energy, forces, dipole, orbitals in zip(
-                *(shard[name].values for name in names), strict=True
-            ):
+            names, stored = (
+                ("numbers", "positions", "energy", "forces", "dipole"),
+                shard.orbitals.variable,
+            )
+            rows = zip(*(shard[name].values for name in names), strict=True)
+            for row, (numbers, positions, energy, forces, dipole) in enumerate(rows):
                 real = numbers > 0
-                atoms = ase.Atoms(numbers[real], positions[real])
-                orbitals = orbitals[: basis.size(atoms.numbers), : atoms.numbers.sum() // 2]
-                items.append(Label(atoms, float(energy), forces[real], dipole, orbitals))
+                atoms, source = (
+                    ase.Atoms(numbers[real], positions[real]),
+                    (stored, row, size(*numbers[real])),
+                )
+                items.append(Label(atoms, float(energy), forces[real], dipole, source))
         return cls(items, theory, basis, free_atoms)
 
     @property
@@ -78,7 +91,7 @@ class Labels:
 
     def density(self, label: Label, positions: torch.Tensor) -> gto_basis.OrbitalDensity:
         """The reference density, with the molecule at ``positions`` in bohr."""
-        assert self.basis is not None and label.orbitals is not None
+        assert self.basis is not None
         return gto_basis.OrbitalDensity(self.basis, label.atoms.numbers, positions, label.orbitals)
 
     def digest(self) -> str:
@@ -103,7 +116,7 @@ def _read_forces(path: Path) -> list[Label]:
 def centred(label: Label, device: torch.device) -> torch.Tensor:
     """Positions in bohr about the molecule's centre, in single precision."""
     positions = label.atoms.positions - label.atoms.positions.mean(axis=0)
-    return torch.tensor(positions / Bohr, dtype=torch.float32, device=device)
+    return upload(positions / Bohr, device, torch.float32)
 
 
 def check_theory(found: dict[str, Any], expected: dict[str, Any]) -> None:

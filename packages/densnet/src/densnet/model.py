@@ -1,8 +1,8 @@
 """A trained model: the networks and everything else that a prediction needs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Self, overload
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self, overload
 
 import ase
 import numpy as np
@@ -13,25 +13,18 @@ from torch import Tensor
 import gto_basis
 import sim_data
 from sim_data.atomic import PathLike
+from sim_data.tensors.devices import Device, Function, upload
 
 from .domain import Domain, ExtrapolationError, Surroundings, survey
-from .engine import Engine
+from .engine import BATCH_ATOMS, Engine
 from .graph import Graph
 from .nn.architecture import Architecture
 from .nn.network import Network
 from .prediction import Prediction
 
 _FORMAT = ("densnet", 1)
-_BATCH_ATOMS = {"cpu": 600}  # larger batches fall out of the cache
 _ACCELERATOR_BATCH_ATOMS = 50_000
-
-
-class Outputs(NamedTuple):
-    """Results for a batch, in eV, A and e. ``dipoles`` is None if it was not asked for."""
-
-    energies: Tensor  # [molecules]
-    forces: Tensor  # [atoms, 3]
-    dipoles: Tensor | None  # [molecules, 3]
+_MOST_ATOMS = 20_000  # in one molecule
 
 
 @dataclass(eq=False, repr=False)
@@ -49,13 +42,17 @@ class Model:
 
     network: Network
     free_atoms: Mapping[int, gto_basis.FreeAtom]
-    offsets: np.ndarray
+    offsets: Tensor
     domain: Domain
     card: dict[str, Any] = field(default_factory=dict)
     extrapolate: bool = False
 
     def __post_init__(self) -> None:
-        self.engine = Engine(self.network)
+        self.engine = Engine(self.network, self.save)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        """A model travels to an executor's workers without its engine."""
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def elements(self) -> list[int]:
@@ -70,7 +67,7 @@ class Model:
         return self.network.sizes.cutoff
 
     def compile(self) -> Self:
-        """Use compiled code from now on. Long jobs do so by themselves."""
+        """Use compiled code from now on, which is built now unless it is in the cache."""
         self.engine.compile()
         return self
 
@@ -91,8 +88,10 @@ class Model:
         names = names or [f"molecule {index}" for index in range(len(molecules))]
         for molecule, name in zip(molecules, names, strict=True):
             sim_data.check_molecule(molecule, name)
+            if len(molecule) > _MOST_ATOMS:
+                raise ValueError(f"{name} is past the limit of {_MOST_ATOMS:,} atoms")
         predictions = []
-        for part in self._batches(molecules):
+        for part in self.batches(molecules):
             graph, positions = self.batch(molecules[part])
             if fault := self.fault(graph, positions):
                 raise ExtrapolationError(
@@ -101,8 +100,10 @@ class Model:
                     "geometry, or label such structures with `sim-data label` and run `densnet "
                     "train`; `densnet.load(..., extrapolate=True)` turns this check off"
                 )
-            found = self.compute(graph, positions, compiled=self.engine.choose(len(positions)))
-            outputs = [each.numpy(force=True) for each in found]  # type: ignore[union-attr]
+            compiled = self.engine.function() if self.engine.choose(graph) else None
+            outputs = [
+                each.numpy(force=True) for each in self.compute(graph, positions, True, compiled)
+            ]
             if not all(np.isfinite(each).all() for each in outputs):
                 raise ExtrapolationError("the model's output is not finite for this geometry")
             energies, forces, dipoles = outputs
@@ -120,21 +121,16 @@ class Model:
         kinds = [self._kinds(molecule.numbers) for molecule in molecules]
         positions = [molecule.positions for molecule in molecules]
         graph = Graph.build(kinds, positions, self.cutoff + skin, self.device)
-        return graph, torch.as_tensor(
-            np.concatenate(positions), dtype=torch.float64, device=self.device
-        )
+        return graph, upload(np.concatenate(positions), self.device, torch.float64)
 
     @torch.no_grad()
     def compute(
-        self, graph: Graph, positions: Tensor, dipoles: bool = True, compiled: bool = False
-    ) -> Outputs:
-        """Energies, forces and dipoles of a `batch`, on the device and with no checks."""
+        self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None = None
+    ) -> list[Tensor]:
+        """Energies, forces and, if wanted, dipoles of a `batch`: on the device, with no checks."""
         energies, forces, *shares = self.engine(graph, positions.contiguous(), dipoles, compiled)
-        return Outputs(
-            graph.sum(energies + positions.new_tensor(self.offsets)[graph.kinds]),
-            forces,
-            graph.sum(shares[0]) if dipoles else None,
-        )
+        totals = graph.sum(energies + self.offsets[graph.kinds])
+        return [totals, forces, *map(graph.sum, shares[:dipoles])]
 
     def survey(self, graph: Graph, positions: Tensor) -> Surroundings:
         kinds, senders, vectors = (
@@ -164,8 +160,21 @@ class Model:
         sim_data.write_model(path, *_FORMAT, settings, arrays, overwrite=overwrite)
 
     @classmethod
-    def read(cls, path: PathLike, device: torch.device | str, dtype: torch.dtype) -> Self:
+    def read(cls, path: PathLike, device: Device, dtype: torch.dtype) -> Self:
         settings, arrays = sim_data.read_model(path, *_FORMAT)
+        try:
+            return cls._from_stored(settings, arrays, device, dtype)
+        except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise ValueError(f"{path} is damaged: its settings do not fit ({error})") from None
+
+    @classmethod
+    def _from_stored(
+        cls,
+        settings: dict[str, Any],
+        arrays: dict[str, np.ndarray],
+        device: Device,
+        dtype: torch.dtype,
+    ) -> Self:
         free_atoms = {
             int(number): gto_basis.FreeAtom([gto_basis.Shell(**shell) for shell in atom["shells"]])
             for number, atom in settings["free_atoms"].items()
@@ -175,7 +184,10 @@ class Model:
             network = Network(sorted(free_atoms), Architecture(**settings["architecture"]), state)
         network.load_state_dict({name: state[name] for name in network.state_dict()})
         network.to(device, dtype).requires_grad_(False)
-        offsets, domain = np.array(settings["offsets"]), Domain(**settings["domain"])
+        offsets, domain = (
+            upload(settings["offsets"], device, torch.float64),
+            Domain(**settings["domain"]),
+        )
         return cls(network, free_atoms, offsets, domain, settings["card"])
 
     def __repr__(self) -> str:
@@ -191,8 +203,9 @@ class Model:
             )
         return np.searchsorted(self.elements, numbers)
 
-    def _batches(self, molecules: Sequence[ase.Atoms]) -> Iterator[slice]:
-        limit = _BATCH_ATOMS.get(self.device.type, _ACCELERATOR_BATCH_ATOMS)
+    def batches(self, molecules: Sequence[ase.Atoms]) -> Iterator[slice]:
+        """Runs of ``molecules`` that suit one `batch` on this device."""
+        limit = BATCH_ATOMS.get(self.device.type, _ACCELERATOR_BATCH_ATOMS)
         start = atoms = 0
         for end, molecule in enumerate(molecules, 1):
             atoms += len(molecule)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .model import Model
 
 _POINTS_PER_THREAD = 20_000
-_ATOM_REACH = 12.0  # bohr
+_HIRSHFELD_LEVEL = 2
 _SHARPNESS = 1e8  # the paper's kappa, in bohr^3
 
 
@@ -56,18 +56,25 @@ class Prediction:
 
     def hirshfeld_charges(self) -> np.ndarray:
         """[atoms] in e: the deformation density, shared out as the free atoms' densities are."""
-        from scipy.spatial import KDTree
-
-        centres = torch.tensor(self.positions / Bohr, device=self.model.device)
-        points, weights = gto_basis.becke_quadrature(self.numbers, centres, 2)
-        free = self.free_atoms(points)
-        gained = weights * (self.field(points) - free) / free.clamp_min(1e-12)
-        tree, charges = KDTree(points.numpy(force=True)), []
-        for number, centre in zip(self.numbers, centres, strict=True):
-            near = np.array(tree.query_ball_point(centre.numpy(force=True), _ATOM_REACH))
-            atom = gto_basis.Promolecule(self.model.free_atoms, [number], centre[None])
-            charges.append(-float(atom(points[near]) @ gained[near]))
-        return np.array(charges)
+        origin = torch.zeros(1, 3, dtype=torch.float64, device=self.model.device)
+        grids = {}  # an atom's share falls off as it does, so its own spheres serve, undivided
+        for number in np.unique(self.numbers):
+            points, weights = gto_basis.becke_quadrature([number], origin, _HIRSHFELD_LEVEL)
+            electrons = weights * gto_basis.Promolecule(self.model.free_atoms, [number], origin)(
+                points
+            )
+            kept = electrons > 1e-9
+            grids[number] = points[kept].numpy(force=True) * Bohr, electrons[kept].numpy(force=True)
+        offsets, electrons = zip(*(grids[number] for number in self.numbers), strict=True)
+        places = np.vstack(
+            [own + centre for own, centre in zip(offsets, self.positions, strict=True)]
+        )
+        free = self._shared_out(self.free_atoms, places)
+        learned = self._shared_out(self._learned, places) - free * (
+            not self.model.network.sizes.delta
+        )
+        gained = np.concatenate(electrons) * (learned / free).numpy(force=True)
+        return -np.bincount(np.arange(len(offsets)).repeat(list(map(len, offsets))), gained)
 
     @cached_property
     def free_atoms(self) -> gto_basis.Promolecule:
@@ -80,7 +87,8 @@ class Prediction:
         """The learned part of the density, in atomic units. Positions keep double precision."""
         graph, positions = self.model.batch([ase.Atoms(self.numbers, self.positions)])
         with torch.no_grad():
-            on_atoms, on_bonds, *_ = self.model.network.correction(graph, positions)
+            bonds = self.model.network.density.bonds(graph, positions)
+            on_atoms, on_bonds, *_ = self.model.network.correction(graph, positions, bonds)
         return [
             dataclasses.replace(each, coefficients=each.coefficients.to(self.model.network.dtype))
             for each in (on_atoms, on_bonds)
@@ -90,8 +98,11 @@ class Prediction:
     @cached_property
     def field(self) -> gto_basis.Field:
         """The density before `positive`, in atomic units."""
-        learned = sum(self.expansions[1:], self.expansions[0])
-        return self.free_atoms + learned if self.model.network.sizes.delta else learned
+        return self.free_atoms + self._learned if self.model.network.sizes.delta else self._learned
+
+    @property
+    def _learned(self) -> gto_basis.Field:
+        return sum(self.expansions[1:], self.expansions[0])
 
     def _shared_out(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:
         """``function`` of the points in bohr; on the CPU, each core takes a share of them."""

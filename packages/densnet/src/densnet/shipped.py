@@ -7,6 +7,8 @@ import numpy as np
 import torch
 
 from sim_data.atomic import PathLike
+from sim_data.tensors.devices import Device, checked_device
+from sim_data.weights import find_model, models_in
 
 from .domain import ExtrapolationError, survey
 from .graph import Graph
@@ -17,13 +19,13 @@ _FOLDER = Path(__file__).parent / "models"
 
 def shipped_names() -> list[str]:
     """The models that come with the package."""
-    return sorted(file.parent.name for file in _FOLDER.glob("*/model.json"))
+    return models_in(_FOLDER)
 
 
 def load(
     name: PathLike,
     *,
-    device: torch.device | str = "cpu",
+    device: Device = "cpu",
     dtype: torch.dtype = torch.float32,
     extrapolate: bool = False,
 ) -> Model:
@@ -32,22 +34,14 @@ def load(
     A string that is a shipped name always means that model: write ``./ethanol`` for a folder.
     With ``extrapolate``, the model also answers for geometries unlike its training data.
     """
-    if isinstance(name, str) and name.lower() in shipped_names():
-        name = _FOLDER / name.lower()
-    elif Path(name, "model").is_dir():  # a folder of `learn`
-        name = Path(name, "model")
-    elif not Path(name).exists():
-        raise FileNotFoundError(
-            f"{name} is neither a path nor a shipped model ({', '.join(shipped_names())})"
-        )
     if dtype not in (torch.float32, torch.float64):
         raise ValueError(f"dtype must be torch.float32 or torch.float64, got {dtype}")
-    model = Model.read(name, available(device), dtype)
+    model = Model.read(find_model(name, _FOLDER), checked_device(device), dtype)
     model.extrapolate = extrapolate
     return model
 
 
-def model_for(atoms: ase.Atoms, *, device: torch.device | str = "cpu") -> Model:
+def model_for(atoms: ase.Atoms, *, device: Device = "cpu") -> Model:
     """The first shipped model that was trained on molecules like ``atoms``."""
     refusals = []
     for name in shipped_names():
@@ -75,9 +69,5 @@ def nearest_model(atoms: ase.Atoms) -> Model:
     return max(map(load, shipped_names()), key=likeness)
 
 
-def available(device: torch.device | str) -> torch.device:
-    """``device`` as a torch device, if this machine has it."""
-    device = torch.device(device)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError("a CUDA device was asked for, but torch finds none on this machine")
-    return device
+def compile_saved(path: Path, device: str, dtype: str) -> None:
+    load(path, device=device, dtype=getattr(torch, dtype)).compile()

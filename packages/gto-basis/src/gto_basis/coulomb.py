@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 from torch.special import gammainc, gammaincc
 
+FAR = 40.0  # from here on, Boys's function is a power
 _SERIES_BELOW = 1.0
 _SERIES_TERMS = 18
 
 
 def boys(x: Tensor, order: int) -> list[Tensor]:
     """F_l(x), the integral of t^2l exp(-x t^2) from 0 to 1, for each l up to ``order``."""
-    small = x < _SERIES_BELOW
+    small = (x < _SERIES_BELOW).nonzero(as_tuple=True)
     large, few = x.clamp_min(_SERIES_BELOW), x[small]
     root, decay = large.sqrt(), (-large.clamp_max(60)).exp()
     values = [pi**0.5 / 2 * root.erf() / root]
@@ -23,7 +24,7 @@ def boys(x: Tensor, order: int) -> list[Tensor]:
     for l in reversed(range(order + _SERIES_TERMS)):
         series = (2 * few * series + decay) / (2 * l + 1)
         exact.append(series)
-    return [each.masked_scatter(small, exact[-1 - l]) for l, each in enumerate(values)]
+    return [each.index_put(small, exact[-1 - l]) for l, each in enumerate(values)]
 
 
 def radial_potential(radii: Tensor, exponents: Tensor, weights: Tensor, l: int) -> Tensor:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import isqrt, pi, sqrt
+from math import gamma, isqrt, pi, sqrt
 
 import torch
 from torch import Tensor
 
-from .coulomb import boys
+from .coulomb import FAR, boys
 from .field import Field
 from .gaussians import corners, gaps, gaussians, reach
-from .harmonics import degrees, derivatives, monomials, to_monomials
+from .harmonics import constant, degrees, derivatives, monomials, to_monomials
 from .recentring import can_recentre, recentred_sum
 
 
@@ -71,10 +71,7 @@ class Expansion(Field):
 
     def blurred(self, exponent: float) -> "Expansion":
         """f convolved with exp(-exponent r^2), which is again an expansion."""
-        sums, l = (
-            (self.exponents + exponent)[..., None],
-            self.centres.new_tensor(degrees(self.lmax)),
-        )
+        sums, l = (self.exponents + exponent)[..., None], constant(degrees(self.lmax), self.centres)
         coefficients = self.coefficients * (pi / sums) ** 1.5 * (exponent / sums) ** l
         return Expansion(self.centres, self.exponents * exponent / sums[..., 0], coefficients)
 
@@ -114,20 +111,41 @@ class Expansion(Field):
                 points - middle[:, None], *gaussians_, self.lmax, self.coefficients.dtype
             )
         near = reaches.any(dim=1).nonzero()[:, 0]
-        offsets = points - self.centres[near, :, None]
-        return self._sum(offsets, self.exponents[near], self.coefficients[near], gradient).sum(0)
+        like, used = self.coefficients, reaches.any(dim=0)
+        offsets = (points - self.centres[near, :, None]).to(like)
+        parts = self._sum(
+            offsets, self.exponents[near][:, used].to(like), like[near][:, used], gradient
+        )
+        return parts.sum(dim=0).to(points)
 
     def _potential(self, points: Tensor) -> Tensor:
-        """That of exp(-a d^2) S_lm is 2 pi / a F_l(a d^2) S_lm, with Boys's function F."""
-        offsets = points - self.centres[..., None]
-        harmonics = points.new_tensor(to_monomials(self.lmax)) @ monomials(offsets, self.lmax)
-        x = self.exponents[..., None] * offsets.square().sum(dim=1, keepdim=True)
-        weights = (2 * pi * self.coefficients / self.exponents[..., None]).mT
-        radial = [weights[:, l * l : (l + 1) ** 2] @ f for l, f in enumerate(boys(x, self.lmax))]
-        return (torch.cat(radial, dim=1) * harmonics).sum(dim=(0, 1))
+        """That of exp(-a d^2) S_lm is 2 pi / a F_l(a d^2) S_lm, with Boys's function F.
+
+        Gaussians that are far from all the points add up to one multipole for each site.
+        """
+        gap, like = gaps(self.centres, *corners(points)), self.coefficients
+        near = self.exponents.detach() * gap[:, None] ** 2 < FAR
+        offsets = (points - self.centres[..., None]).to(like)
+        squares = (offsets * offsets).sum(dim=1, keepdim=True)
+        harmonics = constant(to_monomials(self.lmax), like) @ monomials(offsets, self.lmax)
+        weights, inverse = (
+            2 * pi * like / self.exponents[..., None],
+            squares.clamp_min(1e-3).rsqrt(),
+        )
+        site, k = near.nonzero().unbind(dim=1)
+        close = boys(self.exponents[site, k, None].to(like) * squares[site, 0], self.lmax)
+        total = points.new_zeros(points.shape[1])
+        for l, values in enumerate(close):
+            own = slice(l * l, (l + 1) ** 2)
+            far = gamma(l + 0.5) / 2 * self.exponents ** -(l + 0.5) * ~near
+            moments = (weights[..., own] * far[..., None]).sum(dim=1, keepdim=True).to(like)
+            total = total + (moments @ harmonics[:, own] * inverse ** (2 * l + 1)).sum(dim=(0, 1))
+            angular = weights[site, k, None, own].to(like) @ harmonics[site, own]
+            total = total + (angular[:, 0] * values).sum(dim=0)
+        return total
 
     def _sum(self, offsets: Tensor, exponents: Tensor, weights: Tensor, gradient: bool) -> Tensor:
-        weights = (weights.to(offsets) @ offsets.new_tensor(to_monomials(self.lmax))).mT
+        weights = (weights.to(offsets) @ constant(to_monomials(self.lmax), offsets)).mT
         radial, terms = gaussians(offsets, exponents), monomials(offsets, self.lmax)
         amplitudes = weights @ radial
         values = (amplitudes * terms).sum(dim=1, keepdim=True)

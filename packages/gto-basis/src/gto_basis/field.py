@@ -14,7 +14,7 @@ _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
 _DENSE = 200_000  # points; so many may lie close enough together for larger tiles of values
 _LARGER, _COMPACT = 6, 12.0  # times the points; the usual side of such a tile, in bohr, at most
-_POTENTIAL_TILE = 1024
+_POTENTIAL_TILE = 2048
 _BITS = 10
 
 
@@ -41,8 +41,12 @@ class Field(ABC):
 
     def potential(self, points: Tensor | ArrayLike) -> Tensor:
         """The integral of f(r') / |r - r'| [n] at ``points`` [n, 3]. Every site reaches all."""
-        tiles = self._checked(points).split(_POTENTIAL_TILE)
-        return torch.cat([self._potential(tile.T.contiguous()) for tile in tiles])
+        places = self._checked(points).T.contiguous()
+        if not places.numel():
+            return places[0]
+        order = _z_order(places.detach())
+        parts = [self._potential(places[:, tile]) for tile in order.split(_POTENTIAL_TILE)]
+        return torch.cat(parts)[order.argsort()]
 
     def _potential(self, points: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no electrostatic potential")

@@ -129,7 +129,10 @@ class _Element:
         radii = self.centres.new_tensor(
             first * (last / first) ** (np.arange(-1, count + 3) / count)
         )
-        sums = (self.exponents[:, None] + self.exponents).flatten()
-        shells = zip(self.degrees, self.contraction, strict=True)
-        parts = [radial_potential(radii, sums, torch.kron(row, row), l) for l, row in shells]
+        i, j = torch.triu_indices(*[len(self.exponents)] * 2, device=radii.device)
+        sums, parts = self.exponents[i] + self.exponents[j], []
+        for l in set(self.degrees):
+            rows = self.contraction[[n for n, degree in enumerate(self.degrees) if degree == l]]
+            weights = (rows.T @ rows)[i, j] * (1 + (i != j))
+            parts.append(radial_potential(radii, sums[weights != 0], weights[weights != 0], l))
         return torch.stack(parts).sum(dim=0)

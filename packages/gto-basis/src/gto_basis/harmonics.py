@@ -16,7 +16,7 @@ from torch import Tensor
 def solid_harmonics(vectors: Tensor, lmax: int) -> Tensor:
     """S_lm of ``vectors`` [..., 3] for every l up to ``lmax``: [..., (lmax + 1)^2]."""
     terms = monomials(vectors.reshape(-1, 3).T, lmax)
-    values = terms.T @ vectors.new_tensor(to_monomials(lmax)).T
+    values = terms.T @ constant(to_monomials(lmax), vectors).T
     return values.reshape(*vectors.shape[:-1], (lmax + 1) ** 2)
 
 
@@ -34,6 +34,11 @@ def e3nn_to_pyscf(
     theirs = points * sqrt(3 / (4 * pi)) if l == 1 else solid_harmonics(points[:, [2, 0, 1]], l)
     matrix = np.linalg.lstsq(theirs[:, -2 * l - 1 :].numpy(), ours.numpy())[0].T
     return torch.tensor(matrix, dtype=dtype, device=device)
+
+
+def constant(values: np.ndarray, like: Tensor) -> Tensor:
+    """``like.new_tensor(values)``, which would make an accelerator wait for the host."""
+    return torch.tensor(values, dtype=like.dtype, device="cpu").to(like.device, non_blocking=True)
 
 
 def monomials(offsets: Tensor, lmax: int) -> Tensor:

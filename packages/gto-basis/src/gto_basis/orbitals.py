@@ -46,13 +46,15 @@ class OrbitalDensity(Field):
         return self._positions, self._occupied
 
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
-        parts = [element.functions(points, gradient) for element in self._elements]
-        rows = torch.cat([rows for rows, _ in parts])
-        chi = torch.cat([values for _, values in parts], dim=1)
+        tiles = [_Tile(element, points) for element in self._elements]
+        rows, chi = torch.cat([t.rows for t in tiles]), torch.cat([t.values for t in tiles])
         # multi_dot goes through the orbitals if they are few, and else the local density matrix.
-        half = torch.linalg.multi_dot([self._occupied[rows], self._orbitals[rows].T, chi[0]])
-        result = (chi * half).sum(dim=1)
-        return torch.cat([result[:1], 2 * result[1:]])
+        half = torch.linalg.multi_dot([self._occupied[rows], self._orbitals[rows].T, chi])
+        density = (chi * half).sum(dim=0, keepdim=True)
+        if not gradient:
+            return density
+        pairs = zip(tiles, half.split([len(tile.rows) for tile in tiles]), strict=True)
+        return torch.cat([density, 2 * torch.stack([t.slope(own) for t, own in pairs]).sum(dim=0)])
 
 
 class _Element:
@@ -68,15 +70,30 @@ class _Element:
         self.angular = positions.new_tensor(to_monomials(self.lmax)[layout.harmonic])
         self.radius = reach(self.exponents, self.contraction, self.lmax).max()
 
-    def functions(self, points: Tensor, gradient: bool) -> tuple[Tensor, Tensor]:
-        """The rows of the functions that reach ``points``, and their values: [1 or 4, rows, n]."""
-        near = within_reach(self.centres, self.radius, points)
-        offsets = points - self.centres[near, :, None]
-        primitives, terms = gaussians(offsets, self.exponents), monomials(offsets, self.lmax)
-        radial, angular = self.contraction @ primitives, self.angular @ terms
-        values = [radial * angular]
-        if gradient:
-            decay = ((2 * self.contraction * self.exponents) @ primitives) * angular
-            slopes = self.angular @ points.new_tensor(derivatives(self.lmax))
-            values += [radial * (slopes[x] @ terms) - decay * offsets[:, x, None] for x in range(3)]
-        return self.rows[near].flatten(), torch.stack(values).flatten(1, 2)
+
+class _Tile:
+    """The ``rows`` of an element's functions that reach ``points``, and their ``values``."""
+
+    def __init__(self, element: _Element, points: Tensor) -> None:
+        near = within_reach(element.centres, element.radius, points)
+        self.element, self.offsets = element, points - element.centres[near, :, None]
+        self.primitives = gaussians(self.offsets, element.exponents)
+        self.terms = monomials(self.offsets, element.lmax)
+        self.radial, self.angular = (
+            element.contraction @ self.primitives,
+            element.angular @ self.terms,
+        )
+        self.rows, self.values = (
+            element.rows[near].flatten(),
+            (self.radial * self.angular).flatten(0, 1),
+        )
+
+    def slope(self, weights: Tensor) -> Tensor:
+        """The sum of ``weights`` [rows, n] times the functions' gradients: [3, n]."""
+        element, weights = self.element, weights.view_as(self.radial)
+        decay = (2 * element.contraction * element.exponents) @ self.primitives
+        outwards = (weights * self.angular * decay).sum(dim=1, keepdim=True) * self.offsets
+        lower = max(1, self.terms.shape[1] * element.lmax // (element.lmax + 3))  # of lower degree
+        slopes = element.angular @ weights.new_tensor(derivatives(element.lmax))[..., :lower]
+        around = (slopes.mT.flatten(0, 1) @ (weights * self.radial)).unflatten(1, (3, lower))
+        return ((around * self.terms[:, None, :lower]).sum(dim=2) - outwards).sum(dim=0)

@@ -1,7 +1,7 @@
 """Becke-Lebedev integration grids."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,8 @@ _LEVELS = ((30, 11), (40, 17), (55, 23), (75, 29), (100, 41), (150, 59))
 _PERIOD_ENDS = (2, 10, 18)
 _RADII = np.array([0.35, 0.65, 1.05, 1.3])  # by period; only their ratios count
 _NEIGHBOURS = 20
-_BLOCK = 1024
+_RIVALS = 10  # of those, the nearest that can have a share
+_BLOCK = 2**17  # pairs of atoms times points
 
 
 class Quadrature(NamedTuple):
@@ -52,33 +53,49 @@ def becke_quadrature(
         offsets, weights, shell = _atomic_grid(level, int(period))
         if seed is not None:
             turns = Rotation.random(shell.max() + 1, random).as_matrix()
-            offsets = np.einsum("pij,pj->pi", turns[shell], offsets)
-        parts.append((centres[atom] + offsets, weights, np.full(len(weights), atom)))
-    points, weights, owners = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-
-    distances, nearest = tree.query(points, k=range(1, min(_NEIGHBOURS, len(centres)) + 1))
-    sizes = np.sqrt(_RADII[periods])
-    shares = []
-    for start in range(0, len(points), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        near = nearest[block]
-        cells = _cells(*map(positions.new_tensor, (distances[block], centres[near], sizes[near])))
-        own = positions.new_tensor(near == owners[block, None])
-        shares.append((cells * own).sum(dim=1) / cells.sum(dim=1))
-    final = positions.new_tensor(weights) * torch.cat(shares)
-    return Quadrature(positions.new_tensor(points)[final > 0], final[final > 0])
+            spheres = np.split(offsets, np.flatnonzero(np.diff(shell)) + 1)
+            offsets = np.vstack([each @ turn.T for each, turn in zip(spheres, turns, strict=True)])
+        shares = _shares(atom, offsets, tree, np.sqrt(_RADII[periods]), positions.device)
+        kept = shares > 0
+        points = positions.new_tensor(centres[atom] + offsets)
+        parts.append((points[kept], (positions.new_tensor(weights) * shares)[kept]))
+    return Quadrature(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _cells(distances: Tensor, centres: Tensor, sizes: Tensor) -> Tensor:
-    """Becke's cell function of each of a point's near atoms: [points, atoms]."""
-    separations = torch.cdist(centres, centres, compute_mode="donot_use_mm_for_euclid_dist")
-    mu = (distances[:, :, None] - distances[:, None]) / separations.clamp_min(1e-9)
-    ratio = sizes[:, :, None] / sizes[:, None]
-    mu = mu.clamp(-1, 1)
-    mu = mu + ((1 / ratio - ratio) / 4).clamp(-0.5, 0.5) * (1 - mu * mu)
+def _shares(
+    atom: int, offsets: np.ndarray, tree: Any, sizes: np.ndarray, device: torch.device
+) -> Tensor:
+    """The weight of ``atom`` in Becke's partition, at these ``offsets`` from it."""
+    if tree.n <= _NEIGHBOURS:  # one list then serves all points
+        near, rivals, chosen = np.arange(tree.n)[:, None], tree.n, np.arange(len(offsets))
+    else:
+        near, rivals = tree.query(tree.data[atom] + offsets, k=_NEIGHBOURS)[1].T, _RIVALS
+        chosen = np.flatnonzero((near[:rivals] == atom).any(axis=0))
+        near = near[:, chosen]
+    arrays = (tree.data[near] - tree.data[atom]).transpose(2, 0, 1), sizes[near], near == atom
+    centres, radii, own, points = (
+        torch.as_tensor(np.ascontiguousarray(each, np.float32), device=device)
+        for each in (*arrays, offsets[chosen].T)
+    )
+    shares, size = points.new_zeros(len(offsets)), _BLOCK // (rivals * len(near))
+    for start in range(0, len(chosen), size):
+        block = slice(start, start + size)
+        lists = block if near.shape[1] > 1 else slice(None)
+        cells = _cells(points[:, block], centres[..., lists], radii[:, lists], rivals)
+        shares[chosen[block]] = (cells * own[:rivals, lists]).sum(dim=0) / cells.sum(dim=0)
+    return shares
+
+
+def _cells(points: Tensor, centres: Tensor, sizes: Tensor, rivals: int) -> Tensor:
+    """Becke's cell function [rivals, n] of the first of the ``centres`` [3, atoms, n or 1]."""
+    distances = (points[:, None] - centres).square_().sum(dim=0).sqrt_()
+    x, y, z = ((axis[:rivals, None] - axis).square_() for axis in centres)
+    mu = (distances[:rivals, None] - distances).mul_((x + y + z + 1e-18).rsqrt_()).clamp_(-1, 1)
+    ratio, one = sizes[:rivals, None] / sizes, mu.new_ones(())
+    mu.addcmul_(((1 / ratio - ratio) / 4).clamp_(-0.5, 0.5), torch.addcmul(one, mu, mu, value=-1))
     for _ in range(3):
-        mu = mu * (1.5 - 0.5 * mu * mu)
-    return (0.5 - 0.5 * mu).prod(dim=2)  # an atom's factor with itself is 1/2 for all alike
+        mu.mul_(torch.addcmul(1.5 * one, mu, mu, value=-0.5))
+    return (1 - mu).clamp_min_(0).prod(dim=1)  # an atom's factor with itself is 1
 
 
 @cache

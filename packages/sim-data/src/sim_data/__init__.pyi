@@ -1,7 +1,8 @@
 from .atomic import atomic_path as atomic_path
 from .atomic import exclusive as exclusive
 from .atomic import refuse_existing as refuse_existing
-from .console import run_command as run_command
+from .checkpoints import read_checkpoint as read_checkpoint
+from .checkpoints import write_checkpoint as write_checkpoint
 from .fields.dataset import write_fields as write_fields
 from .fields.pair_files import read_fluid as read_fluid
 from .fields.pairs import Fluid as Fluid
@@ -15,7 +16,6 @@ from .fields.system import FluidSystem as FluidSystem
 from .fields.uniform import random_states as random_states
 from .fields.uniform import sample_state as sample_state
 from .fields.uniform import write_states as write_states
-from .journal import open_journal as open_journal
 from .labels.comparisons import fit_density as fit_density
 from .labels.comparisons import xc_energy_density as xc_energy_density
 from .labels.conformers import conformers as conformers
@@ -26,15 +26,15 @@ from .labels.job import check_method as check_method
 from .labels.job import label as label
 from .labels.molecules import check_molecule as check_molecule
 from .labels.molecules import read_molecules as read_molecules
+from .labels.molecules import write_molecules as write_molecules
 from .labels.oligomers import oligothiophene as oligothiophene
 from .labels.oligomers import twisted as twisted
 from .labels.sampling import diverse as diverse
 from .labels.sampling import sample_geometries as sample_geometries
 from .labels.schema import Method as Method
 from .labels.schema import open_labels as open_labels
+from .pools import dask_pool as dask_pool
+from .pools import process_pool as process_pool
 from .shards import SampleRejected as SampleRejected
-from .shards import process_pool as process_pool
-from .weights import read_checkpoint as read_checkpoint
 from .weights import read_model as read_model
-from .weights import write_checkpoint as write_checkpoint
 from .weights import write_model as write_model

@@ -5,22 +5,26 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any
 
+import numpy as np
+
 from .atomic import PathLike, atomic_path, exclusive
 
+Log = Callable[[str], None]
 _TICK = 5.0  # seconds
 
 
 class Journal:
     """Keeps the time spent, and each decision, so that a resumed job takes the same course."""
 
-    def __init__(self, folder: Path, job: Any, minutes: float) -> None:
+    def __init__(self, folder: Path, job: Any, minutes: float, seed: int, log: Log) -> None:
         self.folder, self.budget, self._lock = folder, 60 * minutes, Lock()
+        self._seed, self._log, self.report = seed, log, folder / "report.json"
         self._file, self._opened = folder / "journal.json", time.monotonic()
         fresh = {"job": json.loads(json.dumps(job)), "seconds": 0.0, "notes": {}}
         self._state = json.loads(self._file.read_bytes()) if self._file.exists() else fresh
@@ -64,26 +68,44 @@ class Journal:
             if count < max(1, done // 16):
                 return
 
+    def seed(self, name: str) -> int:
+        """The seed of one part of the job."""
+        return int(np.random.default_rng([self._seed, *name.encode()]).integers(2**30))
+
+    def say(self, text: str) -> None:
+        self._log(f"{self.spent / 60:5.1f} min  {text}")
+
+    def close(self, results: dict[str, Any]) -> None:
+        """Write the ``report``, which marks the job as done."""
+        with atomic_path(self.report) as draft:
+            text = json.dumps(results | {"minutes": self.spent / 60}, indent=1)
+            draft.write_text(text + "\n", encoding="utf-8")
+
     def store(self) -> None:
         with self._lock, atomic_path(self._file, overwrite=True) as draft:
             draft.write_text(json.dumps(self._state | {"seconds": self.spent}), encoding="utf-8")
 
 
 @contextmanager
-def open_journal(folder: PathLike, job: Any, minutes: float) -> Iterator[Journal]:
+def open_journal(
+    folder: PathLike, job: Any, minutes: float, seed: int = 0, log: Log = lambda _: None
+) -> Iterator[Journal]:
     """Claim ``folder`` for the job that the JSON ``job`` identifies. It may be a resumed one."""
     if not 0 < minutes < math.inf:
         raise ValueError(f"the time budget must be positive and finite, got {minutes} minutes")
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, got {seed}")
     folder, done = Path(folder), Event()
     if any(folder.glob("[!.]*")) and not (folder / "journal.json").exists():
         raise FileExistsError(f"{folder} already holds other files: choose another folder")
     with exclusive(folder):
-        journal = Journal(folder, job, minutes)
+        journal = Journal(folder, [job, float(minutes), seed], minutes, seed, log)
         journal.store()
 
         def tick() -> None:
             while not done.wait(_TICK):
-                journal.store()
+                with suppress(OSError):  # the job itself will report a full disk
+                    journal.store()
 
         clock = Thread(target=tick, daemon=True)
         clock.start()

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import xarray as xr
 
 from .atomic import PathLike, path_list
+from .stores import open_store
 
 
 class Variable(NamedTuple):
@@ -38,23 +38,15 @@ class Schema:
 
     def open_shard(self, path: PathLike) -> xr.Dataset:
         """Lazily open one Zarr store, and check that it follows this schema."""
-        try:
-            shard = xr.open_zarr(path, chunks=None)
-        except (ValueError, KeyError, TypeError, OSError) as error:
-            raise ValueError(f"{path} is not a readable Zarr dataset: {error}") from None
+        shard = open_store(path)
         if shard.attrs.get("schema") != self.name:
             raise ValueError(
                 f"{path} holds {shard.attrs.get('schema', 'other data')}, not {self.name}"
             )
-        if shard.attrs["schema_version"] > self.version:
+        if shard.attrs.get("schema_version") not in range(1, self.version + 1):
             raise ValueError(f"{path} has a newer schema: upgrade sim-data to read it")
         if missing := sorted(set(self.variables) - set(map(str, shard.variables))):
             raise ValueError(f"{path} is damaged: it lacks {', '.join(missing)}")
-        for name, array in shard.variables.items():
-            # Zarr reads a lost chunk, as after a broken copy, as if it held zeros.
-            chunks = np.ceil(np.divide(array.shape, array.encoding["chunks"])).prod()
-            if array.ndim and len(list(Path(path, str(name)).glob("[0-9]*"))) < chunks:
-                raise ValueError(f"{path} is damaged: part of {name} is missing")
         return shard
 
 

@@ -4,39 +4,28 @@ A finished sample goes to ``<shard>.partial/`` at once. When all are there, they
 the store, which appears in one rename.
 """
 
-import hashlib
-import json
-import os
 import shutil
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import closing, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-import loky
 import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
 from .atomic import PathLike, atomic_path, exclusive
+from .checkpoints import fingerprint
+from .pools import check_workers, finished, process_pool
 from .schema import Schema
+from .stores import write_store
 
 Task = TypeVar("Task")
 Sample = Mapping[str, Any]
 
-_THREAD_VARIABLES = (
-    "MKL_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "OPENMM_CPU_THREADS",
-)
 _CHUNK_BYTES = 2**22
-_ZARR: dict[str, Any] = {"zarr_format": 2, "write_empty_chunks": True}
 
 
 class SampleRejected(RuntimeError):
@@ -50,7 +39,7 @@ def write_shard(
     tasks: Sequence[Task],
     *,
     identity: Any,
-    common: xr.Dataset,
+    common: Callable[[], xr.Dataset],
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -58,7 +47,7 @@ def write_shard(
     """Store ``work(task)`` for every task, and return the opened shard.
 
     ``work`` returns the schema's variables; arrays of unequal size are padded with zeros.
-    ``common`` holds the attributes, coordinates and arrays that belong to no one sample.
+    ``common`` makes the attributes, coordinates and arrays that belong to no one sample.
     ``identity`` is JSON that tells this job from any other: the same job resumes, and another
     is refused. The coordinate ``sample`` gives each sample's place in ``tasks``, and the
     attribute ``rejected`` maps the missing places to their reasons. The tasks go to ``executor``,
@@ -66,16 +55,15 @@ def write_shard(
     """
     if not tasks:
         raise ValueError("there is nothing to compute")
-    if workers is not None and workers < 1:
-        raise ValueError(f"workers must be at least 1, got {workers}")
+    check_workers(workers)
     path = Path(path)
     partial = Path(f"{path}.partial")
-    job = hashlib.sha256(json.dumps([schema.name, identity], sort_keys=True).encode()).hexdigest()
+    job = fingerprint([schema.name, identity])
     with exclusive(path):
         if not path.exists():
             _claim(partial, job)
             _compute(partial, work, tasks, workers, executor, progress)
-            _stack(partial, path, schema, common.assign_attrs(job=job))
+            _stack(partial, path, schema, common().assign_attrs(job=job))
         if not (path / ".zgroup").exists() or schema.open_shard(path).attrs.get("job") != job:
             raise FileExistsError(
                 f"{path} already exists and holds other work: choose another name"
@@ -85,7 +73,7 @@ def write_shard(
 
 
 def _claim(partial: Path, job: str) -> None:
-    if not (partial / job).exists() and any(partial.glob("*.npz")):
+    if not (partial / job).exists() and any(partial.glob("[0-9]*.npz")):
         raise FileExistsError(
             f"{partial} holds an unfinished job with other input or settings: "
             "repeat that job to finish it, or choose another name"
@@ -94,33 +82,6 @@ def _claim(partial: Path, job: str) -> None:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         (partial / job).touch()
-
-
-@contextmanager
-def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Executor]:
-    """At most ``tasks`` processes that share ``workers`` cores, and end with this one."""
-    cores = workers or loky.cpu_count()
-    processes = min(cores, tasks)
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(cores // processes))
-    pool = loky.ProcessPoolExecutor(
-        processes, env=threads, initializer=_end_with, initargs=[os.getpid()]
-    )
-    try:
-        yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _end_with(parent: int) -> None:
-    """Make this worker stop when its parent is killed, and not compute on for nobody."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if os.getppid() == parent:  # not so where a launcher starts Python, as on Windows
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def _compute(
@@ -132,14 +93,17 @@ def _compute(
     progress: bool,
 ) -> None:
     done = {int(file.stem) for file in partial.glob("[0-9]*.*")}
-    todo = [index for index in range(len(tasks)) if index not in done]
+    todo = {index: task for index, task in enumerate(tasks) if index not in done}
     if not todo:
         return
+    alone = len(tasks) == 1 and workers is None  # a process would take longer to start
     bar = tqdm(total=len(tasks), initial=len(done), disable=not progress, unit="sample")
-    with bar, nullcontext(executor) if executor else process_pool(workers, len(todo)) as pool:
-        futures = {pool.submit(work, tasks[index]): index for index in todo}
-        for future in as_completed(futures):
-            index = futures.pop(future)
+    with (
+        bar,
+        nullcontext(executor) if executor or alone else process_pool(workers, len(todo)) as pool,
+        closing(finished(pool, work, todo)) as results,
+    ):
+        for index, future in results:
             try:
                 sample = future.result()
             except SampleRejected as reason:
@@ -152,10 +116,10 @@ def _compute(
 
 
 def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> None:
-    files = sorted(partial.glob("*.npz"))
+    files = sorted(partial.glob("[0-9]*.npz"))
     rejected = {
         str(int(file.stem)): file.read_text(encoding="utf-8")
-        for file in sorted(partial.glob("*.rejected"))
+        for file in sorted(partial.glob("[0-9]*.rejected"))
     }
     if not files:
         shutil.rmtree(partial)
@@ -180,10 +144,10 @@ def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> Non
         for start in range(0, len(files), step):
             block = _block(files[start : start + step], schema, sizes).assign_attrs(attrs)
             if start:
-                block.to_zarr(draft, append_dim="sample", **_ZARR)
+                write_store(block, draft, append_dim="sample")
             else:
                 chunks = {name: {"chunks": block[name].shape} for name in schema.variables}
-                block.merge(common).to_zarr(draft, encoding=chunks, **_ZARR)
+                write_store(block.merge(common), draft, encoding=chunks)
 
 
 def _block(files: Sequence[Path], schema: Schema, sizes: Mapping[str, int]) -> xr.Dataset:

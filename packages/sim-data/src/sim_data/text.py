@@ -1,4 +1,4 @@
-"""Small tables, as people type them and as spreadsheets save them."""
+"""Text files and small tables, as people type them and as spreadsheets save them."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,16 @@ from pathlib import Path
 from .atomic import PathLike
 
 _MOST_BYTES = 2**22
+
+
+def check_size(path: PathLike, most_bytes: int) -> None:
+    if Path(path).stat().st_size > most_bytes:
+        raise ValueError(f"{path} is past the limit of {most_bytes >> 20} MB for such a file")
+
+
+def read_text(path: PathLike, most_bytes: int) -> str:
+    check_size(path, most_bytes)
+    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
 
 
 def read_columns(path: PathLike, names: Sequence[str]) -> list[tuple[int, list[str]]]:
@@ -40,10 +50,7 @@ def as_numbers(cells: Sequence[str]) -> list[float] | None:
 
 
 def _cells(path: PathLike) -> list[tuple[int, list[str]]]:
-    if Path(path).stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a table")
-    rows = []
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    rows, text = [], read_text(path, _MOST_BYTES)
     for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1):
         line = line.partition("#")[0].replace('"', "").strip()
         if re.search(r"[;\t]|[^,\s] +[^,\s]", line):  # with another separator, commas are decimal

@@ -1,16 +1,34 @@
-"""Models and training checkpoints on disk: safetensors and JSON, so reading runs no code."""
+"""Models on disk: safetensors and JSON, so reading runs no code."""
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from .atomic import PathLike, atomic_path
+from .checkpoints import to_numpy
+
+_MOST_BYTES = 2**28
+_FILES = "model.json", "weights.safetensors"
+
+
+def models_in(folder: Path) -> list[str]:
+    """The names of the models that a package ships there."""
+    return sorted(file.parent.name for file in folder.glob("*/model.json"))
+
+
+def find_model(name: PathLike, shipped: Path) -> Path:
+    """A string that names a model in ``shipped``; else a path, which may be that of a `learn`."""
+    if isinstance(name, str) and name.lower() in models_in(shipped):
+        return shipped / name.lower()
+    if not Path(name).exists():
+        names = ", ".join(models_in(shipped))
+        raise FileNotFoundError(f"{name} is neither a path nor a shipped model ({names})")
+    return Path(name, "model") if Path(name, "model").is_dir() else Path(name)
 
 
 def write_model(
@@ -25,7 +43,7 @@ def write_model(
     """Write the folder ``path`` with ``model.json`` and ``weights.safetensors``."""
     if overwrite and Path(path).exists() and not Path(path, "model.json").exists():
         raise FileExistsError(f"{path} is not a model, so it will not be replaced by one")
-    blob = safetensors.numpy.save({name: _to_numpy(array) for name, array in arrays.items()})
+    blob = safetensors.numpy.save({name: to_numpy(array) for name, array in arrays.items()})
     settings = json.loads(json.dumps(settings))
     header = {"format": kind, "format_version": version, "sha256": _digest(settings, blob)}
     with atomic_path(path, overwrite=overwrite) as draft:
@@ -40,15 +58,17 @@ def read_model(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The settings and arrays of a model folder, checked against its checksum."""
     folder = Path(path).parent if Path(path).is_file() else Path(path)
+    if sum(file.stat().st_size for name in _FILES for file in folder.glob(name)) > _MOST_BYTES:
+        raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a model")
     try:
-        header = json.loads((folder / "model.json").read_bytes())
-        blob = (folder / "weights.safetensors").read_bytes()
+        text, blob = ((folder / name).read_bytes() for name in _FILES)
+        header = json.loads(text)
         found, newer = header["format"], header["format_version"] > version
         intact = header["sha256"] == _digest(header["settings"], blob)
     except FileNotFoundError as error:
         missing = Path(error.filename).name
         raise ValueError(f"{path} is damaged or not a model: it has no {missing}") from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: model.json is unreadable ({error})") from None
     if found != kind:
         raise ValueError(f"{path} is a {found} model, not a {kind} model")
@@ -57,49 +77,6 @@ def read_model(
     if not intact:
         raise ValueError(f"{path} is damaged: its files do not match their checksum")
     return header["settings"], safetensors.numpy.load(blob)
-
-
-def write_checkpoint(path: PathLike, state: Any) -> None:
-    """Replace ``path`` by ``state``: nested dicts and lists of arrays, tensors and JSON values."""
-    arrays: dict[str, np.ndarray] = {}
-
-    def pack(node: Any) -> Any:
-        if isinstance(node, Mapping):  # as pairs, since optimisers use integer keys
-            return {"dict": [[key, pack(value)] for key, value in node.items()]}
-        if isinstance(node, list | tuple):
-            return [pack(value) for value in node]
-        if hasattr(node, "shape"):
-            name = str(len(arrays))
-            arrays[name] = _to_numpy(node)
-            return {"array": name}
-        return node
-
-    tree = json.dumps(pack(state))
-    with atomic_path(path, overwrite=True) as draft:
-        draft.write_bytes(safetensors.numpy.save(arrays, metadata={"tree": tree}))
-
-
-def read_checkpoint(path: PathLike, convert: Callable[[np.ndarray], Any] = np.asarray) -> Any:
-    """What `write_checkpoint` stored, each array passed through ``convert``."""
-
-    def unpack(node: Any) -> Any:
-        if isinstance(node, list):
-            return [unpack(value) for value in node]
-        if not isinstance(node, dict):
-            return node
-        if "array" in node:
-            return convert(file.get_tensor(node["array"]))
-        return {key: unpack(value) for key, value in node["dict"]}
-
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            return unpack(json.loads(file.metadata()["tree"]))
-    except (safetensors.SafetensorError, KeyError, TypeError) as error:
-        raise ValueError(f"checkpoint {path} is damaged ({error}): remove it to restart") from None
-
-
-def _to_numpy(array: Any) -> np.ndarray:
-    return np.asarray(array.numpy(force=True) if hasattr(array, "detach") else array, order="C")
 
 
 def _digest(settings: Mapping[str, Any], blob: bytes) -> str:

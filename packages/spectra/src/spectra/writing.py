@@ -48,7 +48,9 @@ def _write_curve(curve: xr.DataArray, axis: str, path: Path) -> None:
 def _write_columns(columns: dict[str, np.ndarray], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(" ".join(name.split()) for name in columns)
-        np.savetxt(file, np.column_stack(list(columns.values())), "%.10g", ",")
+        table, row = np.column_stack(list(columns.values())), ",".join(["%.10g"] * len(columns))
+        for block in np.array_split(table, 1 + len(table) // 10_000):  # savetxt goes row by row
+            file.write(f"{row}\n" * len(block) % tuple(block.ravel().tolist()))
 
 
 def _record(label: str, value: object) -> str:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from sim_data.fields.pairs import LENNARD_JONES, Fluid
+from sim_data.tensors.devices import upload
 
-from .base import Functional
+from .base import Functional, Spacing
 from .correction import Correction
 from .hard_spheres import hard_sphere_energy
 from .pair_terms import PairTerms
@@ -36,6 +37,8 @@ class HybridFunctional(Functional):
         fluid: str | None = None,
     ) -> None:
         super().__init__()
+        if not (len(widths) <= 8 and all(1 <= width <= 1024 for width in widths)):
+            raise ValueError(f"the gates may have 8 layers of up to 1,024, got {widths}")
         self.settings = {"channels": list(channels), "widths": list(widths), "fluid": fluid}
         self.fluid = Fluid.from_json(fluid) if fluid else LENNARD_JONES
         self.terms = list(map(PairTerms.of, self.fluid.pairs))
@@ -56,19 +59,19 @@ class HybridFunctional(Functional):
         offsets, fixed = fixed_kernels(steps, self.fluid.pairs[0], self.terms[0].reach)
         (correction,), _ = self._corrections(max(steps))
         kernels = correction.kernels(FixedKernels(*map(self.tensor, fixed)))
-        return torch.tensor(offsets, device=kernels.device), kernels
+        return upload(offsets, kernels.device), kernels
 
     def part(self, spacing: float) -> nn.Module:
         return self._corrections(spacing)[0][0]
 
-    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Tensor) -> Tensor:
-        ((correction,), nominal), (scale,) = self._corrections(float(spacing[0])), self.volumes
+    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
+        ((correction,), nominal), (scale,) = self._corrections(spacing.typical), self.volumes
         count = correction.differences.shape[1]
         weighted = weighted if scale == 1 else scale * weighted
         scalars, tensors = weighted.split([count, len(weighted) - count])
         normal = tensors[:3]
         phi, filled = self._shared(scalars[:5], (normal * normal).sum(0), temperature)
-        state = gate_state(filled, temperature, spacing / nominal)
+        state = gate_state(filled, temperature, spacing.sides / nominal)
         return (phi + correction(scalars, tensors, state)) / scale
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:

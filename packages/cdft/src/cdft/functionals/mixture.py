@@ -6,6 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from sim_data.tensors.devices import upload
+
+from .base import Spacing
 from .hard_spheres import hard_sphere_energy
 from .hybrid import HybridFunctional, gate_state
 from .weights import FixedKernels, coldness, fixed_kernels
@@ -23,12 +26,14 @@ class MixtureFunctional(HybridFunctional):
 
     form = "mixture"
     axes = (2,)
+    sizes: Tensor
 
     def __init__(
         self, fluid: str, channels: Sequence[int] = (2, 1, 1), widths: Sequence[int] = (32, 32)
     ) -> None:
         super().__init__(channels, widths, fluid)
         self.bulk = nn.Parameter(torch.zeros(3, *_BULK_TERMS))
+        self.register_buffer("sizes", torch.tensor(self.volumes), persistent=False)
         self.blends = nn.ModuleList(
             nn.ParameterList([nn.Parameter(torch.zeros(2, 2))]) for _ in self.spacings
         )
@@ -41,21 +46,21 @@ class MixtureFunctional(HybridFunctional):
             own = correction.kernels(fixed)
             learned = own[1:2] - fixed.scalars[1]  # what the attraction's kernel has gained
             rows.append(torch.cat([own, learned + self.tensor(cross.scalars[1])]))
-        return torch.tensor(offsets, device=rows[0].device), torch.stack(rows)
+        return upload(offsets, rows[0].device), torch.stack(rows)
 
     def part(self, spacing: float) -> nn.Module:
         corrections, nominal = self._corrections(spacing)
         return nn.ModuleList([*corrections, self.blends[self.spacings.index(nominal)]])
 
-    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Tensor) -> Tensor:
-        corrections, nominal = self._corrections(float(spacing[0]))
+    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
+        corrections, nominal = self._corrections(spacing.typical)
         count = corrections[0].differences.shape[1]
         normal = weighted[:, count : count + 3].sum(0)
         scalars = (*weighted[:, :5].unbind(1), weighted[:, -1])
         phi, filled, shares = self._mixed(scalars, (normal * normal).sum(0), temperature)
-        state = gate_state(filled, temperature, spacing / nominal)
+        state = gate_state(filled, temperature, spacing.sides / nominal)
         (blend,) = self.blends[self.spacings.index(nominal)].parameters()
-        sizes = weighted.new_tensor(self.volumes)
+        sizes = self.sizes
         blended = torch.tensordot((1 + blend) * sizes, weighted[:, :-1], 1)
         for correction, rows, share in zip(
             corrections, blended, shares / sizes[:, None], strict=True
@@ -81,7 +86,7 @@ class MixtureFunctional(HybridFunctional):
             math.pi / 6 * (d**3 * ball).sum(0), surface.sum(0), normal2, volume
         )
 
-        taken = smooth * smooth.new_tensor(self.volumes)[:, None]
+        taken = smooth * self.sizes[:, None]
         filled = torch.tanh(taken.sum(0))
         (a, b), (at_a, at_b) = density, smooth
         fields = a * attraction[0], a * cross[1] + b * cross[0], b * attraction[1]

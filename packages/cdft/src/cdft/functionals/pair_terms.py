@@ -2,11 +2,11 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from sim_data.fields import pairs
@@ -48,10 +48,13 @@ class PairTerms:
     def bulk(self, table: Tensor, filled: Tensor, temperature: Tensor) -> Tensor:
         """phi over the squared density: what makes B2 exact, and the learned polynomial."""
         cold, fullness = coldness(temperature), 2.6 * filled - 1
-        series = cold.new_tensor(self.second_virial)
-        powers = torch.linalg.vander(cold, N=len(series))
         analytic = VIRIAL * math.pi / 6 * self.diameter(cold) ** 3 + self.cohesion / temperature
-        polynomial, *lower = (table.to(cold) @ powers[:, : table.shape[1]].T).flip(0)
-        for coefficient in lower:
-            polynomial = torch.addcmul(coefficient, polynomial, fullness)
-        return (powers @ series - analytic) * (1 - filled) ** 3 + 2 * filled * polynomial
+        learned = _horner(_horner(table.to(cold).T[..., None].unbind(), cold).unbind(), fullness)
+        return (_horner(self.second_virial, cold) - analytic) * (
+            1 - filled
+        ) ** 3 + 2 * filled * learned
+
+
+def _horner(coefficients: Sequence[Any], x: Tensor) -> Tensor:
+    """A power series, from its lowest term."""
+    return functools.reduce(lambda total, lower: total * x + lower, reversed(coefficients))

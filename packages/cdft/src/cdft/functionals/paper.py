@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from cace_grid import Features
 
-from .base import Functional
+from .base import Functional, Spacing
 from .correction import Perceptron
 
 
@@ -33,12 +33,12 @@ class PaperFunctional(Functional):
         kernels = torch.cat([centre, kernels / kernels.abs().sum(1, keepdim=True)])
         return offsets, self.tensor(kernels)
 
-    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Tensor) -> Tensor:
+    def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
         scaled = weighted / self.settings["mean_density"]
         warmth = (temperature / self.settings["mean_temperature"]).expand_as(scaled[:1])
         invariants = self.features.invariants(scaled[1:], dim=0)
         features = torch.cat([warmth, scaled[:1], invariants])
-        empty = nn.functional.pad(warmth[:, : len(temperature)], (0, 0, 0, len(features) - 1))
+        empty = nn.functional.pad(warmth[:, : temperature.shape[0]], (0, 0, 0, len(features) - 1))
         return (
             weighted[0] * (self._per_particle(features) - self._per_particle(empty)) / temperature
         )

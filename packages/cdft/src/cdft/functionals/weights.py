@@ -46,9 +46,8 @@ def fixed_kernels(
     attraction = _voxel_means(lambda _, r: pairs.attraction(pair, size * r), centres, sides, 0.125)
     fade = np.clip(1 - (radius / REACH) ** 4, 0, None) ** 2
     gaussian = np.exp(-0.5 * (radius / _SMOOTHING) ** 2) * fade
-    attraction = (
-        attraction if abs(attraction.sum()) > 1e-9 else gaussian
-    )  # it then counts for nothing
+    if abs(attraction.sum()) < 1e-9:  # any kernel will do, since it counts for nothing
+        attraction = gaussian
     scalars = np.stack([radius == 0, attraction, gaussian, *core[:2]])
     width = 0.09 + 0.25 * sides.mean()
     bumps = np.exp(-0.5 * ((radius - np.c_[SHELL_RADII]) / width) ** 2) * fade

@@ -1,13 +1,14 @@
 """Crystal structures, and the rectangular cells that a grid needs."""
 
 import itertools
-import warnings
 from pathlib import Path
 
 import ase
 import numpy as np
 
 from sim_data.atomic import PathLike
+from sim_data.labels.molecules import read_frames
+from sim_data.text import check_size
 
 from ..grid import Grid
 from ..validity import serves
@@ -21,18 +22,10 @@ _LONGEST = 6  # multiples of a lattice vector in a side of the supercell
 
 def read_structure(path: PathLike) -> ase.Atoms:
     """The periodic structure in a file that ASE reads."""
-    import ase.io
-
     if not Path(path).is_file():
         raise FileNotFoundError(f"no structure file at {path}")
-    if Path(path).stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a structure")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # remarks on settings and repeated sites
-            found = list(ase.io.iread(Path(path), do_not_split_by_at_sign=True))
-    except Exception as error:  # each of ASE's hundred readers fails in its own way
-        cause = f"{type(error).__name__}: {error}"
-        raise ValueError(f"{path} is not a structure file that ASE can read ({cause})") from None
+    check_size(path, _MOST_BYTES)
+    found = read_frames(path)
     if len(found) != 1:
         raise ValueError(f"{path} must hold one structure, but ASE finds {len(found)}")
     return found[0]

@@ -78,9 +78,8 @@ class Solid:
                 self._add(lattice, centres, radius, part)
         for axis, size in enumerate(shape):
             spectrum = fft.rfft(far, axis=axis)
-            spectrum.swapaxes(0, axis)[-1] /= (
-                2 - far.shape[axis] % 2
-            )  # Nyquist's wave splits in two
+            # Nyquist's wave splits in two.
+            spectrum.swapaxes(0, axis)[-1] /= 2 - far.shape[axis] % 2
             far = 2 * fft.irfft(spectrum, size, axis=axis)
         return near + far
 

@@ -1,6 +1,7 @@
 """Adsorption of a gas in a solid, in the units of the laboratory."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 
 import ase
 import numpy as np
@@ -10,7 +11,7 @@ from ase import units
 from sim_data.atomic import PathLike
 from sim_data.fields.pairs import LENNARD_JONES
 
-from ..adsorption import BRANCHES, branches, differential_energies, transitions
+from ..adsorption import BRANCHES, branches, check_held, differential_energies, transitions
 from ..bulk import chemical_potential, density_at_pressure, energy_per_particle
 from ..functionals.base import Functional
 from ..validity import OutOfRangeError
@@ -33,6 +34,7 @@ def gas_isotherm(
     pressures: Sequence[float],
     *,
     cutoff: float = 12.0,
+    executor: Executor | None = None,
 ) -> xr.Dataset:
     """The uptake of ``gas`` by a rigid, periodic ``structure``, at ``pressures`` in bar.
 
@@ -57,13 +59,14 @@ def gas_isotherm(
     mus = chemical_potential(fluid, bulk, t)
     given = structure if isinstance(structure, ase.Atoms) else read_structure(structure)
     atoms, grid = on_grid(rectangular(given), gas.sigma, fluid.slack)
+    check_held(grid, len(bars))
     solid = Solid(atoms, parameters, cutoff)
 
     points = solid.potential(gas, np.multiply(_POINTS, grid.shape).tolist()) / gas.epsilon
     effective, mean = _voxel_averages(points, t)
     if effective.min() > 10 * t:
         raise ValueError(f"the structure has no pore that {gas.name} fits in")
-    up, down = branches(fluid, grid, effective, t, mus, _TOLERANCE)
+    up, down = branches(fluid, grid, effective, t, mus, executor, _TOLERANCE)
     stable = [min(pair, key=lambda s: s.grand_potential) for pair in zip(up, down, strict=True)]
     distinct = {id(state): state for state in (*up, *down)}
     slopes = dict(zip(distinct, differential_energies(fluid, distinct.values(), mean), strict=True))

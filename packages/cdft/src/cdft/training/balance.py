@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
+from sim_data.tensors.devices import upload
 
-from ..functionals.base import Functional, GridFunctional
+from ..functionals.base import Functional, Spacing
+from ..functionals.on_grid import GridFunctional
+from ..grid import Grid
 from ..response import respond, smoothed, structure_filter, typical_density
 from .examples import Field
 
 DENSITY_FLOOR = 1e-3
 _ENERGY_SHARE = 0.15
-_COARSE = 0.3
 _KERNEL_LEARNING_LIMIT = 8192  # wavevectors; small grids teach the kernels as much, for less
 
 
@@ -30,9 +32,11 @@ def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A field, ready for the loss. Tensors stay on the model's device."""
+    """A field, ready for the loss."""
 
-    field: Field
+    grid: Grid
+    temperature: float
+    canonical: bool
     densities: Tensor  # (copies, species, x, y, z): the whole run, or each half
     ideal: Tensor  # like densities: ln(rho) + V / T, less mu / T if that is known
     weight: Tensor  # (species, x, y, z): the density, or zero where it is too low to measure
@@ -55,9 +59,11 @@ class Example:
         orbits = field.orbits().ravel()
         _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
         weight = tensor(field.density * measured)
-        bulk = typical_density(smoothed(tensor(field.density), model), weight)
+        bulk = float(typical_density(smoothed(tensor(field.density), model), weight))
         return cls(
-            field,
+            field.grid,
+            field.temperature,
+            field.chemical_potential is None,
             tensor(densities),
             tensor(ideal),
             weight,
@@ -75,7 +81,7 @@ def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> 
     A batch shares a grid, and all share a nominal spacing. The network runs once, on one voxel of
     each orbit, weighted by the orbit's size; averaging c1 over the orbits then restores the rest.
     """
-    spectra = [functional.spectra(batch[0].field.grid) for batch in batches]
+    spectra = [functional.spectra(batch[0].grid) for batch in batches]
     spectra = [s if functional.axes else s[None] for s in spectra]
     spectra = [s.detach() if s[0, 0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
     layouts = [_Layout(batch) for batch in batches]
@@ -86,7 +92,8 @@ def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> 
         .T
         for layout, kernels in zip(layouts, spectra, strict=True)
     ]
-    temperature, spacing = torch.cat([layout.states for layout in layouts]).T
+    temperature, sides = torch.cat([layout.states for layout in layouts]).T
+    spacing = Spacing(batches[0][0].grid.spacing, sides)
     weighted = torch.cat(picked, 1).unflatten(0, (*functional.axes, -1))
     slopes = functional.local_slopes(weighted, temperature, spacing, True)[1].flatten(0, -2)
     parts = slopes.split([len(layout.voxels) for layout in layouts], 1)
@@ -102,12 +109,12 @@ class _Layout:
         self.ideal = torch.stack([example.ideal for example in batch])
         self.voxels = torch.cat([row.chosen for row in rows])
         self.sizes = torch.cat([row.sizes for row in rows])
-        counts = self.voxels.new_tensor([len(row.chosen) for row in rows])
-        self.copies = torch.repeat_interleave(counts)
+        counts = upload([len(row.chosen) for row in rows], self.voxels.device)
+        self.copies = torch.repeat_interleave(counts, output_size=len(self.voxels))
         starts = counts.cumsum(0) - counts
         self.orbits = (torch.stack([row.orbits for row in rows]) + starts[:, None]).flatten()
-        states = [(row.field.temperature, sum(row.field.grid.steps) / 3) for row in rows]
-        self.states = self.sizes.new_tensor(states)[self.copies]
+        states = [(row.temperature, sum(row.grid.steps) / 3) for row in rows]
+        self.states = upload(states, self.sizes.device, self.sizes.dtype)[self.copies]
 
     def imbalance(self, slopes: Tensor, spectra: Tensor) -> Tensor:
         rows, species, *shape = self.densities.shape
@@ -125,20 +132,22 @@ def variance_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
     return balance_loss(imbalance[:, 0], torch.stack([example.weight for example in batch]))
 
 
-def response_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
+def response_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> Tensor:
     """How far each imbalance would move the density, and a little of what it costs in energy.
 
     It multiplies the imbalances of the two halves of a run. Their noise is independent and drops
     out, where a plain square would teach the model to ignore its input.
     """
     weight = torch.stack([example.weight for example in batch])[:, None]
-    states = [(e.bulk_density, e.field.chemical_potential is None) for e in batch]
-    bulk, canonical = weight.new_tensor(states).T[..., None, None, None, None, None]
+    states = [(e.bulk_density, e.canonical) for e in batch]
+    bulk, canonical = upload(states, weight.device, weight.dtype).T[
+        ..., None, None, None, None, None
+    ]
     total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12
     imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
     filters = torch.stack([example.filter for example in batch])[:, None, None]
     answer = weight * respond(imbalance, weight, bulk, filters)
-    blurred, coarse = answer, batch[0].field.grid.spacing > _COARSE
+    blurred = answer
     for axis in () if coarse else (-3, -2, -1):  # the fine grid is judged on voxels twice as wide
         blurred = (blurred + blurred.roll(1, axis)) / 2
     energy = _size(imbalance, answer, 1e-2, coarse)

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import sparse, special
 
 import sim_data
@@ -102,9 +103,11 @@ def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
             continue
         for shard in sim_data.FIELDS.open(path):
             names = "density", "potential", "lengths", "temperature", "chemical_potential"
-            fluid = fluid_of(shard)
-            for row in zip(*(shard[name].values for name in names), strict=True):
-                yield replace(_field(*row), fluid=fluid)
+            fluid, size = fluid_of(shard), shard.density.encoding["chunks"][0]
+            for start in range(0, shard.sizes["sample"], size):
+                columns = (shard[name][start : start + size].values for name in names)
+                for row in zip(*columns, strict=True):
+                    yield replace(_field(*row), fluid=fluid)
 
 
 def _read_file(path: Path) -> Iterator[Field]:
@@ -119,9 +122,12 @@ def _read_file(path: Path) -> Iterator[Field]:
 
 
 def _field(
-    halves: np.ndarray, potential: np.ndarray, lengths: np.ndarray, temperature: float,
+    halves: np.ndarray,
+    potential: np.ndarray,
+    lengths: np.ndarray,
+    temperature: float,
     mu: np.ndarray,
-) -> Field:  # fmt: skip
+) -> Field:
     """From arrays that have the species' axis, even for one species."""
     if not ((np.isfinite(halves) & (halves >= 0)).all() and (potential > -np.inf).all()):
         raise ValueError(
@@ -142,17 +148,22 @@ def _field(
 
 
 def covered_range(
-    fields: dict[float, list[Field]], slack: float, volumes: Sequence[float]
+    fields: Mapping[float, Iterable[Field]], slack: float, volumes: Sequence[float]
 ) -> TrainedRange:
     """What the fields at each nominal spacing cover, with a few percent to spare."""
-    every = [field for group in fields.values() for field in group]
-    seen = np.array([field.temperature for field in every])
-    local = np.array([local_density(field.density, field.grid, volumes).max() for field in every])
+
+    def extremes(field: Field) -> tuple[float, float, float]:
+        density = torch.from_numpy(field.density)
+        local = local_density(density, field.grid, volumes)
+        return field.temperature, float(local.max()), float(density.max())
+
+    tables = [np.array(list(map(extremes, group))) for group in fields.values()]
+    seen, local, _ = np.concatenate(tables).T
     ends = math.floor(seen.min() * 40) / 40, math.ceil(seen.max() * 40) / 40
     temperatures = np.unique(np.geomspace(*ends, 8).round(3))
     # What is still fluid at one temperature is fluid at any higher one.
     densest = [1.02 * local[seen <= max(1.08 * t, seen.min())].max() for t in temperatures]
-    peaks = [1.2 * max(field.density.max() for field in group) for group in fields.values()]
+    peaks = [1.2 * table[:, 2].max() for table in tables]
     return TrainedRange(
         temperatures.tolist(),
         [round(float(value), 3) for value in densest],

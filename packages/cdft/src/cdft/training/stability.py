@@ -22,7 +22,7 @@ def instability(functional: Functional, step: float, rng: np.random.Generator) -
     if functional.axes:
         fractions = functional.tensor(rng.dirichlet([1, 1]))
         density = density / (fractions @ functional.tensor(functional.volumes))
-    state = density, functional.tensor(temperatures), functional.tensor([step])
+    state = density, functional.tensor(temperatures), functional.spacing(step)
     c2 = functional.uniform_c2(functional.spectra(grid).flatten(-3), *state, True, fractions)
     shortfall = torch.relu(_LEAST_STIFFNESS - 1 + density[:, None] * c2)
     short = functional.tensor(grid.wavenumbers().ravel() > _SHORTEST_WAVENUMBER)

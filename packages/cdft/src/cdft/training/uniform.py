@@ -87,7 +87,7 @@ class States:
         state = (
             functional.tensor(density),
             functional.tensor(temperature),
-            functional.tensor([step]),
+            functional.spacing(step),
         )
         c2 = functional.uniform_c2(spectra, *state, keep_graph=True)[:, 1:]
         stiffness = 1 - functional.tensor(density[:, None]) * c2

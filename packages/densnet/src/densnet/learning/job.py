@@ -1,30 +1,30 @@
 """The rounds of `learn`, and what it leaves."""
 
-import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import ase
-import ase.io
 import numpy as np
 import torch
 from ase.data import chemical_symbols
 
 import sim_data
 import spectra
-from sim_data.atomic import PathLike
-from sim_data.journal import Journal
+from sim_data.atomic import PathLike, is_finished
+from sim_data.journal import Journal, Log, open_journal
+from sim_data.tensors.devices import Device, checked_device
 
 from ..evaluation import score
 from ..guess import starts
 from ..labels import Labels
 from ..md.run import simulate
 from ..model import Model
-from ..shipped import available, load, nearest_model
+from ..shipped import load, nearest_model
 from ..spectrum_files import write_spectrum_files
 from ..training.recipe import Recipe
 from ..training.stages import train
@@ -39,6 +39,7 @@ _FEWEST, _HELD_OUT = 6, 8  # labels in a round; for validation, and again for th
 _CANDIDATES = 4  # for each label
 _HOTTER = 200.0  # K
 _TARGET_AFE = 1e-3
+_SPECTRUM: dict[str, Any] = {"steps": 2000, "warm_up": 500}
 
 
 def learn(
@@ -51,14 +52,16 @@ def learn(
     target: float = 0.12,
     seed: int = 0,
     workers: int | None = None,
-    device: torch.device | str = "cpu",
-    log: Callable[[str], None] = lambda _: None,
+    executor: Executor | None = None,
+    device: Device = "cpu",
+    log: Log = lambda _: None,
 ) -> Model:
     """Label, train and test a model of a ``molecule``: a SMILES string, a file or atoms.
 
     It stops when the time is used, or on held-out frames the force MAE is below ``target``
     kcal/mol/A and the AFE below 1e-3. The folder ``output`` gets the ``model``, its ``data``,
     ``report.json`` and the spectrum at ``temperature`` K. The same call resumes after a kill.
+    Labels are made on the ``executor``, or else by ``workers`` processes.
     """
     atoms, method, folder = _molecule(molecule), method or sim_data.Method(), Path(output)
     if not (10 <= temperature <= 800 and target >= 0 and seed >= 0):
@@ -67,21 +70,16 @@ def learn(
             f"{temperature}, {target} and {seed}"
         )
     sim_data.check_method(method, atoms.numbers.tolist())
-    conformers, device = sim_data.conformers(atoms, seed=seed), available(device)
+    conformers, device = sim_data.conformers(atoms, seed=seed), checked_device(device)
     geometry = [atoms.numbers.tolist(), atoms.positions.round(4).tolist()]
-    identity = [
-        "densnet",
-        geometry,
-        asdict(method),
-        *map(float, (temperature, target, minutes, seed)),
-    ]
+    identity = ["densnet", geometry, asdict(method), float(temperature), float(target)]
     with (
-        sim_data.open_journal(folder, identity, minutes) as journal,
-        sim_data.process_pool(workers) as pool,
+        open_journal(folder, identity, minutes, seed, log) as journal,
+        nullcontext(executor) if executor else sim_data.process_pool(workers) as pool,
     ):
-        if not (folder / "report.json").exists():
+        if not journal.report.exists():
             log(f"{atoms.get_chemical_formula()}: {len(conformers)} conformers")
-            job = _Job(journal, pool, conformers, method, temperature, seed, device, log)
+            job = _Job(journal, pool, conformers, method, temperature, seed, device)
             job.close(job.rounds(target))
     return load(folder / "model", device=device)
 
@@ -115,7 +113,6 @@ class _Job:
     temperature: float
     seed: int
     device: torch.device
-    log: Callable[[str], None]
     models: list[Model] = field(default_factory=list)
 
     def rounds(self, target: float) -> bool:
@@ -127,7 +124,9 @@ class _Job:
             left = journal.once(f"left {number}", lambda: journal.left - closing)
             last = number > 0 and left < 2 * length
             errors = self._round(number, left if last else length).card["validation"]
-            self._say(f"force MAE {errors['force_mae']:.3f} kcal/mol/A, AFE {errors['afe']:.1e}")
+            self.journal.say(
+                f"force MAE {errors['force_mae']:.3f} kcal/mol/A, AFE {errors['afe']:.1e}"
+            )
             reached = number > 0 and errors["force_mae"] < target and errors["afe"] < _TARGET_AFE
             if reached or last:
                 break
@@ -140,7 +139,7 @@ class _Job:
             model.save(folder / "model")
         self._label("test/md", self._thermal)
         errors = score(model, Labels.read(folder / "data" / "test"))
-        self._say("the spectrum")
+        self.journal.say("the spectrum")
         replicas = self.journal.once(
             "replicas", lambda: int(np.clip(2 * self.journal.left / len(model.example()), 4, 16))
         )
@@ -155,10 +154,14 @@ class _Job:
         }
         try:
             run = simulate(
-                load(folder / "model", device=self.device), self.conformers[:replicas],
-                self.temperature, replicas=replicas, seed=self.seed, warm_up=500,
+                load(folder / "model", device=self.device),
+                self.conformers[:replicas],
+                self.temperature,
+                replicas=replicas,
+                seed=self.seed,
+                **_SPECTRUM,
                 output=folder / "run.zarr",
-            )  # fmt: skip
+            )
         except (RuntimeError, ValueError) as error:
             raise RuntimeError(
                 f"the model in {folder} is not fit for MD (force MAE {errors['force_mae']:.2f} "
@@ -167,19 +170,17 @@ class _Job:
         write_spectrum_files(spectra.infrared(run.dipole), folder, report["molecule"])
         spread = float(run.total_energy.std("time").max()) / len(model.example())
         report |= {"md_replicas": replicas, "md_energy_spread_mev_per_atom": 1e3 * spread}
-        report |= {"minutes": self.journal.spent / 60}
-        with sim_data.atomic_path(folder / "report.json") as draft:
-            draft.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+        self.journal.close(report)
 
     def _round(self, number: int, seconds: float) -> Model:
         journal, data = self.journal, self.journal.folder / "data"
         path, clock = journal.folder / "rounds" / str(number), journal.clock(f"{number}", seconds)
-        if not path.exists():
+        if not is_finished(path):
             if number == 1:
                 self._label("validation/md", self._thermal)
             for index, size in journal.batches(f"labels {number}", _LABELLING * seconds, _FEWEST):
                 self._label(f"train/{number}-{index}", lambda seed, n=size: self._new(n, seed))
-            self._say(f"round {number}: training")
+            self.journal.say(f"round {number}: training")
             train(
                 data / "train",
                 path,
@@ -225,17 +226,12 @@ class _Job:
         return [atoms for run in runs for atoms in run.result()]
 
     def _label(self, name: str, make: Callable[..., Sequence[ase.Atoms]]) -> None:
-        if (path := self.journal.folder / "data" / f"{name}.zarr").exists():
+        if is_finished(path := self.journal.folder / "data" / f"{name}.zarr"):
             return
         # The frames are kept, since MD on another number of threads would give others.
         if not (file := self.journal.folder / "rounds" / f"{name.replace('/', '-')}.xyz").exists():
-            seed = int(np.random.default_rng([self.seed, *name.encode()]).integers(2**30))
-            with sim_data.atomic_path(file) as draft:
-                ase.io.write(draft, make(seed), format="extxyz")
+            sim_data.write_molecules(file, make(self.journal.seed(name)))
         frames = sim_data.read_molecules(file)
         guesses = starts(self.models[-1], frames) if self.models else None
         shard = sim_data.label(frames, path, self.method, starts=guesses, executor=self.pool)
-        self._say(f"{shard.sizes['sample']} labels in data/{name}")
-
-    def _say(self, text: str) -> None:
-        self.log(f"{self.journal.spent / 60:5.1f} min  {text}")
+        self.journal.say(f"{shard.sizes['sample']} labels in data/{name}")

@@ -1,7 +1,5 @@
 """What a run keeps: in memory, as checkpoints while it goes, and as the finished dataset."""
 
-import shutil
-import time
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -13,12 +11,12 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-import sim_data
+from sim_data.checkpoints import Pace, resume, write_checkpoint
+from sim_data.tensors.devices import upload
 
 from .protocol import Protocol
 from .system import State, System
 
-_CHECKPOINT_SECONDS = 30.0
 _MOST_BYTES = 8e9
 
 
@@ -39,11 +37,11 @@ class Record:
             )
         self.samples = system.start.new_empty(samples, replicas, 5)
         self.frames = system.start.new_empty(frames, 2, replicas, atoms, 3, dtype=torch.float32)
-        self._filled, self._stored, self._written = [0, 0], [0, 0], time.monotonic()
+        self.filled, self._stored, self._pieces, self._pace = [0, 0], [0, 0], 0, Pace()
 
     @property
     def filled_frames(self) -> Tensor:
-        return self.frames[: self._filled[1]]
+        return self.frames[: self.filled[1]]
 
     def add(self, step: int, state: State) -> None:
         if state.dipole is not None:
@@ -54,34 +52,23 @@ class Record:
 
     def checkpoint(self, progress: dict[str, Any]) -> None:
         """Now and then, store the rows added since the last time, and ``progress``."""
-        if self.folder is None or time.monotonic() - self._written < _CHECKPOINT_SECONDS:
+        if self.folder is None or not self._pace.due():
             return
-        bounds = zip((self.samples, self.frames), self._stored, self._filled, strict=True)
+        bounds = zip((self.samples, self.frames), self._stored, self.filled, strict=True)
         piece = {"job": self.job, "rows": [rows[a:b] for rows, a, b in bounds], **progress}
-        count = len(list(self.folder.glob("[0-9]*")))
-        sim_data.write_checkpoint(self.folder / f"{count:08}", piece)
-        self._stored, self._written = list(self._filled), time.monotonic()
+        write_checkpoint(self.folder / f"{self._pieces:08}", piece)
+        self._stored, self._pieces = list(self.filled), self._pieces + 1
 
     def resume(self) -> dict[str, Any]:
         """Take back the stored rows, and give the last ``progress``, which may be empty."""
         piece: dict[str, Any] = {}
-        for file in sorted(self.folder.glob("[0-9]*")) if self.folder else []:
-            piece = sim_data.read_checkpoint(
-                file, lambda a: torch.tensor(a, device=self.samples.device)
-            )
-            if piece["job"] != self.job:
-                raise FileExistsError(
-                    f"{self.folder} holds an unfinished run with other settings: "
-                    "repeat that run to finish it, or choose another output"
-                )
+        while self.folder and (file := self.folder / f"{self._pieces:08}").exists():
+            piece = resume(file, self.job, lambda array: upload(array, self.samples.device))
+            self._pieces += 1
             for which, rows in enumerate(piece["rows"]):
                 self._append(which, rows)
-        self._stored = list(self._filled)
+        self._stored = list(self.filled)
         return piece
-
-    def discard_checkpoints(self) -> None:
-        if self.folder:
-            shutil.rmtree(self.folder, ignore_errors=True)
 
     def dataset(self, atoms: ase.Atoms) -> xr.Dataset:
         protocol = self.protocol
@@ -94,7 +81,10 @@ class Record:
             "timestep": protocol.timestep,
             "temperature": protocol.temperature,
         }
-        times = np.arange(protocol.steps + 1) * protocol.timestep
+        times, moments = (
+            np.arange(0, protocol.steps + 1, every) * protocol.timestep
+            for every in (protocol.sample_every, protocol.frame_every)
+        )
         return xr.Dataset(
             {
                 "dipole": ((*series, "xyz"), samples[..., :3], dipole),
@@ -107,8 +97,8 @@ class Record:
                 "numbers": ("atom", atoms.numbers.copy()),
             },
             coords={
-                "time": ("time", times[:: protocol.sample_every], {"units": "fs"}),
-                "frame": ("frame", times[:: protocol.frame_every], {"units": "fs"}),
+                "time": ("time", times, {"units": "fs"}),
+                "frame": ("frame", moments, {"units": "fs"}),
                 "xyz": ["x", "y", "z"],
             },
             attrs={
@@ -121,6 +111,6 @@ class Record:
         )
 
     def _append(self, which: int, rows: Tensor) -> None:
-        start = self._filled[which]
+        start = self.filled[which]
         (self.samples, self.frames)[which][start : start + len(rows)] = rows
-        self._filled[which] += len(rows)
+        self.filled[which] += len(rows)

@@ -1,8 +1,7 @@
-"""Running MD: the warm-up, the recorded run, and the checks that it stays sound."""
+"""An MD job: its request, and the files that it leaves."""
 
-import hashlib
-import json
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -11,21 +10,19 @@ import ase
 import numpy as np
 import torch
 import xarray as xr
-from ase import units
-from torch import Tensor
-from tqdm import tqdm
 
 import sim_data
 from sim_data.atomic import PathLike
+from sim_data.checkpoints import fingerprint
+from sim_data.stores import open_store, write_store
 
 from ..model import Model
+from .blocks import integrate
 from .protocol import Protocol
 from .record import Record
-from .system import State, System
+from .system import System
 from .trajectories import Trajectories
 
-_BLOCK = 50  # steps between checks
-_ENERGY_LEAK = 0.01  # eV an atom, plus a share of the thermal energy
 _MOST_ATOMS = 1_000_000
 
 
@@ -70,9 +67,17 @@ def simulate(
         atom, xyz). Time starts at 0 after the warm-up.
     """
     protocol = Protocol(
-        temperature, steps, timestep, replicas, seed,
-        ensemble.lower(), warm_up, friction, sample_every, frame_every,
-    )  # fmt: skip
+        temperature,
+        steps,
+        timestep,
+        replicas,
+        seed,
+        ensemble.lower(),
+        warm_up,
+        friction,
+        sample_every,
+        frame_every,
+    )
     starts = [atoms] if isinstance(atoms, ase.Atoms) else list(atoms)
     model.predict(starts)  # refuses all that the model cannot treat
     if len({(*each.numbers, *each.get_masses()) for each in starts}) != 1 or len(starts) > replicas:
@@ -84,104 +89,42 @@ def simulate(
         raise ValueError(f"all replicas together may have at most {_MOST_ATOMS:,} atoms")
     positions = np.concatenate([each.positions for each in starts])
     geometry = [array.tolist() for array in (atoms.numbers, positions, atoms.get_masses())]
-    identity = json.dumps([asdict(protocol), geometry, model.card, model.offsets.tolist()])
-    job = hashlib.sha256(identity.encode()).hexdigest()
+    job = fingerprint([asdict(protocol), geometry, model.card, model.offsets.tolist()])
+    partial = Path(f"{Path(output)}.partial") if output else None
 
     with sim_data.exclusive(output) if output else nullcontext():
-        stored = _finished(Path(output), job) if output and Path(output).exists() else None
+        run = _finished(Path(output), job) if output and Path(output).exists() else None
         interval = protocol.frame_every * protocol.timestep
         files = Trajectories(Path(trajectories), atoms, interval, job) if trajectories else None
-        if stored is not None:
-            if files and files.empty:
-                frames = stored[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
-                files.follow(torch.from_numpy(frames.values), now=True)
-            return stored
-        system = System(model, [starts[n % len(starts)] for n in range(replicas)])
-        record = Record(system, protocol, Path(f"{Path(output)}.partial") if output else None, job)
-        try:
-            for _ in _integrate(system, protocol, record, progress):
-                if files:
-                    files.follow(record.filled_frames)
-        finally:  # the last frames of a run that blew up show why
-            if files:
-                files.follow(record.filled_frames, now=True)
-        run = record.dataset(atoms).assign_attrs(job=job)
-        if output:
-            with sim_data.atomic_path(output) as draft:
-                run.to_zarr(draft, zarr_format=2)
-            record.discard_checkpoints()
+        if run is None:
+            system = System(model, [starts[n % len(starts)] for n in range(replicas)])
+            record = Record(system, protocol, partial, job)
+            _run(system, protocol, record, files, progress)
+            run = record.dataset(atoms).assign_attrs(job=job)
+            if output:
+                with sim_data.atomic_path(output) as draft:
+                    write_store(run, draft)
+        elif files and files.empty:
+            frames = run[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
+            files.follow(torch.from_numpy(frames.values), now=True)
+        if partial:
+            shutil.rmtree(partial, ignore_errors=True)
     return run
 
 
 def _finished(path: Path, job: str) -> xr.Dataset:
-    if (path / ".zgroup").exists() and (run := xr.open_zarr(path, chunks=None)).attrs.get(
-        "job"
-    ) == job:
+    if (path / ".zgroup").exists() and (run := open_store(path)).attrs.get("job") == job:
         return run.load()
     raise FileExistsError(f"{path} already exists and holds other work: choose another name")
 
 
-def _integrate(
-    system: System, protocol: Protocol, record: Record, progress: bool
-) -> Iterator[None]:
-    """Pauses after each block. Its noise depends only on the seed and on its first step."""
-    first, generator = -protocol.warm_up_steps, torch.Generator(system.start.device)
-
-    def reseed(*key: int) -> torch.Generator:
-        return generator.manual_seed(
-            int(np.random.default_rng([protocol.seed, *key]).integers(2**63))
-        )
-
-    saved = record.resume() or {
-        "step": first,
-        "state": [system.start, system.thermal_velocities(protocol.temperature, reseed(0))],
-        "conserved": None,
-    }
-    system.prepare(protocol.steps - first)
-    step, state, conserved = saved["step"], system.state(*saved["state"]), saved["conserved"]
-    integrators = protocol.warm_up_integrator, protocol.integrator
-    bar = tqdm(
-        total=protocol.steps - first, initial=step - first, disable=not progress, unit="step"
-    )
-    with bar:
-        while step < protocol.steps:
-            if step == 0:
-                # BAOAB's own velocities run cold in stiff modes at the warm-up's long step.
-                fresh = system.at_rest(system.thermal_velocities(protocol.temperature, reseed(1)))
-                state = system.state(state.positions, fresh, dipole=True)
-                record.add(0, state)
-                if protocol.ensemble == "nve":
-                    conserved = state.energy + system.kinetic_energy(fresh)
-            bar.set_description("warm-up" if step < 0 else protocol.ensemble, refresh=False)
-            reseed(2, step - first)
-            for _ in range(min(_BLOCK, -step if step < 0 else protocol.steps - step)):
-                step += 1
-                sample = step > 0 and step % protocol.sample_every == 0
-                state = integrators[step > 0].step(system, state, generator, sample)
-                if step > 0:
-                    record.add(step, state)
-                bar.update()
-            when = f"by step {step}" if step > 0 else f"by step {step - first} of the warm-up"
-            _check(system, state, conserved, protocol, when)
-            record.checkpoint({"step": step, "state": state[:2], "conserved": conserved})
-            yield
-
-
-def _check(
-    system: System, state: State, conserved: Tensor | None, protocol: Protocol, when: str
+def _run(
+    system: System, protocol: Protocol, record: Record, files: Trajectories | None, progress: bool
 ) -> None:
-    atoms, thermal = state.positions.shape[1], units.kB * protocol.temperature
-    potential, kinetic = state.energy, system.kinetic_energy(state.velocities)
-    advice = f"Use a timestep shorter than {protocol.timestep:g} fs, or a lower temperature"
-    # Written so that NaN fails. The allowance of 1 eV is for a strained starting geometry.
-    sound = potential.isfinite() & (kinetic < atoms * (20 * thermal + 1.0))
-    if conserved is not None:
-        sound &= (potential + kinetic - conserved).abs() < atoms * (_ENERGY_LEAK + thermal / 2)
-    if not sound.all():
-        replica = int((~sound).nonzero()[0])
-        raise RuntimeError(f"replica {replica} blew up {when}: its energy ran away. {advice}")
-    if fault := system.model.fault(system.graph, state.positions.flatten(0, 1)):
-        replica, why = fault
-        raise RuntimeError(
-            f"replica {replica} blew up {when}, or left the training data: its {why}. {advice}"
-        )
+    try:
+        for _ in integrate(system, protocol, record, progress):
+            if files:
+                files.follow(record.filled_frames)
+    finally:  # the last frames of a run that blew up show why
+        if files:
+            files.follow(record.filled_frames, now=True)

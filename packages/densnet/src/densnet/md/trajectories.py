@@ -1,11 +1,11 @@
 """One ASE trajectory for each replica, which can be read while the run goes on."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import ase
 from ase import units
-from ase.io.trajectory import TrajectoryWriter
 from torch import Tensor
 
 import sim_data
@@ -27,16 +27,23 @@ class Trajectories:
 
     @property
     def empty(self) -> bool:
-        return not any(self.folder.glob("*.traj"))
+        return not any(self.folder.glob("replica-*.traj"))
 
     def follow(self, frames: Tensor, now: bool = False) -> None:
         """Now and then, write what is new in ``frames`` [frames, 2, replicas, atoms, 3]."""
         if len(frames) == self._count or not (now or time.monotonic() - self._written > _SECONDS):
             return
+        from ase.io.trajectory import TrajectoryWriter
+
         new = frames[self._count :].numpy(force=True)
         for replica in range(new.shape[2]):
             path = self.folder / f"replica-{replica:03}.traj"
-            with TrajectoryWriter(path, "a" if self._count else "w") as writer:
+            with (
+                nullcontext(path)
+                if self._count
+                else sim_data.atomic_path(path, overwrite=True) as file,
+                TrajectoryWriter(file, "a" if self._count else "w") as writer,
+            ):
                 for index, (positions, velocities) in enumerate(new[:, :, replica], self._count):
                     self.atoms.positions, self.atoms.info["time"] = positions, index * self.interval
                     self.atoms.set_velocities(velocities / units.fs)

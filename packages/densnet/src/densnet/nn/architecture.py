@@ -39,8 +39,9 @@ class Architecture:
             raise ValueError("learning the whole density needs the flexible or the fixed basis")
         for name, value in asdict(self).items():
             least = 2 if name == "cutoff" or name.endswith("exponents") else 1
-            if name not in ("basis", "delta") and not value >= least:
-                raise ValueError(f"{name} must be at least {least}, got {value}")
+            most = 512 if name in ("channels", "messages") else 32
+            if name not in ("basis", "delta") and not least <= value <= most:
+                raise ValueError(f"{name} must be at least {least} and at most {most}: {value}")
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:

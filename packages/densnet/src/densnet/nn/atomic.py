@@ -79,9 +79,15 @@ class AtomicDensity(DensityNetwork):
         return self._own_columns(torch.cat(parts, dim=3).flatten(2), kinds)
 
     def correction(
-        self, features: Tensor, edges: Edges, sphere: Sphere,
-        graph: Graph, positions: Tensor, bonds: Tensor, dipole_only: bool,
-    ) -> Correction:  # fmt: skip
+        self,
+        features: Tensor,
+        edges: Edges,
+        sphere: Sphere,
+        graph: Graph,
+        positions: Tensor,
+        bonds: Tensor,
+        dipole_only: bool,
+    ) -> Correction:
         kinds = graph.kinds
         gamma = torch.tensordot(sphere.to_pyscf[:9, :9], self.atom_head(features), dims=1)
         gamma = gamma[:4] if dipole_only else torch.cat([gamma, self._high(features, edges)])

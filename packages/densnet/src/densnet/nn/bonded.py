@@ -48,9 +48,15 @@ class BondedDensity(DensityNetwork):
         return (self._stretch(graph, graph.vectors(positions)) < FADE[1]).nonzero()[:, 0]
 
     def correction(
-        self, features: Tensor, edges: Edges, sphere: Sphere,
-        graph: Graph, positions: Tensor, bonds: Tensor, dipole_only: bool,
-    ) -> Correction:  # fmt: skip
+        self,
+        features: Tensor,
+        edges: Edges,
+        sphere: Sphere,
+        graph: Graph,
+        positions: Tensor,
+        bonds: Tensor,
+        dipole_only: bool,
+    ) -> Correction:
         kinds, vectors = graph.kinds, graph.vectors(positions)
         owners = bonds.div(graph.senders.shape[1], rounding_mode="floor")
         strength = fade(self._stretch(graph, vectors)[bonds])

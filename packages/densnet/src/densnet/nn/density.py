@@ -65,9 +65,15 @@ class DensityNetwork(nn.Module):
         return graph.kinds[:0]
 
     def correction(
-        self, features: Tensor, edges: Edges, sphere: Sphere,
-        graph: Graph, positions: Tensor, bonds: Tensor, dipole_only: bool,
-    ) -> Correction:  # fmt: skip
+        self,
+        features: Tensor,
+        edges: Edges,
+        sphere: Sphere,
+        graph: Graph,
+        positions: Tensor,
+        bonds: Tensor,
+        dipole_only: bool,
+    ) -> Correction:
         """The density, or just its degrees 0 and 1, in the precision of ``positions`` (in A)."""
         raise NotImplementedError
 

@@ -44,10 +44,18 @@ class Network(nn.Module):
         edges = self.edges(graph, vectors)
         return self.density.features(graph.kinds, edges, self.sphere), edges
 
-    def correction(self, graph: Graph, positions: Tensor) -> Correction:
+    def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
+        """`DensityNetwork.bonds`, without waiting for an accelerator to pick them out.
+
+        There every edge gets a site. One that has faded out adds exactly nothing.
+        """
+        if positions.is_cpu or self.sizes.basis != "bonded":
+            return self.density.bonds(graph, positions)
+        return torch.arange(graph.senders.numel(), device=positions.device)
+
+    def correction(self, graph: Graph, positions: Tensor, bonds: Tensor) -> Correction:
         """The learned part of the density."""
         features, edges = self.encode(graph, graph.vectors(positions))
-        bonds = self.density.bonds(graph, positions)
         return self.density.correction(
             features, edges, self.sphere, graph, positions, bonds, dipole_only=False
         )
@@ -59,7 +67,7 @@ class Network(nn.Module):
         bonds: Tensor | None = None,
         differentiable: bool = False,
     ) -> tuple[Tensor, ...]:
-        """Each atom's energy and force and, given `DensityNetwork.bonds`, its share of the dipole.
+        """Each atom's energy and force and, given `bonds`, its share of the dipole.
 
         The forces differentiate through both networks. If ``differentiable``, they can be
         differentiated again. No shape here depends on a value, so the whole can be compiled.

@@ -1,11 +1,15 @@
 """The loss of the first stage, on a batch of labels."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from ase.units import Bohr
 from torch import Tensor
 
 import gto_basis
+from sim_data.spill import Spill
+from sim_data.tensors.devices import upload
 
 from ..labels import Labels, centred
 from ..model import Model
@@ -29,21 +33,19 @@ class DensityLoss:
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
         self.model, self.labels, self.recipe = model, labels, recipe
-        self.pools: dict[int, Tensor] = {}
-        self.probes: dict[int, Tensor] = {}
+        self.pools = Spill()
 
-    def __call__(self, chosen: np.ndarray, random: np.random.Generator) -> Tensor:
+    def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
+        """What the ``share`` of the labels ``batch`` adds to their mean loss."""
+        chosen, network, device = batch[share].tolist(), self.model.network, self.model.device
         items = [self.labels.items[index] for index in chosen]
         graph, _ = self.model.batch([item.atoms for item in items])
         positions = torch.cat([centred(item, self.model.device) for item in items]) * Bohr
-        correction = self.model.network.correction(graph, positions)
-
-        picks = torch.as_tensor(
-            random.integers(_POOL, size=self.recipe.points), device=positions.device
-        )
-        samples = torch.stack([self._pool(int(index))[picks] for index in chosen])
-        points, targets, weights = samples[..., :3], samples[..., 3], samples[..., 4]
-        free, network = samples[..., 5], self.model.network
+        correction = network.correction(graph, positions, network.bonds(graph, positions))
+        picks = random.integers(_POOL, size=self.recipe.points)
+        pools = [self.pools.get(index, partial(self._pool, index)) for index in chosen]
+        samples = upload(np.stack([pool[0][picks] for pool in pools]), device)
+        points, (targets, weights, free) = samples[..., :3], samples[..., 3:].unbind(dim=2)
         errors = -targets
         parts = (
             (correction.on_atoms, graph.molecule),
@@ -53,40 +55,41 @@ class DensityLoss:
             errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
         if network.density.constrained and network.sizes.basis != "bonded":
             errors = positive(errors + targets + free) - targets - free
-        dipoles = graph.sum(correction.dipoles()) - positions.new_tensor(
-            np.array([i.dipole for i in items])
+        dipoles = upload(np.array([item.dipole for item in items]), device, positions.dtype)
+        dipoles = graph.sum(correction.dipoles()) - dipoles
+        losses = (errors.abs() * weights).mean(dim=1) + self.recipe.dipole_weight * dipoles.norm(
+            dim=1
         )
-        afe = (errors.abs() * weights).mean()
-        loss = afe + self.recipe.dipole_weight * dipoles.norm(dim=1).mean()
-        if not self.recipe.charge_weight:
-            return loss
-        probes = torch.stack([self.probes[int(index)] for index in chosen])
-        charges = -probes[..., 3]
-        for expansion, molecule in parts:
-            found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])
-            charges = charges.index_add(0, molecule, found)
-        return loss + self.recipe.charge_weight * charges.abs().mean()
+        if self.recipe.charge_weight:
+            probes = upload(np.stack([pool[1] for pool in pools]), device)
+            charges = -probes[..., 3]
+            for expansion, molecule in parts:
+                found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])
+                charges = charges.index_add(0, molecule, found)
+            losses = losses + self.recipe.charge_weight * charges.abs().mean(dim=1)
+        return losses.sum() / len(batch)
 
-    def _pool(self, index: int) -> Tensor:
-        """Rows of x, y, z, the density to learn, a weight for the AFE, and the density given."""
-        if index not in self.pools:
-            item, seed = self.labels.items[index], self.recipe.seed * 1_000_003 + index
-            numbers, centres = item.atoms.numbers, centred(item, self.model.device)
-            points, volumes = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
-            sad = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)(points)
-            importance = sad.clamp_min(1e-12) ** 0.6  # errors grow about so with the density
-            running = (volumes * importance).double().cumsum(dim=0)
-            even = (torch.arange(_POOL, device=points.device) + 0.5) / _POOL
-            picks = torch.searchsorted(running, even * running[-1])
-            given = sad[picks] * self.model.network.sizes.delta
-            density = self.labels.density(item, centres)
-            missing = density(points[picks]) - given
-            if self.recipe.charge_weight:
-                charges = volumes * (density(points) - sad * self.model.network.sizes.delta)
-                self.probes[index] = _probes(centres, points, charges, seed)
-            weights = float(running[-1]) / (importance[picks] * numbers.sum())
-            self.pools[index] = torch.column_stack([points[picks], missing, weights, given])
-        return self.pools[index]
+    def _pool(self, index: int) -> list[Tensor]:
+        """Rows of x, y, z, the density to learn, an AFE weight and the density given; `_probes`."""
+        item, seed = self.labels.items[index], self.recipe.seed * 1_000_003 + index
+        numbers, centres = item.atoms.numbers, centred(item, self.model.device)
+        points, volumes = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
+        sad = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)(points)
+        importance = sad.clamp_min(1e-12) ** 0.6  # errors grow about so with the density
+        running = (volumes * importance).double().cumsum(dim=0)
+        even = (torch.arange(_POOL, device=points.device) + 0.5) / _POOL
+        picks = torch.searchsorted(running, even * running[-1])
+        given, density = sad * self.model.network.sizes.delta, self.labels.density(item, centres)
+        if self.recipe.charge_weight:
+            everywhere = density(points) - given
+            missing, probes = (
+                everywhere[picks],
+                [_probes(centres, points, volumes * everywhere, seed)],
+            )
+        else:
+            missing, probes = density(points[picks]) - given[picks], []
+        weights = float(running[-1]) / (importance[picks] * numbers.sum())
+        return [torch.column_stack([points[picks], missing, weights, given[picks]]), *probes]
 
 
 def _probes(centres: Tensor, points: Tensor, charges: Tensor, seed: int) -> Tensor:

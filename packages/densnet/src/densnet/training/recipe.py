@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+_MOST_POINTS = 2**20
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -36,6 +38,8 @@ class Recipe:
                 raise ValueError(f"{name} must be positive, got {value}")
             if not value >= 0:
                 raise ValueError(f"{name} must not be negative, got {value}")
+        if self.batch * self.points > _MOST_POINTS:
+            raise ValueError(f"batch times points is past the limit of {_MOST_POINTS:,}")
         if self.unconstrained >= 1:
             raise ValueError(f"unconstrained must be below 1, got {self.unconstrained}")
 

@@ -1,35 +1,34 @@
-"""The training run: set-up, the two stages, checkpoints and the finished model."""
+"""The training run: set-up, the two stages and the finished model."""
 
-import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import trange
 
-import sim_data
 from sim_data.atomic import PathLike
-from sim_data.soap import Soap
+from sim_data.tensors.devices import Device
+from sim_data.tensors.ranks import Ranks
+from sim_data.tensors.soap import Soap
+from sim_data.tensors.training import Clock, Training, training
 
 from ..evaluation import score
 from ..labels import Labels, Paths, check_theory
 from ..model import Model
 from ..nn.architecture import Architecture
-from ..shipped import available, load
+from ..shipped import load
 from .density_loss import DensityLoss
 from .energy_loss import EnergyLoss
 from .recipe import Recipe
 from .start import first_model, fit_offsets, whiten
 
-_CHECKPOINT_SECONDS = 30.0
 _WARM_UP = 100  # steps
 _TIME_SHARES = 0.0, 0.45, 1.0
 
-Loss = Callable[[np.ndarray, np.random.Generator], Tensor]
+Loss = Callable[[np.ndarray, slice, np.random.Generator], Tensor]
 
 
 def train(
@@ -40,8 +39,8 @@ def train(
     recipe: Recipe | None = None,
     architecture: Architecture | None = None,
     init: Model | PathLike | None = None,
-    device: torch.device | str = "cpu",
-    clock: Callable[[], float] = lambda: 0.0,
+    device: Device = "cpu",
+    clock: Clock | None = None,
     progress: bool = False,
 ) -> Model:
     """Train the density network on ``data``, then the energy network, and save the model.
@@ -51,108 +50,91 @@ def train(
 
     Errors on ``validation`` go into the model's card. Without it, the last tenth of the data is
     held out, in one piece since neighbouring frames resemble each other. The same call after an
-    interruption goes on from ``<output>.checkpoint``, and ends with the same weights.
+    interruption goes on from ``<output>.checkpoint``, and ends with the same weights. Under
+    ``torchrun`` the processes share out each batch.
 
     ``clock`` gives the share of the allowed time that is used. The stages then end with their parts
     of it, unless the recipe's steps run out first.
     """
-    sim_data.refuse_existing(output)
     recipe, parent = recipe or Recipe(), init if isinstance(init, Model | None) else load(init)
     if parent and architecture not in (None, parent.network.sizes):
         raise ValueError("a model that starts from another has that one's architecture")
     architecture = parent.network.sizes if parent else architecture or Architecture()
-    labels, held_out = _split(data, validation)
+    (labels, held_out), ranks = _split(data, validation), Ranks(device)
     if labels.basis is None:
         recipe = replace(recipe, density_steps=0)
-    with sim_data.exclusive(output):
-        model = first_model(labels, architecture, recipe.seed, available(device), parent)
-        for item in held_out.items:
-            model.batch([item.atoms])  # an unseen element should fail now, not hours from now
-        lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
-        job = [labels.digest(), asdict(recipe), asdict(architecture), lineage]
-        run = _Run(model, labels, recipe, Path(f"{Path(output)}.checkpoint"), job, clock, progress)
-        run.resume()
-        network = model.network
-        run.stage(0, network.density, DensityLoss(model, labels, recipe), recipe.density_steps)
-        if run.saved.get("stage", 0) == 0:
-            whiten(model, labels, inherited=parent is not None)
-            fit_offsets(model, labels)
-        run.stage(1, network.energy, EnergyLoss(model, labels, recipe), recipe.energy_steps)
+    lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
+    job = [labels.digest(), held_out.digest(), asdict(recipe), asdict(architecture), lineage]
 
-        fit_offsets(model, labels)
-        model.extrapolate = True
-        model.card |= {"recipe": asdict(recipe), "lineage": lineage}
-        model.card["validation"] = score(model, held_out)
-        model.save(output)
-        run.checkpoint.unlink(missing_ok=True)
-    return load(Path(output), device=device)
+    with training(output, job, ranks, progress, lambda path: load(path).card.get("job")) as run:
+        if not run.done:
+            model = first_model(labels, architecture, recipe.seed, ranks.device, parent)
+            for item in held_out.items:
+                model.batch([item.atoms])  # an unseen element should fail now, not hours from now
+            _Stages(run, model, labels, recipe, clock).both(inherited=parent is not None)
+            if run.writes:
+                fit_offsets(model, labels)
+                model.card |= {"recipe": asdict(recipe), "lineage": lineage, "job": run.job}
+                model.card["validation"] = score(model, held_out)
+                model.save(output)
+    return load(Path(output), device=ranks.device)
 
 
 def _origin(model: Model) -> dict[str, Any]:
     return {key: model.card.get(key) for key in ("formulas", "recipe", "validation")}
 
 
-@dataclass
-class _Run:
-    model: Model
-    labels: Labels
-    recipe: Recipe
-    checkpoint: Path
-    job: list[Any]
-    clock: Callable[[], float]
-    progress: bool
+class _Stages:
+    """A step depends only on its number and on the state, so a resumed run takes the same ones."""
 
-    def resume(self) -> None:
-        self.saved: dict[str, Any] = {}
-        if self.checkpoint.exists():
-            self.saved = sim_data.read_checkpoint(
-                self.checkpoint, lambda array: torch.tensor(array, device=self.model.device)
-            )
-            if self.saved.get("job") != self.job:
-                raise FileExistsError(
-                    f"{self.checkpoint} belongs to a run with other data or settings: "
-                    "repeat that run to finish it, or choose another output"
-                )
-            self.model.network.load_state_dict(self.saved["network"])
-            self.model.offsets = np.array(self.saved["offsets"])
+    def __init__(
+        self, run: Training, model: Model, labels: Labels, recipe: Recipe, clock: Clock | None
+    ) -> None:
+        self.run, self.model, self.labels, self.recipe, self.clock = (
+            run,
+            model,
+            labels,
+            recipe,
+            clock,
+        )
 
-    def stage(self, number: int, part: torch.nn.Module, loss: Loss, steps: int) -> None:
-        """Train ``part`` with the rest frozen. A step depends only on its number and the state."""
-        if self.saved.get("stage", 0) > number:
-            return
-        recipe, start, density = self.recipe, 0, self.model.network.density
-        optimiser = Soap(part.requires_grad_().parameters(), recipe.weight_decay, torch)
-        if self.saved.get("stage") == number:
-            optimiser.state, start = self.saved["optimiser"], self.saved["step"]
-        bar = trange(
-            start, steps, initial=start, total=steps, desc=("density", "energy")[number],
-            disable=not self.progress, mininterval=1,
-        )  # fmt: skip
-        written, (begin, end) = time.monotonic(), _TIME_SHARES[number : number + 2]
-        recent: list[float] = []
-        for step in bar:
-            late = min((self.clock() - begin) / (end - begin), step / (2 * _WARM_UP))
+    def both(self, inherited: bool) -> None:
+        model, labels, recipe, saved = self.model, self.labels, self.recipe, self.run.saved
+        if saved:
+            model.network.load_state_dict(saved["network"])
+            model.offsets = saved["offsets"]
+        if saved.get("stage", 0) == 0:
+            loss = DensityLoss(model, labels, recipe)
+            self._train(0, model.network.density, loss, recipe.density_steps)
+            whiten(model, labels, inherited)
+            fit_offsets(model, labels)
+        self._train(1, model.network.energy, EnergyLoss(model, labels, recipe), recipe.energy_steps)
+
+    def _train(self, stage: int, part: torch.nn.Module, loss: Loss, steps: int) -> None:
+        """Train ``part`` with the rest frozen."""
+        run, recipe, network, first = self.run, self.recipe, self.model.network, 0
+        optimiser = Soap(part.requires_grad_().parameters(), recipe.weight_decay)
+        if run.saved.get("stage") == stage:
+            optimiser.state, first = run.saved["optimiser"], run.saved["step"]
+
+        def state() -> dict[str, Any]:
+            weights = {"network": network.state_dict(), "offsets": self.model.offsets}
+            return weights | {"stage": stage, "optimiser": optimiser.state}
+
+        (begin, end), size = _TIME_SHARES[stage : stage + 2], len(self.labels.items)
+        for step in run.steps(first, steps, state, ("density", "energy")[stage]):
+            late = min((run.elapsed(self.clock) - begin) / (end - begin), step / (2 * _WARM_UP))
             if late >= 1:
                 break
-            random = np.random.default_rng([recipe.seed, number, step])
-            size = len(self.labels.items)
-            density.constrained = number > 0 or step >= int(recipe.unconstrained * steps)
-            value = loss(random.choice(size, min(recipe.batch, size), replace=False), random)
-            gradients = torch.autograd.grad(value, optimiser.parameters, materialize_grads=True)
-            norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
-            if not norm.isfinite():
-                raise RuntimeError(f"training diverged at step {step}: lower the learning rate")
-            # Only the direction counts: with absolute errors, a rare large gradient is an outlier.
+            random, share = np.random.default_rng([recipe.seed, stage, step]), run.ranks.share
+            network.density.constrained = stage > 0 or step >= int(recipe.unconstrained * steps)
+            batch = random.choice(size, min(recipe.batch, size), replace=False)
             rate = recipe.learning_rate * min((step + 1) / _WARM_UP, 1 - max(step / steps, late))
-            optimiser.step([each / norm.clamp_min(1e-12) for each in gradients], rate)
-            recent = [*recent[-99:], value.item()]
-            bar.set_postfix_str(f"loss {np.mean(recent):.3g}", refresh=False)
-            if time.monotonic() - written > _CHECKPOINT_SECONDS or step + 1 == steps:
-                state = {"job": self.job, "stage": number, "step": step + 1}
-                state["offsets"] = self.model.offsets.tolist()
-                state |= {"network": self.model.network.state_dict(), "optimiser": optimiser.state}
-                sim_data.write_checkpoint(self.checkpoint, state)
-                written = time.monotonic()
+            # Only the direction counts: with absolute errors, a rare large gradient is an outlier.
+            value = loss(batch, share, random) if len(batch[share]) else None
+            run.descend(optimiser, value, rate, floor=1e-12)
+        run.check()
+        network.density.constrained = True
         part.requires_grad_(False)
 
 

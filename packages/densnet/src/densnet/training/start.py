@@ -14,7 +14,6 @@ from ..nn.network import Network
 from ..nn.sphere import e3nn_tables
 
 _WHITENING_MOLECULES = 512
-_SURVEY_MOLECULES = 256
 # The axes of each weight that run over the elements.
 _ELEMENT_AXES = {
     "density.embedding": [0],
@@ -45,12 +44,12 @@ def first_model(
         )
         network.density.fill(free_atoms)
     network.to(device, torch.float32).requires_grad_(False)
-    model = Model(network, free_atoms, np.zeros(len(free_atoms)), Domain([], []), _card(labels))
+    offsets = torch.zeros(len(free_atoms), dtype=torch.float64, device=device)
+    model = Model(network, free_atoms, offsets, Domain([], []), _card(labels), extrapolate=True)
+    model.engine.frozen = False
     molecules = [item.atoms for item in labels.items]
-    starts = range(0, len(molecules), _SURVEY_MOLECULES)
-    model.domain = Domain.around(
-        [model.survey(*model.batch(molecules[n : n + _SURVEY_MOLECULES])) for n in starts]
-    )
+    surveys = [model.survey(*model.batch(molecules[part])) for part in model.batches(molecules)]
+    model.domain = Domain.around(surveys)
     if init:
         _inherit(model, init)
     if init and labels.basis is None:
@@ -69,24 +68,27 @@ def whiten(model: Model, labels: Labels, inherited: bool) -> None:
     # Evenly spread molecules, and the first with each element, so that none is left out.
     chosen = labels.items[:: 1 + len(labels.items) // _WHITENING_MOLECULES]
     chosen += [next(i for i in labels.items if n in i.atoms.numbers) for n in model.elements]
-    graph, positions = model.batch([item.atoms for item in chosen])
-    features, _ = model.network.encode(graph, graph.vectors(positions))
-    parameters = model.network.density.parameters_on_atoms(features, graph.kinds)
+    molecules, parameters, kinds = [item.atoms for item in chosen], [], []
+    for part in model.batches(molecules):
+        graph, positions = model.batch(molecules[part])
+        features, _ = model.network.encode(graph, graph.vectors(positions))
+        parameters.append(model.network.density.parameters_on_atoms(features, graph.kinds))
+        kinds.append(graph.kinds)
     energy = model.network.energy
     before = energy.whitening @ energy.embed.weight
-    energy.whiten(parameters, graph.kinds)
+    energy.whiten(torch.cat(parameters, dim=1), torch.cat(kinds))
     if inherited:  # so that it still computes what it did
         energy.embed.weight.copy_(torch.linalg.solve(energy.whitening, before))
 
 
 def fit_offsets(model: Model, labels: Labels) -> None:
     """Set the constant for each element that best closes the gap to the labels' energies."""
-    checked, model.extrapolate = model.extrapolate, True
     found = model.predict([item.atoms for item in labels.items])
-    model.extrapolate = checked
     counts = [(item.atoms.numbers[:, None] == model.elements).sum(axis=0) for item in labels.items]
     gaps = [item.energy - each.energy for item, each in zip(labels.items, found, strict=True)]
-    model.offsets = model.offsets + np.linalg.lstsq(np.array(counts), gaps, rcond=1e-9)[0]
+    model.offsets = model.offsets + model.offsets.new_tensor(
+        np.linalg.lstsq(np.array(counts), gaps, rcond=1e-9)[0]
+    )
 
 
 def _card(labels: Labels) -> dict[str, object]:

@@ -6,6 +6,8 @@ from typing import Any
 
 import sim_data
 
+from ..console import add_pool, chosen_pool
+
 PAIR_HELP = (
     "lj, wca, mie:n=15,m=6,epsilon=1,sigma=1,cutoff=2.5, or a table of distance and energy; "
     "for a mixture A and B, or A-A, A-B and B-B"
@@ -21,7 +23,8 @@ def register(subparsers: Any) -> None:
     )
     add = parser.add_argument
     add("--steps", type=int, default=50_000, help="MD steps a field (default: %(default)s)")
-    add("--engine", choices=("numba", "openmm"), default="numba", help="default: %(default)s")
+    add("--engine", choices=("numba", "openmm", "torch"), help="default: numba, or torch on a GPU")
+    add("--device", help="cuda runs many copies of each box on the GPU")
     add("--platform", help="an OpenMM platform (default: its fastest)")
     add("--spacing", type=float, help="of the histogram (default: 0.25; random: 0.21 to 0.25)")
     _add_shared(parser)
@@ -60,7 +63,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--pair", nargs="+", default=["lj"], help=f"{PAIR_HELP} (default: lj)")
     add("--temperature", type=float, nargs="+", help="one or more (default: random, 0.6 to 2.6)")
     add("--seed", type=int, default=0)
-    add("--workers", type=int, help="processes (default: one a core)")
+    add_pool(parser)
 
 
 def _states(arguments: argparse.Namespace) -> None:
@@ -79,7 +82,8 @@ def _states(arguments: argparse.Namespace) -> None:
     else:
         raise ValueError("--chemical-potential needs --temperature")
     options = {"seed": seed, "workers": arguments.workers, "progress": True}
-    shard = write_states(arguments.output, systems, arguments.steps, **options)
+    with chosen_pool(arguments) as pool:
+        shard = write_states(arguments.output, systems, arguments.steps, **options, executor=pool)
     _report(shard, "state", arguments.output)
 
 
@@ -92,16 +96,11 @@ def _report(shard: Any, kind: str, path: Path) -> None:
 def _simulate(arguments: argparse.Namespace) -> None:
     from .dataset import write_fields
 
-    shard = write_fields(
-        arguments.output,
-        _given(arguments) if arguments.potential else _random(arguments),
-        arguments.steps,
-        seed=arguments.seed,
-        engine=arguments.engine,
-        platform=arguments.platform,
-        workers=arguments.workers,
-        progress=True,
-    )
+    systems = _given(arguments) if arguments.potential else _random(arguments)
+    names = "steps", "seed", "engine", "platform", "device", "workers"
+    options = {name: getattr(arguments, name) for name in names}
+    with chosen_pool(arguments) as pool:
+        shard = write_fields(arguments.output, systems, **options, executor=pool, progress=True)
     _report(shard, "field", arguments.output)
 
 
@@ -143,7 +142,7 @@ def _given(arguments: argparse.Namespace) -> list[Any]:
     loadings += [(None, mu) for mu in each]
     if not (arguments.temperature and loadings):
         raise ValueError("--potential needs --temperature, and --particles or --chemical-potential")
-    potential = Potential.from_json(arguments.potential.read_bytes())
+    potential = Potential.read(arguments.potential)
     shape = grid_shape(potential.lengths, 0.25 if arguments.spacing is None else arguments.spacing)
     return [
         FluidSystem(potential, shape, temperature, count, mu, arguments.start_empty, fluid)

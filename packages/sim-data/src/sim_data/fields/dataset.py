@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,9 @@ import xarray as xr
 from ..atomic import PathLike
 from ..schema import Schema
 from ..shards import write_shard
+from .engines import Engine
 from .pairs import LENNARD_JONES, Fluid
-from .sampler import check_settings, sample_field
+from .sampler import check_steps, sample_field
 from .schema import FIELDS
 from .system import FluidSystem
 
@@ -24,8 +24,9 @@ def write_fields(
     steps: int = 100_000,
     *,
     seed: int = 0,
-    engine: str = "numba",
+    engine: str | None = None,
     platform: str | None = None,
+    device: Any = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -33,32 +34,40 @@ def write_fields(
     """Run `sample_field` on every system and write the shard ``path``. Call again to resume."""
     if len(shapes := {system.shape for system in systems}) > 1:
         raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
-    work = functools.partial(_simulate, engine=engine, platform=platform)
+    chosen = Engine.chosen(engine, platform, device)
+    work = functools.partial(_simulate, engine=chosen)
+    if chosen.device not in (None, "cpu"):
+        workers = workers or 1  # each process would hold the same GPU
     running = {"workers": workers, "executor": executor, "progress": progress}
-    return write_runs(path, FIELDS, work, systems, steps, seed, engine, platform, **running)
+    return write_runs(path, FIELDS, work, systems, steps, seed, chosen, **running)
 
 
 def write_runs(
-    path: PathLike, schema: Schema, work: Callable[..., dict[str, Any]],
-    systems: Sequence[FluidSystem], steps: int, seed: int,
-    engine: str = "numba", platform: str | None = None, **running: Any,
-) -> xr.Dataset:  # fmt: skip
+    path: PathLike,
+    schema: Schema,
+    work: Callable[..., dict[str, Any]],
+    systems: Sequence[FluidSystem],
+    steps: int,
+    seed: int,
+    engine: Engine,
+    **running: Any,
+) -> xr.Dataset:
     """Store ``work(system, steps, seed=...)`` for each system, each with a seed of its own."""
-    check_settings(steps, engine, platform)
+    check_steps(steps)
     if len(fluids := {system.fluid for system in systems}) != 1:
         raise ValueError(f"a shard needs systems of one fluid, got {len(fluids)} fluids")
-    try:
-        programs = {name: version(name) for name in ("numpy", "numba", engine)}
-    except PackageNotFoundError as error:
-        raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
     (fluid,) = fluids
-    dynamics = "BAOAB Langevin; Metropolis insertion and deletion if grand-canonical"
+    dynamics = "Langevin; Metropolis insertion and deletion if grand-canonical"
     attrs = {
         "fluid": {"pairs": fluid.to_json(), "cutoff": fluid.cutoff},
         "units": "reduced: sigma, epsilon, mass, k_B and the thermal wavelength are 1",
-        "method": {"engine": engine, "platform": platform, "dynamics": dynamics},
+        "method": {
+            "engine": engine.name,
+            "platform": engine.platform or engine.device,
+            "dynamics": dynamics,
+        },
         "seed": seed,
-        "programs": programs,
+        "programs": engine.programs(),
     }
     coords = {"species": ["LJ"] if fluid == LENNARD_JONES else list("AB")[: fluid.species]}
     coords |= {"axis": list("xyz")} if schema is FIELDS else {}
@@ -68,8 +77,8 @@ def write_runs(
         schema,
         functools.partial(_seeded, work, steps),
         list(zip(systems, seeds, strict=True)),
-        identity=[list(map(repr, systems)), steps, seed, engine],
-        common=xr.Dataset(coords=coords, attrs=attrs),
+        identity=[list(map(repr, systems)), steps, seed, engine.name],
+        common=lambda: xr.Dataset(coords=coords, attrs=attrs),
         **running,
     )
 
@@ -84,10 +93,9 @@ def _seeded(work: Callable[..., Any], steps: int, task: tuple[FluidSystem, int])
     return work(task[0], steps, seed=task[1])
 
 
-def _simulate(
-    system: FluidSystem, steps: int, seed: int, engine: str, platform: str | None
-) -> dict[str, Any]:
-    field = sample_field(system, steps, seed=seed, engine=engine, platform=platform)
+def _simulate(system: FluidSystem, steps: int, seed: int, engine: Engine) -> dict[str, Any]:
+    place = {"platform": engine.platform, "device": engine.device}
+    field = sample_field(system, steps, seed=seed, engine=engine.name, **place)
     halves = field.halves.reshape(2, -1, *system.shape)
     return {
         "density": _round_bits(halves, 11),

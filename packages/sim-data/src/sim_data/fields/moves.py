@@ -11,22 +11,23 @@ import numba
 import numpy as np
 from numpy import float32, int32, uint64
 
-from .pairs import LENNARD_JONES, cohesion
+from .pairs import LENNARD_JONES, Fluid, cohesion
 from .potentials import Distance, Hard
 from .system import FluidSystem
 
 TURN = 2.0**32
 LANES = 8
 FRICTION = 0.2
-_THERMOSTAT_EVERY = 10
+THERMOSTAT_EVERY = 10
 _HISTOGRAM_EVERY = 2
-_KNOTS = 4096
+KNOTS = 4096
 _WALL = 1e30
 _CIRCLE_BITS = 12
 _ANGLES = 2 * np.pi * np.arange(2**_CIRCLE_BITS) / 2**_CIRCLE_BITS
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 # A pair that crosses the skin between two listings is rare, and feels almost no force there.
-_SKIN = 0.35
+# A short potential is steep at its end, so its list reaches as far as if it were longer.
+_SKIN, _SHORTEST = 0.35, 2.4
 _LIST_EVERY = 20
 _MAX_PAIRS = 160  # per particle
 _RANGE = float32(LENNARD_JONES.cutoff**2)
@@ -67,11 +68,18 @@ class Box(NamedTuple):
     deepest: float  # no site binds a particle more strongly to the others
 
 
+def pair_tables(fluid: Fluid) -> np.ndarray:
+    """`Box.pairs`."""
+    r = fluid.cutoff * np.sqrt(np.arange(KNOTS + 3).clip(1) / KNOTS)
+    pairs = np.array([[u(r), (u(r - 2e-6) - u(r - 1e-6)) / 1e-6 / r] for u in fluid.pairs])
+    return pairs.swapaxes(1, 2).clip(max=1e6).astype(np.float32, order="C")
+
+
 def tabulate(system: FluidSystem) -> Box:
     lengths, fluid = np.array(system.lengths, dtype=float), system.fluid
     given = [(n, term) for n, each in enumerate(system.potentials) for term in each.terms]
     terms = np.zeros(len(given), _TERM)
-    tables = np.zeros((len(terms), _KNOTS + 2, 2), float32)
+    tables = np.zeros((len(terms), KNOTS + 2, 2), float32)
     waves: list[tuple[Any, ...]] = []
     for row, table, (species, term) in zip(terms, tables, given, strict=True):
         shape, row["species"] = term.shape, species
@@ -87,17 +95,15 @@ def tabulate(system: FluidSystem) -> Box:
                 waves.append((order, gradient, size, round(phase / (2 * np.pi) * TURN)))
         row["last_wave"] = len(waves)
         start, stop = shape.extent(system.lengths)
-        row["start"], row["per_knot"], row["reach"] = start, _KNOTS / (stop - start), stop**2
+        row["start"], row["per_knot"], row["reach"] = start, KNOTS / (stop - start), stop**2
         if isinstance(term.profile, Hard):
             row["wall_edge"], row["wall_sign"] = term.edge, term.sign
             continue
-        levels = start + np.arange(_KNOTS + 2) / row["per_knot"]
+        levels = start + np.arange(KNOTS + 2) / row["per_knot"]
         table[:, 0] = term.at_level(levels)
         table[:, 1] = (term.at_level(levels + 1e-6) - term.at_level(levels - 1e-6)) / 2e-6
         row["reach"] = levels[np.abs(table[:, 0]) > 1e-4].max(initial=0) ** 2
-    r = fluid.cutoff * np.sqrt(np.arange(_KNOTS + 3).clip(1) / _KNOTS)
-    pairs = np.array([[u(r), (u(r - 2e-6) - u(r - 1e-6)) / 1e-6 / r] for u in fluid.pairs])
-    pairs = pairs.swapaxes(1, 2).clip(max=1e6).astype(np.float32, order="C")
+    pairs = pair_tables(fluid)
     deepest = min(1.2 * min(map(cohesion, fluid.pairs)), 14.0 * float(pairs[..., 0].min()))
     if fluid == LENNARD_JONES:
         pairs = pairs[:0]
@@ -167,31 +173,30 @@ def _looked_up(pairs: Any, pair: int, place: float, column: int) -> float:
 
 @numba.njit(**_OPTIONS)
 def _tabulated_binding(
-    pairs: Any, cutoff: float, position: Any, kinds: Any, count: int, unit: Any, itself: int,
-    limit: float, work: Any,
-) -> float:  # fmt: skip
+    pairs: Any,
+    cutoff: float,
+    position: Any,
+    kinds: Any,
+    count: int,
+    unit: Any,
+    itself: int,
+    limit: float,
+    work: Any,
+) -> float:
     """`_binding` for any fluid. Most trials overlap, which shows without a table."""
-    point, scale = (
-        (position[0, itself], position[1, itself], position[2, itself]),
-        _KNOTS / cutoff**2,
-    )
-    nearest = np.uint32(_KNOTS)
+    point = position[0, itself], position[1, itself], position[2, itself]
+    scale = KNOTS / cutoff**2
+    nearest = np.uint32(KNOTS)
     for j in range(uint64(count)):
         work[j] = _separation(position, j, point, unit)[3] * float32(scale)
-        knot = np.uint32(_KNOTS if int32(j) == int32(itself) else int32(work[j]))
+        knot = np.uint32(KNOTS if int32(j) == int32(itself) else int32(work[j]))
         nearest = min(nearest, knot)
-    if (
-        min(
-            pairs[0, nearest + 1, 0],
-            pairs[len(pairs) // 2, nearest + 1, 0],
-            pairs[-1, nearest + 1, 0],
-        )
-        > limit
-    ):
+    closest = pairs[:, nearest + 1, 0]
+    if min(closest[0], closest[len(pairs) // 2], closest[-1]) > limit:
         return _WALL
     total = 0.0
     for j in range(count):
-        if work[j] < _KNOTS and j != itself:
+        if work[j] < KNOTS and j != itself:
             total += _looked_up(pairs, kinds[itself] + kinds[j], work[j], 0)
     return total
 
@@ -218,7 +223,10 @@ def _list_pairs(
     position: Any, count: int, unit: Any, cutoff: float, partners: Any, ends: Any
 ) -> None:
     """Particle i gets the nearby j > i as ``partners[ends[i] : ends[i + 1]]``."""
-    near, reach = np.zeros(position.shape[1], np.uint32), float32((cutoff + _SKIN) ** 2)
+    near, reach = (
+        np.zeros(position.shape[1], np.uint32),
+        float32((max(cutoff, _SHORTEST) + _SKIN) ** 2),
+    )
     end, used = uint64(-(-count // LANES) * LANES), uint64(0)
     for i in range(count):
         point = position[0, i], position[1, i], position[2, i]
@@ -233,9 +241,17 @@ def _list_pairs(
 
 @numba.njit(**_OPTIONS)
 def _add_pair_forces(
-    pairs: Any, cutoff: float, position: Any, kinds: Any, count: int, unit: Any,
-    partners: Any, ends: Any, force: Any, work: Any,
-) -> None:  # fmt: skip
+    pairs: Any,
+    cutoff: float,
+    position: Any,
+    kinds: Any,
+    count: int,
+    unit: Any,
+    partners: Any,
+    ends: Any,
+    force: Any,
+    work: Any,
+) -> None:
     """Gather, compute, scatter: apart, the middle loop runs on whole vectors."""
     px, py, pz, fx, fy, fz = position[0], position[1], position[2], force[0], force[1], force[2]
     wx, wy, wz = work[0], work[1], work[2]
@@ -246,7 +262,7 @@ def _add_pair_forces(
             j = partners[pair]
             ix[pair], iy[pair], iz[pair] = x - px[j], y - py[j], z - pz[j]
     gx, gy, gz, places = work[3], work[4], work[5], work[6]
-    tabulated, scale = len(pairs) > 0, float32(_KNOTS / cutoff**2)
+    tabulated, scale = len(pairs) > 0, float32(KNOTS / cutoff**2)
     for pair in range(ends[count]):
         dx, dy = float32(ix[pair]) * unit[0], float32(iy[pair]) * unit[1]
         dz = float32(iz[pair]) * unit[2]
@@ -254,7 +270,7 @@ def _add_pair_forces(
         inverse = float32(1) / max(square, float32(0.01)) if square < _RANGE else float32(0)
         sixth = inverse * inverse * inverse
         push = float32(1) if tabulated else inverse * sixth * (float32(48) * sixth - float32(24))
-        places[pair] = square * scale if square * scale < float32(_KNOTS) else float32(_KNOTS + 1)
+        places[pair] = square * scale if square * scale < float32(KNOTS) else float32(KNOTS + 1)
         gx[pair], gy[pair], gz[pair] = push * dx, push * dy, push * dz
     for i in range(count if len(pairs) else 0):
         for pair in range(ends[i], ends[i + 1]):
@@ -311,13 +327,13 @@ def langevin(
     _, terms, waves, tables, pairs, cutoff, _ = box
     unit = float32(box.unit[0]), float32(box.unit[1]), float32(box.unit[2])
     stride = 0.5 * timestep / box.unit
-    keep = math.exp(-FRICTION * _THERMOSTAT_EVERY * timestep)
+    keep = math.exp(-FRICTION * THERMOSTAT_EVERY * timestep)
     noise = math.sqrt(temperature * (1 - keep**2))
     force = np.zeros((3, position.shape[1]), float32)
     partners, ends = np.empty(_MAX_PAIRS * count + 1, np.uint32), np.zeros(count + 1, np.uint64)
     work = np.empty((7, len(partners)), float32)
     for step in range(steps + 1):
-        heat = step % _THERMOSTAT_EVERY == 1
+        heat = step % THERMOSTAT_EVERY == 1
         for i in range(count):
             x, y, z = position[0, i], position[1, i], position[2, i]
             vx, vy, vz = velocity[0, i], velocity[1, i], velocity[2, i]

@@ -1,12 +1,17 @@
 """A box of particles that moves by the compiled kernels."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from ..shards import SampleRejected
 from . import moves
 from .system import FluidSystem
 
+STRETCH = 40  # MD steps between rounds of insertions and deletions
+_ATTEMPTS = 9  # of those, per particle and round
 _MAX_DENSITY = 2.5
 
 
@@ -21,11 +26,38 @@ class Particles:
         self.velocity = np.zeros(self.position.shape)
         self.kinds = np.zeros(self.position.shape[1], np.int32)
         self.count, self.timestep = 0, system.timestep
+        self.adapt()
 
     @property
     def counts(self) -> np.ndarray:
         """Of each species."""
         return np.bincount(self.kinds[: self.count], minlength=self.system.fluid.species)
+
+    def adapt(self) -> None:
+        """Fit the rate of exchanges to the loading. During a measurement, that would bias it."""
+        self.attempts = _ATTEMPTS * (self.count + 4)
+
+    def stretches(
+        self, steps: int, histogram: np.ndarray | None = None
+    ) -> Iterator[tuple[int, int]]:
+        """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
+        for _ in range(steps // STRETCH):
+            mu = self.system.chemical_potential
+            accepted = 0 if mu is None else self.exchange(mu, self.attempts)
+            frames = self.advance(STRETCH, histogram)
+            self.check_speed(np.abs(self.velocity[:, : self.count]).max(initial=0))
+            yield accepted, frames
+
+    def run(self, steps: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """Mean particles a voxel, counts (stretches, 1, species) and accepted exchanges."""
+        histogram = np.zeros((self.system.fluid.species, *self.system.shape))
+        rows = [(*row, self.counts) for row in self.stretches(steps, histogram)]
+        accepted, frames, counts = zip(*rows, strict=True)
+        return histogram / sum(frames), np.array(counts)[:, None], sum(accepted)
+
+    def check_speed(self, fastest: float) -> None:
+        if not fastest < 10 * math.sqrt(self.system.temperature):
+            raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
 
     def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
         """Run Langevin dynamics, add frames to ``histogram`` (species, x, y, z), and count them."""

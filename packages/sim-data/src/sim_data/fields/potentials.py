@@ -9,11 +9,16 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..atomic import PathLike
+from ..text import check_size
+
 Vector = tuple[float, float, float]
+_MOST_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,8 @@ class Waves:
         level = 0.0
         for order, amplitude, phase in zip(self.orders, self.amplitudes, self.phases, strict=True):
             along = zip(order, position, lengths, strict=True)
-            angle = sum((x * (2 * math.pi * n / length) for n, x, length in along if n), phase)
+            turns = [x * (2 * math.pi * n / length) for n, x, length in along if n]
+            angle = sum(turns or [0 * position[0]], phase)
             level = level + amplitude * xp.cos(angle)
         return level
 
@@ -168,6 +174,15 @@ class Potential:
             for term in self.terms
         ]
         return json.dumps({"lengths": self.lengths, "terms": terms})
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Potential":
+        """From a file of `to_json`."""
+        check_size(path, _MOST_BYTES)
+        try:
+            return cls.from_json(Path(path).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Potential":

@@ -58,23 +58,29 @@ def random_systems(
     """
     if symmetry not in SYMMETRIES:
         raise ValueError(f"symmetry must be one of {', '.join(SYMMETRIES)}, got {symmetry!r}")
-    if not 1 <= count <= 100_000 or seed < 0:
-        raise ValueError(f"count must be 1 to 100,000 and seed at least 0, got {count}, {seed}")
-    if temperatures is not None and not all(0 < value < math.inf for value in temperatures):
-        raise ValueError(f"temperatures must be positive and finite, got {list(temperatures)}")
     if spacing is not None and not 0.16 <= spacing <= 0.5:
         raise ValueError(f"the spacing of random fields must be 0.16 to 0.5, got {spacing}")
     if canonical and fluid.species > 1:
         raise ValueError("a mixture is simulated at fixed chemical potentials only")
-    streams = np.random.default_rng(seed).spawn(count)
     systems = []
-    for rng in streams:
+    for rng in random_streams(count, seed, temperatures):
         draws = (
             _random_system(rng, symmetry, canonical, temperatures, spacing, hard_walls, fluid)
             for _ in itertools.count()
         )
         systems.append(next(filter(_is_crowded, draws) if crowded else draws))
     return systems
+
+
+def random_streams(
+    count: int, seed: int, temperatures: Sequence[float] | None
+) -> list[np.random.Generator]:
+    """One for each system of a request that makes sense."""
+    if not 1 <= count <= 100_000 or seed < 0:
+        raise ValueError(f"count must be 1 to 100,000 and seed at least 0, got {count}, {seed}")
+    if temperatures is not None and not all(0 < value < math.inf for value in temperatures):
+        raise ValueError(f"temperatures must be positive and finite, got {list(temperatures)}")
+    return np.random.default_rng(seed).spawn(count)
 
 
 def _is_crowded(system: FluidSystem) -> bool:

@@ -1,13 +1,13 @@
 """One density field: fill the box, let it settle, then count particles in voxels."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..shards import SampleRejected
+from .engines import Engine
 from .potentials import Potential
 from .symmetry import Operation, find_symmetries, symmetrise
 from .system import FluidSystem
@@ -16,10 +16,11 @@ from .voxels import boltzmann_average
 if TYPE_CHECKING:
     from .particles import Particles
 
-ENGINES = ("numba", "openmm")
-MIN_STEPS = 1000
-_STRETCH = 40  # MD steps between rounds of insertions and deletions
-_ATTEMPTS = 9  # of those, per particle and round
+MIN_STEPS, MAX_STEPS = 1000, 10**9
+_SETTLING = 40  # MD steps between rounds of filling
+# For the torch engine: the steps of each copy, to forget the others and then to measure.
+_FORGETTING, _EACH_COPY = 1000, 2000
+_MOST_COPIES, _LONGEST_FILLING = 1024, 100_000
 
 
 @dataclass(frozen=True)
@@ -50,64 +51,62 @@ def sample_field(
     steps: int = 100_000,
     *,
     seed: int = 0,
-    engine: str = "numba",
+    engine: str | None = None,
     platform: str | None = None,
+    device: Any = None,
 ) -> SampledField:
     """Average the density over ``steps`` of MD, after a warm-up of a tenth as many.
 
-    At fixed chemical potential, insertions and deletions alternate with the MD. ``platform``
-    names an OpenMM platform. A run that froze or was still drifting raises `SampleRejected`.
+    At fixed chemical potential, insertions and deletions alternate with the MD. The ``engine`` is
+    "numba", "openmm" on a ``platform``, or "torch", which shares the steps among copies of the box
+    on a ``device``. A run that froze or was still drifting raises `SampleRejected`.
     """
-    check_settings(steps, engine, platform)
-    particles = settled(system, steps, seed, engine, platform)
-    attempts = _attempts(particles)
-    histograms, counts, accepted = zip(
-        *(_run(particles, steps // 2, attempts) for _ in range(2)), strict=True
-    )
-    check_mixing(particles, np.array(counts), sum(accepted))
+    chosen = Engine.chosen(engine, platform, device)
+    check_steps(steps)
+    if chosen.device is None:
+        particles = settled(system, steps, seed, chosen)
+        runs = [particles.run(steps // 2) for _ in range(2)]
+    else:
+        particles = settled(system, min(steps, _LONGEST_FILLING), seed, chosen)
+        runs = _run_copies(particles, steps, chosen.device)
+    histograms, counts, accepted = map(np.array, zip(*runs, strict=True))
+    check_mixing(particles, counts, accepted.sum())
     operations = find_symmetries(system.potentials, system.shape)
     halves = np.array([[symmetrise(each, operations) for each in half] for half in histograms])
     halves *= math.prod(system.shape) / system.volume
     potential = np.array([_voxel_potential(each, system, operations) for each in system.potentials])
     if system.fluid.species == 1:
         halves, potential = halves[:, 0], potential[0]
-    return SampledField(halves, potential, np.var(counts, (0, 1)), sum(accepted), len(operations))
+    variance = counts.var(axis=(0, 1, 2))
+    return SampledField(halves, potential, variance, int(accepted.sum()), len(operations))
 
 
-def check_settings(steps: int, engine: str, platform: str | None) -> None:
-    if steps < MIN_STEPS:
-        raise ValueError(f"steps must be at least {MIN_STEPS}, got {steps}")
-    if engine not in ENGINES:
-        raise ValueError(f"the engine must be one of {', '.join(ENGINES)}, got {engine!r}")
-    if platform is not None and engine != "openmm":
-        raise ValueError("a platform can only be chosen for the openmm engine")
+def check_steps(steps: int) -> None:
+    if not MIN_STEPS <= steps <= MAX_STEPS:
+        raise ValueError(f"steps must be at least {MIN_STEPS} and at most {MAX_STEPS:,}: {steps}")
 
 
-def settled(
-    system: FluidSystem, steps: int, seed: int, engine: str = "numba", platform: str | None = None
-) -> "Particles":
+def settled(system: FluidSystem, steps: int, seed: int, engine: Engine) -> "Particles":
     """A box that is filled, and warmed up for a run of ``steps``."""
-    particles = _create(system, np.random.default_rng(seed), engine, platform)
+    particles = engine.box(system, seed)
     if not system.start_empty or system.particles:
         _fill(particles)
-    for _ in range(4):  # the rate of attempts follows the loading, but only during warm-up
-        _run(particles, max(steps // 40, 400), _attempts(particles))
+    for _ in range(4):
+        particles.adapt()
+        particles.run(max(steps // 40, 400))
+    particles.adapt()
     return particles
 
 
-def _create(
-    system: FluidSystem, rng: np.random.Generator, engine: str, platform: str | None
-) -> "Particles":
-    try:
-        if engine == "openmm":
-            from .openmm_particles import OpenMMParticles
+def _run_copies(particles: "Particles", steps: int, device: str) -> list[tuple[Any, ...]]:
+    from .replicas import Replicas
 
-            return OpenMMParticles(system, rng, platform)
-        from .particles import Particles
-
-        return Particles(system, rng)
-    except ModuleNotFoundError as error:
-        raise ImportError(f"{error.name} is missing: install sim-data[{engine}]") from None
+    count = min(max(steps // _EACH_COPY, 1), _MOST_COPIES)
+    copies = Replicas(particles, count, steps // count, device)
+    copies.run(_FORGETTING)
+    runs = [copies.run(steps // count // 2) for _ in range(2)]
+    copies.hand_back()
+    return runs
 
 
 def _voxel_potential(
@@ -121,10 +120,6 @@ def _voxel_potential(
         return energy.min() - temperature * np.log(np.where(factor > 1e-18, factor, 0))
 
 
-def _attempts(particles: "Particles") -> int:
-    return _ATTEMPTS * (particles.count + 4)
-
-
 def _fill(particles: "Particles") -> None:
     """Press particles in from a rich reservoir: all that were asked for, or a liquid's worth."""
     system = particles.system
@@ -132,52 +127,28 @@ def _fill(particles: "Particles") -> None:
     if mu is not None:
         for _ in range(25):
             particles.exchange(np.add(mu, max(-1.5 - np.max(mu), 0)), attempts)
-            particles.advance(_STRETCH)
+            particles.advance(_SETTLING)
         return
     for round_ in range(300):
         pressing = (0.2 * round_ - 6) * max(system.temperature, 1)
         particles.exchange(pressing, attempts, system.particles)
         if particles.count == system.particles:
             return
-        particles.advance(_STRETCH)
+        particles.advance(_SETTLING)
     raise SampleRejected(f"only {particles.count} of {system.particles} particles fit in the pores")
 
 
-def stretches(
-    particles: "Particles",
-    steps: int,
-    histogram: np.ndarray | None = None,
-    attempts: int | None = None,
-) -> Iterator[tuple[int, int]]:
-    """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
-    system, attempts = particles.system, attempts or _attempts(particles)
-    for _ in range(steps // _STRETCH):
-        mu = system.chemical_potential
-        accepted = 0 if mu is None else particles.exchange(mu, attempts)
-        frames = particles.advance(_STRETCH, histogram)
-        fastest = np.abs(particles.velocity[:, : particles.count]).max(initial=0)
-        if not fastest < 10 * math.sqrt(system.temperature):
-            raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
-        yield accepted, frames
-
-
-def _run(
-    particles: "Particles", steps: int, attempts: int
-) -> tuple[np.ndarray, list[np.ndarray], int]:
-    """Mean particles per voxel, the particle numbers of each stretch, and accepted exchanges."""
-    histogram = np.zeros((particles.system.fluid.species, *particles.system.shape))
-    rows = [(*row, particles.counts) for row in stretches(particles, steps, histogram, attempts)]
-    accepted, frames, counts = zip(*rows, strict=True)
-    return histogram / sum(frames), list(counts), sum(accepted)
-
-
 def check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
-    """``counts`` is (halves, stretches, species)."""
-    for own in counts.transpose(2, 0, 1):
-        first, last = own.mean(axis=1)
-        if abs(first - last) > max(1.5 * own.std(axis=1).min(), 0.02 * first, 1):
+    """``counts`` is (halves, stretches, copies, species)."""
+    copies = counts.shape[2]
+    for own in counts.transpose(3, 0, 1, 2):
+        first, last = own.mean(axis=(1, 2))
+        noise = 1.5 * own.std(axis=(1, 2)).min()
+        if copies >= 16:  # enough to tell the error of their mean
+            noise = 5 * np.diff(own.mean(axis=1), axis=0).std() / copies**0.5
+        if abs(first - last) > max(noise, 0.02 * first, 1):
             raise SampleRejected(f"the loading drifted from {first:.1f} to {last:.1f}: run longer")
-    if exchanges < 5 * counts.sum(axis=2).mean() and _mobile_share(particles) < 0.2:
+    if exchanges < 5 * copies * counts.sum(axis=3).mean() and _mobile_share(particles) < 0.2:
         raise SampleRejected("the particles hardly move: the fluid froze or is trapped")
 
 

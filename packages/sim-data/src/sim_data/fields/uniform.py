@@ -10,10 +10,11 @@ import xarray as xr
 from ..atomic import PathLike
 from ..shards import SampleRejected
 from .dataset import write_runs
+from .engines import Engine
 from .pairs import LENNARD_JONES, Fluid
 from .potentials import Potential
-from .random_systems import random_chemical_potential, random_temperature
-from .sampler import check_mixing, settled, stretches
+from .random_systems import random_chemical_potential, random_streams, random_temperature
+from .sampler import check_mixing, check_steps, settled
 from .schema import STATES
 from .system import FluidSystem
 
@@ -43,10 +44,8 @@ def random_states(
     fluid: Fluid = LENNARD_JONES,
 ) -> list[FluidSystem]:
     """Empty boxes at random temperatures and chemical potentials, from vapour to dense liquid."""
-    if not 1 <= count <= 100_000 or seed < 0:
-        raise ValueError(f"count must be 1 to 100,000 and seed at least 0, got {count}, {seed}")
     systems = []
-    for rng in np.random.default_rng(seed).spawn(count):
+    for rng in random_streams(count, seed, temperatures):
         temperature = random_temperature(rng, temperatures)
         mu, dilute = random_chemical_potential(rng, temperature, [-0.2] * fluid.species, fluid)
         systems.append(empty_box(temperature, mu, dilute, fluid))
@@ -64,8 +63,9 @@ def write_states(
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_state` on every system and write the shard ``path``. Call again to resume."""
-    running: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
-    return write_runs(path, STATES, sample_state, systems, steps, seed, **running)
+    running = {"workers": workers, "executor": executor, "progress": progress}
+    engine = Engine.chosen("numba", None, None)
+    return write_runs(path, STATES, sample_state, systems, steps, seed, engine, **running)
 
 
 def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> dict[str, Any]:
@@ -75,15 +75,16 @@ def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> 
         raise ValueError(
             "a uniform state needs one species, in a cubic box with no external potential"
         )
-    particles = settled(system, steps, seed)
+    check_steps(steps)
+    particles = settled(system, steps, seed, Engine())
     from .moves import count_pairs
 
     pairs, power, counts, accepted = np.zeros(_BINS), 0.0, [], 0
-    for accepted_now, _ in stretches(particles, steps // 80 * 80):
+    for accepted_now, _ in particles.stretches(steps // 80 * 80):
         count_pairs(particles.box, particles.position, particles.count, pairs)
         power, accepted = power + _density_waves(particles), accepted + accepted_now
         counts.append(particles.count)
-    check_mixing(particles, np.reshape(counts, (2, -1, 1)), accepted)
+    check_mixing(particles, np.reshape(counts, (2, -1, 1, 1)), accepted)
     if not sum(counts) or np.var(counts) > _CRITICAL * np.mean(counts):
         raise SampleRejected("the box is empty, or the state is too near the critical point")
 

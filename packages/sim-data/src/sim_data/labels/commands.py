@@ -7,11 +7,13 @@ from typing import Any
 
 import sim_data
 
+from ..console import add_pool, chosen_pool
+
 
 def register(commands: argparse._SubParsersAction) -> None:
     sample = commands.add_parser("geometries", help="thermal geometries from GFN2-xTB MD")
     sample.add_argument("molecule", help="a file that ASE reads; MD starts from its last frame")
-    sample.add_argument("-o", "--output", required=True, help="extended XYZ file to write")
+    sample.add_argument("-o", "--output", required=True, help="extended XYZ file; repeat to resume")
     sample.add_argument("-n", "--count", type=int, default=100, help="frames (100)")
     sample.add_argument("-T", "--temperature", type=float, default=600.0, help="K (600)")
     sample.add_argument("--interval", type=int, default=60, help="fs between frames (60)")
@@ -39,14 +41,14 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def add_method(command: argparse.ArgumentParser) -> None:
-    """The options that `chosen_method` reads, and ``--workers``."""
+    """The options that `chosen_method` and `chosen_pool` read."""
     add = functools.partial(command.add_argument, default=argparse.SUPPRESS)
     add("--functional", help="any that PySCF knows (pbe)")
     add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
     add("--d4", action="store_true", help="add D4 dispersion")
     add("--grid-level", type=int, help="PySCF's grid level (2)")
     add("--max-cycles", type=int, help="SCF cycles allowed (60)")
-    command.add_argument("--workers", type=int, help="cores to use (all)")
+    add_pool(command)
 
 
 def chosen_method(arguments: argparse.Namespace) -> "sim_data.Method":
@@ -57,30 +59,22 @@ def chosen_method(arguments: argparse.Namespace) -> "sim_data.Method":
 def _chain(arguments: argparse.Namespace) -> None:
     options = {"syn": arguments.syn, "seed": arguments.seed}
     chain = sim_data.oligothiophene(arguments.rings, arguments.torsions, **options)
-    with sim_data.atomic_path(arguments.output) as draft:
-        chain.write(draft, format="extxyz")
+    sim_data.write_molecules(arguments.output, [chain])
     print(f"{chain.get_chemical_formula()} in {arguments.output}")
 
 
 def _sample(arguments: argparse.Namespace) -> None:
-    import ase.io
-
-    with sim_data.atomic_path(arguments.output) as draft:
-        frames = sim_data.sample_geometries(
-            sim_data.read_molecules(arguments.molecule)[-1],
-            arguments.count,
-            temperature=arguments.temperature,
-            interval=arguments.interval,
-            seed=arguments.seed,
-        )
-        ase.io.write(draft, frames, format="extxyz")
+    atoms, names = (
+        sim_data.read_molecules(arguments.molecule)[-1],
+        ("temperature", "interval", "seed"),
+    )
+    options = {name: getattr(arguments, name) for name in names}
+    frames = sim_data.sample_geometries(atoms, arguments.count, **options, output=arguments.output)
     print(f"{len(frames)} geometries in {arguments.output}")
 
 
 def _label(arguments: argparse.Namespace) -> int:
-    molecules, method = sim_data.read_molecules(arguments.geometries), chosen_method(arguments)
-    running = {"workers": arguments.workers, "progress": True}
-    return _report(sim_data.label(molecules, arguments.output, method, **running), arguments.output)
+    return _store(sim_data.label, sim_data.read_molecules(arguments.geometries), arguments)
 
 
 def _import(arguments: argparse.Namespace) -> int:
@@ -89,12 +83,13 @@ def _import(arguments: argparse.Namespace) -> int:
 
     if "basis" not in arguments and (basis := named_basis(arguments.files[0])):
         arguments.basis = basis
-    request = arguments.files, arguments.output, chosen_method(arguments)
-    shard = import_calculations(*request, workers=arguments.workers, progress=True)
-    return _report(shard, arguments.output)
+    return _store(import_calculations, arguments.files, arguments)
 
 
-def _report(shard: Any, output: str) -> int:
+def _store(job: Any, source: Any, arguments: argparse.Namespace) -> int:
+    output, method = arguments.output, chosen_method(arguments)
+    with chosen_pool(arguments) as pool:
+        shard = job(source, output, method, workers=arguments.workers, executor=pool, progress=True)
     count = shard.sizes["sample"]
     print(f"{count} of {count + len(shard.attrs['rejected'])} labels in {output}")
     for frame, reason in shard.attrs["rejected"].items():

@@ -108,9 +108,14 @@ def _add_at(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
 
 @numba.njit(cache=True, fastmath=True)
 def _push(
-    gradient: np.ndarray, chi: np.ndarray, first: np.ndarray, second: np.ndarray,
-    slopes: np.ndarray, homes: np.ndarray, owners: np.ndarray,
-) -> None:  # fmt: skip
+    gradient: np.ndarray,
+    chi: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    slopes: np.ndarray,
+    homes: np.ndarray,
+    owners: np.ndarray,
+) -> None:
     """Each function moves with its atom, and each point with its own."""
     for axis in range(3):
         a, b, c = _SECOND[axis]
@@ -130,9 +135,12 @@ def _push(
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _partition_slopes(
-    centres: np.ndarray, shifts: np.ndarray, points: np.ndarray, owners: np.ndarray,
+    centres: np.ndarray,
+    shifts: np.ndarray,
+    points: np.ndarray,
+    owners: np.ndarray,
     energies: np.ndarray,
-) -> np.ndarray:  # fmt: skip
+) -> np.ndarray:
     """The slope of the sum of the points' ``energies`` through Becke's weights."""
     n = len(centres)
     apart = centres.reshape(n, 1, 3) - centres

@@ -70,11 +70,20 @@ def _tables(first: int, second: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _interact(
-    exponents: np.ndarray, centres: np.ndarray, of_many: np.ndarray,
-    few_exponents: np.ndarray, few_centres: np.ndarray, of_few: np.ndarray,
-    onto_many: bool, sign: float,
-    recurrence: np.ndarray, sums: np.ndarray, taylor: np.ndarray, tail: float, order: int,
-) -> None:  # fmt: skip
+    exponents: np.ndarray,
+    centres: np.ndarray,
+    of_many: np.ndarray,
+    few_exponents: np.ndarray,
+    few_centres: np.ndarray,
+    of_few: np.ndarray,
+    onto_many: bool,
+    sign: float,
+    recurrence: np.ndarray,
+    sums: np.ndarray,
+    taylor: np.ndarray,
+    tail: float,
+    order: int,
+) -> None:
     """Every innermost loop runs over a block of ``many``, so that it is vectorised."""
     p, own, offsets = np.ones(_LANES), np.zeros((3, _LANES)), np.empty((3, _LANES))
     alpha, scale, x = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)

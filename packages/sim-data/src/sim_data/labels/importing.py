@@ -17,6 +17,7 @@ from pyscf import gto
 from pyscf.tools import molden
 
 from ..atomic import PathLike, path_list
+from ..text import check_size
 from .guess import Converged
 from .job import label
 from .kohn_sham import build
@@ -52,8 +53,7 @@ def named_basis(file: PathLike) -> str | None:
 
 
 def _read(file: Path, method: Method) -> tuple[ase.Atoms, Converged]:
-    if file.stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{file} is past the limit of {_MOST_BYTES >> 20} MB")
+    check_size(file, _MOST_BYTES)
     try:
         mol, orbitals, occupations = (_checkpoint if h5py.is_hdf5(file) else _molden)(file)
         orbitals, occupations = np.asarray(orbitals, float), np.asarray(occupations, float)

@@ -18,6 +18,8 @@ from .guess import Start
 from .molecules import check_molecule
 from .schema import LABELS, Method
 
+_MOST_ATOMS = 200
+
 
 def label(
     molecules: ase.Atoms | Sequence[ase.Atoms],
@@ -41,30 +43,13 @@ def label(
         raise ValueError("there are no molecules to label")
     for index, atoms in enumerate(frames):
         check_molecule(atoms, f"molecule {index}")
+        if len(atoms) > _MOST_ATOMS:
+            raise ValueError(
+                f"molecule {index} is past the limit of {_MOST_ATOMS} atoms for a label"
+            )
     elements = sorted({int(number) for atoms in frames for number in atoms.numbers})
     check_method(method, elements)
-    from . import kohn_sham
-
-    matrices = [kohn_sham.free_atom(number, method) for number in elements]
-    size = max(map(len, matrices))
-    common = xr.Dataset(
-        {
-            "free_atoms": (
-                ("element", "row", "column"),
-                [np.pad(matrix, (0, size - len(matrix))) for matrix in matrices],
-                {"units": "1", "long_name": "density matrices of the spherical free atoms"},
-            )
-        },
-        coords={"element": elements, "xyz": ["x", "y", "z"]},
-        attrs={
-            "method": asdict(method),
-            "basis": {str(number): kohn_sham.shells(number, method) for number in elements},
-            "geometries": sorted({str(atoms.info.get("origin", "given")) for atoms in frames}),
-            "programs": {
-                name: version(name) for name in ["pyscf"] + ["pyscf-dispersion"] * method.d4
-            },
-        },
-    )
+    origins = sorted({str(atoms.info.get("origin", "given")) for atoms in frames})
     geometries = [(atoms.numbers.tolist(), atoms.positions.tolist()) for atoms in frames]
     return write_shard(
         path,
@@ -72,7 +57,7 @@ def label(
         partial(_calculate, method=method),
         list(zip(geometries, starts or [None] * len(frames), strict=True)),
         identity=[asdict(method), geometries],
-        common=common,
+        common=partial(_common, elements, method, origins),
         workers=workers,
         executor=executor,
         progress=progress,
@@ -88,6 +73,26 @@ def check_method(method: Method, numbers: Sequence[int]) -> None:
     kohn_sham.check_functional(method)
     for number in set(numbers):
         kohn_sham.build([number], np.zeros((1, 3)), method)
+
+
+def _common(elements: list[int], method: Method, origins: list[str]) -> xr.Dataset:
+    from . import kohn_sham
+
+    matrices = [kohn_sham.free_atom(number, method) for number in elements]
+    size = max(map(len, matrices))
+    padded = [np.pad(matrix, (0, size - len(matrix))) for matrix in matrices]
+    meaning = {"units": "1", "long_name": "density matrices of the spherical free atoms"}
+    programs = ["pyscf"] + ["pyscf-dispersion"] * method.d4
+    return xr.Dataset(
+        {"free_atoms": (("element", "row", "column"), padded, meaning)},
+        coords={"element": elements, "xyz": ["x", "y", "z"]},
+        attrs={
+            "method": asdict(method),
+            "basis": {str(number): kohn_sham.shells(number, method) for number in elements},
+            "geometries": origins,
+            "programs": {name: version(name) for name in programs},
+        },
+    )
 
 
 def _calculate(task: tuple[tuple[list, list], Start], method: Method) -> dict[str, Any]:

@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import ase
 import numpy as np
 from ase.data import chemical_symbols
 from ase.units import Bohr, Hartree
-from pyscf import dft, gto
+from pyscf import dft, gto, lib
+from pyscf.gto.basis import parse_cp2k, parse_nwchem
 from pyscf.lib.exceptions import BasisNotFoundError
 from pyscf.scf import atom_ks
 
@@ -29,9 +31,14 @@ def build(numbers: Sequence[int], positions: np.ndarray, method: Method) -> gto.
         raise ValueError(f"{symbol} is too heavy: all-electron labels go up to krypton")
     atom = list(zip(map(int, numbers), positions / Bohr, strict=True))
     try:
-        with warnings.catch_warnings(action="ignore"):  # advice to install another package
+        with (
+            warnings.catch_warnings(action="ignore"),  # advice to install another package
+            # A dataset or a model names the basis, and PySCF would run odd lines of one as Python.
+            lib.temporary_env(parse_nwchem, DISABLE_EVAL=True),
+            lib.temporary_env(parse_cp2k, DISABLE_EVAL=True),
+        ):
             return gto.M(atom=atom, unit="bohr", basis=method.basis, spin=None, verbose=0)
-    except (BasisNotFoundError, KeyError) as error:
+    except (BasisNotFoundError, KeyError, ValueError) as error:
         cause = " ".join(str(error).split())
         raise ValueError(f"basis {method.basis!r} is not available: {cause}") from None
 
@@ -59,10 +66,8 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
             )
     if method.d4:
         scf.disp = f"d4:{method.functional}"
-        energy, gradient = (
-            energy + scf.get_dispersion(),
-            gradient + scf.Gradients().get_dispersion(),
-        )
+        energy += scf.get_dispersion()
+        gradient = gradient + scf.Gradients().get_dispersion()
     return {
         "numbers": atoms.numbers,
         "positions": atoms.positions,
@@ -103,6 +108,7 @@ def shells(number: int, method: Method) -> list[dict[str, Any]]:
     return found
 
 
+@cache
 def free_atom(number: int, method: Method) -> np.ndarray:
     """The density matrix of the spherical, fractionally occupied, spin-restricted atom."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

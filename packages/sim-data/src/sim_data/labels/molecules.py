@@ -1,7 +1,8 @@
 """Reading geometries, and telling whether one is an isolated, neutral, closed-shell molecule."""
 
 import io
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import ase
 import numpy as np
 from ase.data import chemical_symbols, covalent_radii
 
-from ..atomic import PathLike
+from ..atomic import PathLike, atomic_path
+from ..text import check_size, read_text
 
+_MOST_BYTES = 2**30
 _OVERLAP = 0.5  # of the sum of two covalent radii; the shortest real bonds are near 0.75
 _FEW = 50  # atoms; up to here a search costs more than it saves
 _SINGLET = {"spin": (0, 1), "mult": (1,), "multiplicity": (1,), "spin_multiplicity": (1,)}
@@ -18,13 +21,7 @@ _SINGLET = {"spin": (0, 1), "mult": (1,), "multiplicity": (1,), "spin_multiplici
 
 def read_molecules(path: PathLike) -> list[ase.Atoms]:
     """Every frame of a file that ASE reads, each passed through `check_molecule`."""
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"no geometry file at {path}")
-    try:
-        frames = _read(Path(path))
-    except Exception as error:  # each of ASE's hundred readers fails in its own way
-        cause = f"{type(error).__name__}: {error}"
-        raise ValueError(f"{path} is not a geometry file that ASE can read ({cause})") from None
+    frames = read_frames(path)
     if not frames:
         raise ValueError(f"{path} holds no geometry")
     for index, atoms in enumerate(frames):
@@ -32,13 +29,35 @@ def read_molecules(path: PathLike) -> list[ase.Atoms]:
     return frames
 
 
-def _read(path: Path) -> list[ase.Atoms]:
-    import ase.io
+def write_molecules(path: PathLike, frames: Sequence[ase.Atoms]) -> None:
+    """As extended XYZ, which appears whole or not at all."""
+    from ase.io.extxyz import write_xyz
+
+    with atomic_path(path) as draft, draft.open("w", encoding="utf-8") as file:
+        write_xyz(file, frames)
+
+
+def read_frames(path: PathLike) -> list[ase.Atoms]:
+    """Every frame of a file that ASE reads, molecule or not."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"no geometry file at {path}")
+    check_size(path, _MOST_BYTES)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # remarks on settings and repeated sites
+            return _parse(Path(path))
+    except Exception as error:  # each of ASE's hundred readers fails in its own way
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{path} is not a geometry file that ASE can read ({cause})") from None
+
+
+def _parse(path: Path) -> list[ase.Atoms]:
+    from ase.io.extxyz import read_xyz
+    from ase.io.formats import iread
 
     if path.suffix.lower() not in (".xyz", ".extxyz"):
-        return list(ase.io.iread(path, do_not_split_by_at_sign=True))
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return [ase.io.read(io.StringIO(frame), format="extxyz") for frame in _xyz_frames(text)]  # type: ignore[misc]
+        return list(iread(path, do_not_split_by_at_sign=True))
+    frames = _xyz_frames(read_text(path, _MOST_BYTES))
+    return list(read_xyz(io.StringIO("".join(frames)), slice(None)))
 
 
 def _xyz_frames(text: str) -> Iterator[str]:
@@ -51,6 +70,8 @@ def _xyz_frames(text: str) -> Iterator[str]:
             raise ValueError(f"line {number} should be a count of atoms, but is {line[:40]!r}")
         _, comment = next(lines, (0, ""))
         rows = list(islice((row for _, row in lines if row.strip()), int(line)))
+        if len(rows) < int(line):
+            raise ValueError(f"line {number} counts {int(line)} atoms, but {len(rows)} follow")
         yield "\n".join([line, comment, *(_with_symbol(row) for row in rows)]) + "\n"
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from ..destination import PathLike
-from ..series import as_array
+
+_MOST_BYTES = 8e9
 
 
 def open_run(path: PathLike, *names: str) -> xr.Dataset:
@@ -14,7 +15,8 @@ def open_run(path: PathLike, *names: str) -> xr.Dataset:
     if not any(Path(path, marker).exists() for marker in ("zarr.json", ".zgroup")):
         raise ValueError("this is not a Zarr store, such as the run.zarr that densnet writes")
     try:
-        with xr.open_zarr(path, consolidated=False, chunks=None) as run:
+        _check_codecs(path)
+        with xr.open_zarr(Path(path), consolidated=False, chunks=None) as run:
             if not (missing := [name for name in names if name not in run.variables]):
                 part = run[list(names)].load()
                 for attrs in (run.attrs, *(variable.attrs for variable in run.values())):
@@ -26,13 +28,23 @@ def open_run(path: PathLike, *names: str) -> xr.Dataset:
     raise ValueError(f"the run has no {' and no '.join(missing)}")
 
 
+def _check_codecs(path: PathLike) -> None:
+    """Zarr runs whatever codec a store names, and one of those that it knows is pickle."""
+    import zarr
+
+    for name, array in zarr.open_group(Path(path), mode="r", use_consolidated=False).arrays():
+        if "pickle" in repr((array.filters, array.compressors)).lower():
+            raise ValueError(f"{name} needs the codec pickle, which is not run")
+
+
 def read_npy(path: PathLike) -> np.ndarray:
     """A plain array of real numbers. Pickled objects are never loaded."""
-    with Path(path).open("rb") as file:
-        try:
-            array = np.lib.format.read_array(file, allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise ValueError(f"this is not a whole .npy file of numbers ({error})") from None
+    if Path(path).stat().st_size > _MOST_BYTES:
+        raise ValueError(f"the file is over the limit of {_MOST_BYTES / 1e9:.0f} GB")
+    try:
+        array = np.lib.format.open_memmap(path, "r")  # so that a false header allocates nothing
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"this is not a whole .npy file of numbers ({error})") from None
     if array.dtype.kind not in "fiu":
         raise ValueError(f"the array must hold real numbers, not {array.dtype}")
-    return as_array(array)
+    return np.array(array, float)

@@ -6,6 +6,7 @@ of the cores. So whole pieces of work go to threads that each use one core.
 """
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,34 +14,39 @@ from functools import cached_property
 from threading import Barrier, local
 from typing import TypeVar
 
+import torch
+
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
 class Cores:
-    """Up to ``most`` threads, for a library whose thread count is each calling thread's own."""
+    """Up to ``most`` threads. Torch's count of cores is each calling thread's own."""
 
-    def __init__(self, get: Callable[[], int], set_: Callable[[int], None], most: int) -> None:
-        self._get, self._set, self._most, self._held = get, set_, most, local()
+    def __init__(self, most: int) -> None:
+        self._most, self._held = most, local()
+        self._busy_until = 0.0
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=lambda: vars(self).pop("_pool", None))
 
     @property
     def count(self) -> int:
         """How many the caller allows."""
-        return min(getattr(self._held, "count", 0) or self._get(), self._most)
+        return min(getattr(self._held, "count", 0) or torch.get_num_threads(), self._most)
 
     @contextmanager
     def confined(self) -> Iterator[None]:
-        """Keep the library to one core, except through `map`."""
-        callers, outer = self._get(), getattr(self._held, "count", 0)
+        """Keep torch to one core, except through `map`."""
+        callers, outer = torch.get_num_threads(), getattr(self._held, "count", 0)
         self._held.count = outer or callers
-        self._set(1)
+        torch.set_num_threads(1)
         try:
             yield
         finally:
             self._held.count = outer
-            self._set(callers)  # also because new threads take the last count that was set
+            torch.set_num_threads(
+                callers
+            )  # also because new threads take the last count that was set
 
     def map(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
         """``work`` on every part. Each thread takes a run of them."""
@@ -53,13 +59,30 @@ class Cores:
             results = list(map(work, runs[0]))
         return results + [result for other in others for result in other.result()]
 
+    def together(self, work: Callable[[slice], None], total: int, each: int) -> None:
+        """``work`` on slices of ``total`` items, with torch's own threads and ``each`` a thread.
+
+        The first slice has one core. If all cores are then slower, they are busy, and left alone.
+        """
+        start, alone, strikes, count = 0, 0.0, 0, self.count
+        with self.confined():
+            while start < total:
+                begun = time.perf_counter()
+                threads = count if start and begun > self._busy_until else 1
+                torch.set_num_threads(threads)
+                work(slice(start, start := start + each * threads))
+                pace = (time.perf_counter() - begun) / threads
+                alone, strikes = alone or pace, strikes + (threads > 1 and pace > 1.5 * alone)
+                if strikes > 1 + start // (8 * each * count) or (threads > 1 and pace > 5 * alone):
+                    self._busy_until, strikes = time.perf_counter() + 1, 0
+
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:
         pool, everyone = ThreadPoolExecutor(self._most), Barrier(self._most)
 
         def use_one_core(_: int) -> None:
-            self._get()  # a thread's first call would otherwise undo the next line
-            self._set(1)
+            torch.get_num_threads()  # a thread's first call would otherwise undo the next line
+            torch.set_num_threads(1)
             everyone.wait()
 
         with self.confined():

@@ -1,14 +1,15 @@
 """SOAP (arXiv:2409.11321): Adam in the eigenbasis of Shampoo's preconditioner.
 
 Both trainers use it. Their networks have many small matrices, so a step would mostly be Python
-overhead; matrices of one shape are therefore stacked and updated together. Like the potentials,
-it is written for a namespace ``xp``, which is torch: this package does not depend on that.
+overhead; matrices of one shape are therefore stacked and updated together.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
-Tensor = Any
+import torch
+from torch import Tensor
 
 _MOMENTUM, _MEMORY = 0.95, 0.99
 _REFRESH = 20  # steps between updates of the eigenbases
@@ -17,8 +18,8 @@ _REFRESH = 20  # steps between updates of the eigenbases
 class Soap:
     """``state`` is all that a restart needs."""
 
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, xp: Any) -> None:
-        self.parameters, self.weight_decay, self.xp = list(parameters), weight_decay, xp
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
+        self.parameters, self.weight_decay = list(parameters), weight_decay
         groups: dict[tuple[int, ...], list[int]] = {}
         for index, parameter in enumerate(self.parameters):
             groups.setdefault(parameter.shape, []).append(index)
@@ -37,15 +38,15 @@ class Soap:
                 parameter.sub_(change.view_as(parameter), alpha=size)
 
     def _stack(self, tensors: Sequence[Tensor], group: list[int]) -> Tensor:
-        matrices = [self.xp.atleast_2d(tensors[index].detach()) for index in group]
-        return self.xp.stack(matrices).flatten(0, -3)
+        matrices = [torch.atleast_2d(tensors[index].detach()) for index in group]
+        return torch.stack(matrices).flatten(0, -3)
 
     def _start(self, like: Tensor) -> dict[str, Any]:
         eyes = [like.new_ones(len(like), n).diag_embed() for n in like.shape[1:]]
         return {
             "count": 0,
-            "mean": self.xp.zeros_like(like),
-            "square": self.xp.zeros_like(like),
+            "mean": torch.zeros_like(like),
+            "square": torch.zeros_like(like),
             "covariances": [0 * eye for eye in eyes],
             "bases": eyes,
         }
@@ -58,13 +59,18 @@ class Soap:
         for covariance, side in zip(state["covariances"], (gradient, gradient.mT), strict=True):
             covariance.baddbmm_(side, side.mT, beta=_MEMORY, alpha=1 - _MEMORY)
         if state["count"] % _REFRESH == 0 or state["count"] < 10:
-            new_left, new_right = map(self._power_step, state["covariances"], state["bases"])
+            step = partial(_power_step, damping=max(state["count"] ** -2, 1e-5))
+            new_left, new_right = map(step, state["covariances"], state["bases"])
             state["square"] = (new_left.mT @ left).square() @ state["square"]
             state["square"] = state["square"] @ (right.mT @ new_right).square()
             state["bases"] = [new_left, new_right]
         return left @ turned @ right.mT
 
-    def _power_step(self, covariance: Tensor, basis: Tensor) -> Tensor:
-        scale = covariance.diagonal(dim1=1, dim2=2).mean(dim=1).clamp_min(1e-30)[:, None, None]
-        # The added identity keeps directions with no gradient where they are.
-        return self.xp.linalg.qr(covariance / scale @ basis + 1e-5 * basis).Q.contiguous()
+
+def _power_step(covariance: Tensor, basis: Tensor, damping: float) -> Tensor:
+    """The ``damping`` keeps directions with no gradient where they are.
+
+    At first most have had none, and rounding errors would choose them differently in each run.
+    """
+    scale = covariance.diagonal(dim1=1, dim2=2).mean(dim=1).clamp_min(1e-30)[:, None, None]
+    return torch.linalg.qr(covariance / scale @ basis + damping * basis).Q.contiguous()

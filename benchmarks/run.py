@@ -1,0 +1,147 @@
+"""Time every public feature, in Python and as a command, on an input and on one ten times larger.
+
+python benchmarks/run.py [--device cuda] [--no-commands] [WORD ...]
+
+Words keep only the features whose names hold one. Each feature has a process of its own, so its
+first call pays for all that is lazy. A peer that is not installed is left out.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from features import FEATURES, blocks, data, fluids, molecules, signals  # noqa: F401
+
+_MB = 2**20 if sys.platform == "darwin" else 2**10  # of ru_maxrss
+COLUMNS = "Feature", "Size", "First call", "Later", "MB", "Command", "MB", "Peer"
+
+
+def seconds(call, device="cpu"):
+    """The time of one call, in an empty folder for whatever it writes."""
+    home = Path.cwd()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        start = time.perf_counter()
+        call()
+        if device != "cpu":
+            sys.modules["torch"].cuda.synchronize()
+        elapsed = time.perf_counter() - start
+        os.chdir(home)
+    return elapsed
+
+
+def settled(call, first, device="cpu"):
+    """The median of as many more calls as fit in a second. A long call is not repeated."""
+    times = sorted(seconds(call, device) for _ in range(min(int(1 / first) + (first < 4), 15)))
+    return times[len(times) // 2] if times else first
+
+
+def measure(name, device):
+    """In this process: both sizes in Python, and then the peer, whose memory does not count."""
+    feature, rows, jobs = FEATURES[name], [], []
+    for size in feature.sizes:
+        (folder := Path(str(size)).absolute()).mkdir()
+        jobs.append(job := feature.prepare(size, folder, device))
+        on = device if "torch" in sys.modules else "cpu"
+        first = seconds(job.call, on)
+        rows.append({"first": first, "later": settled(job.call, first, on), "line": job.command})
+        rows[-1]["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MB
+    for row, job in zip(rows, jobs, strict=True):
+        try:
+            row["peer"] = job.peer and settled(job.peer, seconds(job.peer))
+        except ImportError:
+            row["peer"] = None
+    Path("rows.json").write_text(json.dumps(rows))
+
+
+def process(words, folder):
+    """The seconds and the peak MB of a program."""
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        child = subprocess.Popen(words, cwd=folder, stdout=log, stderr=log)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{shlex.join(map(str, words))} failed:\n{log.read()[-2000:]}")
+    return time.perf_counter() - start, usage.ru_maxrss / _MB
+
+
+def command(line, folder, device="cpu"):
+    program, *words = shlex.split(line)
+    words += ["--device", device] if program in ("densnet", "cdft") and device != "cpu" else []
+    elapsed, memory = process([Path(sys.executable).with_name(program), *words], folder)
+    return shown(elapsed), f"{memory:.0f}"
+
+
+def shown(elapsed):
+    return f"{elapsed:.3g} s" if elapsed >= 0.9995 else f"{1e3 * elapsed:.3g} ms"
+
+
+def show(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def report(name, device, commands):
+    feature = FEATURES[name]
+    with tempfile.TemporaryDirectory() as scratch:
+        process([sys.executable, __file__, "--measure", "--device", device, name], scratch)
+        rows = json.loads(Path(scratch, "rows.json").read_bytes())
+        for size, row in zip(feature.sizes, rows, strict=True):
+            line, peer = commands and row["line"], row["peer"]
+            show(
+                name if row is rows[0] else "",
+                f"{size:,} {feature.unit}",
+                shown(row["first"]),
+                shown(row["later"]),
+                f"{row['memory']:.0f}",
+                *(command(line, Path(scratch, str(size)), device) if line else ("", "")),
+                f"{feature.peer}: {shown(peer)}, {peer / row['later']:.2g}x" if peer else "",
+            )
+
+
+def start_up():
+    """An import counts up to the point where one name can be used."""
+    names = "densnet.load", "cdft.solve", "spectra.infrared", "sim_data.label"
+    for name in (*names, "gto_basis.Basis", "cace_grid.Features", "torch.ones"):
+        package = name.partition(".")[0]
+        elapsed, memory = process([sys.executable, "-c", f"import {package}; {name}"], ".")
+        has_command = name in names
+        helped = command(f"{package.replace('_', '-')} --help", ".") if has_command else ("", "")
+        label = f"import {package}" + "; `--help`" * has_command
+        show(label, "", shown(elapsed), "", f"{memory:.0f}", *helped, "")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="WORD")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--no-commands", action="store_true")
+    parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.measure:
+        return measure(arguments.words[0], arguments.device)
+    show(*COLUMNS)
+    print("|---" * len(COLUMNS) + "|")
+    failures = []
+    for name in ("import", *FEATURES):
+        if not any(word in name for word in arguments.words or [""]):
+            continue
+        try:
+            if name == "import":
+                start_up()
+            else:
+                report(name, arguments.device, not arguments.no_commands)
+        except RuntimeError as error:
+            failures.append(str(error))
+    sys.exit("\n".join(failures) or None)
+
+
+if __name__ == "__main__":
+    main()

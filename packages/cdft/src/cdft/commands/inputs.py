@@ -1,0 +1,61 @@
+"""From options to a potential, a loading and a range."""
+
+import inspect
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import cdft
+from sim_data.fields import geometries
+
+BUILT_IN: dict[str, Any] = {
+    "slit": geometries.slit,
+    "gyroid": geometries.gyroid,
+    "colloids": geometries.colloids,
+    "solute": geometries.solute,
+}
+_TEMPERATURE, _CHEMICAL_POTENTIAL = 1.2, -2.0
+_MAX_POINTS = 10_000
+SHAPES = "width", "strength", "sigma", "separation", "side", "lengths"
+
+
+def geometry(arguments: Namespace) -> tuple[cdft.Grid, Any, float]:
+    name, temperature = arguments.potential.lower(), arguments.temperature
+    spacing = arguments.spacing
+    options = {key: value for key in SHAPES if (value := getattr(arguments, key)) is not None}
+    build = BUILT_IN.get(name)
+    if stray := set(options) - set(inspect.signature(build or cdft.read_potential).parameters):
+        raise ValueError(f"--{min(stray)} does not apply to {arguments.potential}")
+    if build:
+        potential = build(**options)
+        spacing = (0.25 if name in ("slit", "solute") else 0.5) if spacing is None else spacing
+        temperature = _TEMPERATURE if temperature is None else temperature
+        return cdft.Grid(potential.lengths, spacing), potential, temperature
+    if Path(name).suffix == ".cif":
+        raise ValueError("a structure is for `cdft isotherm`, with --gas, --atoms and --pressure")
+    if not Path(arguments.potential).is_file():
+        raise FileNotFoundError(
+            f"{arguments.potential} is no file, nor one of {', '.join(BUILT_IN)}"
+        )
+    if temperature is None:
+        raise ValueError("a potential from a file needs --temperature")
+    return *cdft.read_potential(arguments.potential, spacing=spacing, **options), temperature
+
+
+def loading(arguments: Namespace, has_default: bool) -> dict[str, Any]:
+    if arguments.particles is not None or arguments.chemical_potential is not None:
+        mus = arguments.chemical_potential or [None]
+        return {"particles": arguments.particles, "chemical_potential": mus if mus[1:] else mus[0]}
+    if not has_default:
+        raise ValueError("a potential from a file needs --particles or --chemical-potential")
+    return {"chemical_potential": _CHEMICAL_POTENTIAL}
+
+
+def points(span: Sequence[float]) -> list[float]:
+    first, last, count = span
+    if not (np.isfinite(span).all() and 1 <= count <= _MAX_POINTS and count % 1 == 0):
+        raise ValueError(f"a range needs two ends and a whole count to {_MAX_POINTS:,}, got {span}")
+    return np.linspace(first, last, int(count)).tolist()

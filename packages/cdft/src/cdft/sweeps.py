@@ -1,0 +1,78 @@
+"""One potential at many temperatures and chemical potentials, on any executor."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sim_data.pools import spread
+
+from .external import External, voxel_potential
+from .functionals.base import Functional
+from .grid import Grid
+from .minimiser import ConvergenceError
+from .solver import solve
+from .validity import OutOfRangeError
+
+MOST_STATES = 10**5
+_MOST_BYTES = 2**32
+_UNITS = {"particles": "1", "grand_potential": "epsilon", "free_energy": "epsilon"}
+
+
+def sweep(
+    fluid: Functional,
+    grid: Grid,
+    potential: External,
+    temperatures: Sequence[float],
+    chemical_potentials: Sequence[float],
+    *,
+    densities: bool = False,
+    executor: Executor | None = None,
+) -> xr.Dataset:
+    """`solve` for the stable state at every pair of a temperature and a chemical potential.
+
+    The result has ``particles``, ``grand_potential`` and ``free_energy`` over both, and if asked
+    the ``densities``. Each state is one task for the ``executor``, which changes no result.
+    """
+    axes = {"temperature": temperatures, "chemical_potential": chemical_potentials}
+    coords = {name: np.array(values, float, ndmin=1) for name, values in axes.items()}
+    warmths, mus = coords.values()
+    if fluid.axes:
+        raise ValueError("a sweep is for a pure fluid: for a mixture, see `cdft.selectivity`")
+    if warmths.ndim + mus.ndim != 2 or not 1 <= len(warmths) * len(mus) <= MOST_STATES:
+        raise ValueError(f"give two lists that make 1 to {MOST_STATES:,} states")
+    if (
+        8 * np.prod(grid.shape, dtype=float) * len(warmths) * (1 + densities * len(mus))
+        > _MOST_BYTES
+    ):
+        raise ValueError(f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB")
+    for temperature in warmths:
+        fluid.trained.densest(temperature)
+    energies = [voxel_potential(potential, grid, t).numpy(force=True) for t in warmths]
+    tasks = [(v, t, mu) for v, t in zip(energies, warmths.tolist(), strict=True) for mu in mus]
+    rows = spread(partial(_state, fluid, grid, densities), tasks, executor)
+    shape = len(warmths), len(mus)
+    result = xr.Dataset(coords={k: (k, v, {"units": "epsilon"}) for k, v in coords.items()})
+    for name, unit in _UNITS.items():
+        result[name] = tuple(axes), np.reshape([row[name] for row in rows], shape), {"units": unit}
+    if densities:
+        fields = np.reshape([row["density"] for row in rows], shape + grid.shape)
+        first = grid.label(fields[0, 0], "density", "sigma^-3")
+        result = result.assign_coords(first.coords)
+        result["density"] = (*axes, *first.dims), fields, first.attrs
+    return result
+
+
+def _state(
+    fluid: Functional, grid: Grid, keep: bool, task: tuple[np.ndarray, float, float]
+) -> dict[str, Any]:
+    energy, temperature, mu = task
+    try:
+        state = solve(fluid, grid, energy, temperature, chemical_potential=float(mu))
+    except (OutOfRangeError, ConvergenceError) as error:
+        raise type(error)(f"at T = {temperature:g} and mu = {mu:g}, {error}") from None
+    density = state.density.values if keep else None
+    return {name: getattr(state, name) for name in _UNITS} | {"density": density}

@@ -1,0 +1,5 @@
+"""``python -m densnet``, which is how ``torchrun -m`` starts it."""
+
+from .cli import main
+
+raise SystemExit(main())

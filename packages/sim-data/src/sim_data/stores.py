@@ -1,0 +1,35 @@
+"""Opening Zarr stores that may be damaged, or from a stranger."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from .atomic import PathLike
+
+# Zarr runs whatever codec a store names, and one of those that it knows is pickle.
+_CODECS = {"blosc", "bz2", "gzip", "lz4", "lzma", "vlen-utf8", "zlib", "zstd"}
+
+
+def open_store(path: PathLike) -> xr.Dataset:
+    """Lazily open a store in Zarr's format 2, if it is whole and needs only plain codecs."""
+    try:
+        group = zarr.open_group(Path(path), mode="r", zarr_format=2)
+        for name, array in group.arrays():
+            used = {codec.codec_id for codec in (*array.filters, *array.compressors)}
+            if used - _CODECS:
+                raise ValueError(f"{name} needs the codec {min(used - _CODECS)}, which is not run")
+            # Zarr reads a lost chunk, as after a broken copy, as if it held zeros.
+            chunks = np.ceil(np.divide(array.shape, array.chunks)).prod()
+            if array.ndim and len(list(Path(path, name).glob("[0-9]*"))) < chunks:
+                raise ValueError(f"it is damaged, and part of {name} is missing")
+        listed = group.metadata.consolidated_metadata is not None
+        return xr.open_zarr(Path(path), chunks=None, zarr_format=2, consolidated=listed)
+    except (ValueError, KeyError, TypeError, OSError, AttributeError, RuntimeError) as error:
+        raise ValueError(f"{path} is not a readable Zarr dataset: {error}") from None
+
+
+def write_store(data: xr.Dataset, path: Path, **options: object) -> None:
+    """In the form that `open_store` takes."""
+    data.to_zarr(path, zarr_format=2, write_empty_chunks=True, **options)  # type: ignore[call-overload]

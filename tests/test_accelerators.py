@@ -1,0 +1,166 @@
+"""Between their periodic checks, the loops never wait for the host.
+
+Torch's ``meta`` device stands in where there is no GPU. It takes the accelerator's branches, and
+raises on any read of a value and on any tensor that was left on the CPU.
+"""
+
+import copy
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+import cdft
+import densnet
+import sim_data
+from cdft.functionals.on_grid import GridFunctional
+from cdft.minimiser import Problem
+from cdft.training import fit
+from cdft.training.uniform import States
+from densnet.labels import Labels
+from densnet.md import blocks
+from densnet.md.protocol import Protocol
+from densnet.md.record import Record
+from densnet.md.system import System
+from densnet.training.density_loss import DensityLoss
+from densnet.training.energy_loss import EnergyLoss
+from sim_data.fields import geometries
+from sim_data.tensors.devices import replayed, upload
+from sim_data.tensors.ranks import Ranks
+from sim_data.tensors.soap import Soap
+from sim_data.tensors.training import Training
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(params=["meta", "cuda"])
+def accelerator(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return request.param
+
+
+class Watch(TorchFunctionMode):
+    """Refuses copies that wait for the device; or, as a CUDA graph does, all copies."""
+
+    def __init__(self, graph):
+        super().__init__()
+        self.graph = graph
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result, name = function(*arguments, **(options or {})), function.__name__
+        if isinstance(result, torch.Tensor) and not result.is_cpu:
+            assert name not in ("tensor", "as_tensor", "new_tensor"), name
+            if name == "to" and arguments[0].is_cpu:
+                assert (options or {}).get("non_blocking") and not self.graph
+        return result
+
+
+@contextmanager
+def never_waiting(device, graph=False):
+    mode = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda _: None
+    mode("error")
+    try:
+        with Watch(graph):
+            yield
+    finally:
+        mode("default")
+
+
+def descend(module, loss, device, tmp_path):
+    run = Training(tmp_path / "model", "job", Ranks(device), progress=False)
+    optimiser = Soap(module, 0.1)
+    optimiser.state = [state | {"count": 10} for state in optimiser.state]  # between two refreshes
+    with never_waiting(device):
+        run.descend(optimiser, loss(), 1e-3, 1.0)
+    assert all(state["count"] == 11 for state in optimiser.state)
+
+
+@pytest.mark.parametrize("rings", [1, 4])
+def test_a_block_of_md(rings, accelerator):
+    atoms, model = sim_data.oligothiophene(rings), densnet.load("polythiophene", device=accelerator)
+    system, protocol = (
+        System(model, [atoms] * 2),
+        Protocol(300, 2, 0.5, 2, 0, "langevin", 0, 0.1, 2, 1),
+    )
+    system._trusting = True
+    record, generator = (
+        Record(system, protocol, None, ""),
+        torch.Generator(accelerator.replace("meta", "cpu")),
+    )
+    state = [system.state(system.start, 0 * system.start, dipole) for dipole in (True, False)][1]
+    with never_waiting(accelerator, graph=True):
+        state = blocks.advance(system, protocol, record, state, range(1, 3), generator)
+    assert record.filled == [1, 2] and state.dipole.device.type == accelerator
+
+
+def test_a_site_on_every_edge_changes_no_dipole():
+    model, atoms = densnet.load("polythiophene"), sim_data.oligothiophene(4)
+    graph, positions = model.batch([atoms])
+    shares = model.network(graph, positions, torch.arange(graph.senders.numel()))[2]
+    np.testing.assert_allclose(shares.detach().sum(0), model.predict(atoms).dipole, atol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "steps"), [(DensityLoss, 1), (EnergyLoss, 1), (EnergyLoss, 999)])
+def test_a_step_of_molecular_training(kind, steps, accelerator, tmp_path):
+    recipe = densnet.Recipe(energy_steps=steps, points=16, charge_weight=0.1)
+    loss = kind(densnet.load(STORED / "densnet"), Labels.read(STORED / "labels.zarr"), recipe)
+    request = np.array([0, 1]), slice(None), np.random.default_rng(0)
+    loss(*request)  # what is computed once for each label does wait
+    loss.model = model = densnet.load(STORED / "densnet", device=accelerator)
+    part = model.network.density if kind is DensityLoss else model.network.energy
+    descend(part.requires_grad_().parameters(), lambda: loss(*request), accelerator, tmp_path)
+
+
+def test_a_step_of_fluid_training(accelerator, tmp_path):
+    functional, views, _ = fit._untrained([STORED / "fields.zarr"], cdft.Recipe(), None)
+    objective = fit.Objective(functional, views, None)
+    objective(0, 0, slice(None))
+    objective.functional = moved = copy.deepcopy(functional).to(accelerator)
+    objective.states = States.read(STORED / "states.zarr")
+    objective.batches[0.5].examples._convert = lambda array: upload(array, accelerator)
+    descend(
+        moved.part(0.5).parameters(), lambda: objective(0, 0, slice(None)), accelerator, tmp_path
+    )
+
+
+@pytest.mark.parametrize("name", ["ljts", STORED / "mixture"])
+def test_an_iteration_of_the_solver_reads_once(name, accelerator, monkeypatch):
+    fluid, grid = cdft.load(name).to(accelerator), cdft.Grid((2, 2, 2))
+    external = torch.zeros(*fluid.axes, *grid.shape, device=accelerator)
+    problem, reads = Problem(GridFunctional(fluid, grid, 1.5), external, None, -2.0), []
+
+    def read(values):
+        reads.append(values)
+        return [0.0, -len(reads), 1.0, 1.0, 0.1 * len(reads)]
+
+    monkeypatch.setattr(torch.Tensor, "tolist", read)
+    monkeypatch.setattr(Problem, "check_range", lambda *_: 1 / 0)
+    with never_waiting(accelerator), pytest.raises(ZeroDivisionError):
+        cdft.minimiser.minimise(problem, external + 0.1, 1e-4, 3)
+    assert len(reads) == 1 + 3
+
+
+def test_a_stretch_of_field_sampling(accelerator):
+    pytest.importorskip("numba")
+    from sim_data.fields.particles import Particles
+    from sim_data.fields.replicas import Replicas
+
+    system = sim_data.FluidSystem(geometries.slit(3, side=5), (5, 1, 1), 1.5, None, -3.0)
+    copies = Replicas(Particles(system, np.random.default_rng(0)), 2, 1000, accelerator)
+    histogram = torch.zeros(5, dtype=torch.long, device=accelerator)
+    with never_waiting(accelerator, graph=True):
+        assert copies.stretch(histogram).device.type == accelerator
+
+
+def test_a_cuda_graph_follows_its_arguments(device):
+    def function(x):
+        return [x.sin() @ x]
+
+    first, second = torch.rand(2, 8, 8, device=device)
+    replay = replayed(function, first)
+    assert (replay is function) == (device == "cpu")
+    torch.testing.assert_close([replay(first), replay(second)], [function(first), function(second)])
