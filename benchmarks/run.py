@@ -3,7 +3,8 @@
 python benchmarks/run.py [--device cuda] [--no-commands] [WORD ...]
 
 Words keep only the features whose names hold one. Each feature has a process of its own, so its
-first call pays for all that is lazy. A peer that is not installed is left out.
+first call pays for all that is lazy. A peer that is not installed is left out. Only the features
+named "compiled" use compiled code, which is built before they are timed.
 """
 
 import argparse
@@ -90,6 +91,7 @@ def show(*cells):
 
 def report(name, device, commands):
     feature = FEATURES[name]
+    os.environ["DENSNET_COMPILE"] = os.environ["CDFT_COMPILE"] = str(int("compiled" in name))
     with tempfile.TemporaryDirectory() as scratch:
         process([sys.executable, __file__, "--measure", "--device", device, name], scratch)
         rows = json.loads(Path(scratch, "rows.json").read_bytes())

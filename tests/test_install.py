@@ -5,6 +5,7 @@ The git route installs the last commit.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -70,3 +71,10 @@ def test_the_root_installs_all_six(installer, python, tmp_path):
     run(*install, ROOT, cwd=tmp_path)
     imports = ", ".join(package.replace("-", "_") for package in JOBS)
     run(python, "-c", f"import {imports}; densnet.load('ethanol'); cdft.load('ljts')", cwd=tmp_path)
+
+
+def test_a_downstream_project_resolves_and_runs(tmp_path):
+    project = shutil.copytree(ROOT / "examples" / "downstream", tmp_path / "project")
+    settings = project / "pyproject.toml"
+    settings.write_text(settings.read_text().replace("../..", ROOT.as_posix()))
+    assert "kJ/mol" in run(UV, "run", "--python", sys.executable, "solvate.py", cwd=project)

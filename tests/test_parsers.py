@@ -92,6 +92,13 @@ def test_any_layout_of_a_table_gives_the_same_numbers(tmp_path):
         assert read_parameters([str(file)]) == atoms, file.read_text()
 
 
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3.4", "n/a", ""])
+def test_a_spoilt_first_row_is_not_taken_for_a_title(cell, tmp_path):
+    (tmp_path / "a.csv").write_text(f"element,sigma,eps\nC,{cell},28\nO,3.1,30\n")
+    with pytest.raises(ValueError, match="line 2"):
+        read_parameters([str(tmp_path / "a.csv")])
+
+
 def test_any_layout_of_xyz_gives_the_same_frames(tmp_path):
     random, file = np.random.default_rng(0), tmp_path / "water.xyz"
     file.write_text(WATER)

@@ -25,15 +25,18 @@ def porous(voxels, folder):
     return grid, potential, boltzmann_average(potential, grid.lengths, grid.shape, TEMPERATURE)
 
 
-def load(device, dtype="float32"):
+def load(device, dtype="float32", compiled=False):
     import torch
 
     import cdft
 
-    return cdft.load(device=device, dtype=getattr(torch, dtype))
+    fluid = cdft.load(device=device, dtype=getattr(torch, dtype))
+    if compiled:
+        cdft.compile_functional(fluid)
+    return fluid
 
 
-def solve(voxels, folder, device, dtype="float32"):
+def solve(voxels, folder, device, dtype="float32", compiled=False):
     import cdft
 
     grid, _, energy = porous(voxels, folder)
@@ -45,12 +48,13 @@ def solve(voxels, folder, device, dtype="float32"):
         solve_with_feos(grid, energy, TEMPERATURE, MU)
 
     call = partial(
-        cdft.solve, load(device, dtype), grid, energy, TEMPERATURE, chemical_potential=MU
+        cdft.solve, load(device, dtype, compiled), grid, energy, TEMPERATURE, chemical_potential=MU
     )
     return Job(call, f"cdft solve in.json {STATE}" if dtype == "float32" else None, peer)
 
 
 feature("cdft solve", 14_000, "voxels", "feos")(solve)
+feature("cdft solve, compiled", 14_000, "voxels", "feos")(partial(solve, compiled=True))
 feature("cdft solve, float64", 14_000, "voxels", "feos")(partial(solve, dtype="float64"))
 
 

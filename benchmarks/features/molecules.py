@@ -31,17 +31,20 @@ def pyscf_molecule(atoms):
     return pyscf.M(atom=atom, basis="aug-cc-pvdz", verbose=0)
 
 
-def predict(count, folder, device, dtype="float32"):
+def predict(count, folder, device, dtype="float32", compiled=False):
     import torch
 
     import densnet
 
     model = densnet.load("ethanethiol", device=device, dtype=getattr(torch, dtype))
+    if compiled:
+        model.compile()
     command = "densnet predict in.xyz -o out.xyz" if dtype == "float32" else None
     return Job(partial(model.predict, frames(model, count, folder)), command)
 
 
 feature("densnet predict, one molecule", 1, "frame", larger=False)(predict)
+feature("densnet predict, one, compiled", 1, "frame", larger=False)(partial(predict, compiled=True))
 feature("densnet predict, many", 150, "frames")(predict)
 feature("densnet predict, float64", 150, "frames")(partial(predict, dtype="float64"))
 
@@ -107,8 +110,7 @@ def modes(rings, folder, device):
     return Job(call, "densnet modes in.xyz --as-given", lambda: Infrared(atoms).run())
 
 
-@feature("densnet md", 30, "steps", "ASE's Verlet")
-def md(steps, folder, device):
+def md(steps, folder, device, compiled=False):
     from ase import units
     from ase.md.verlet import VelocityVerlet
 
@@ -116,12 +118,18 @@ def md(steps, folder, device):
 
     model, atoms = chain(3, folder, device)
     walker = atoms.copy()
+    if compiled:
+        model.compile()
     walker.calc = densnet.Calculator(model)
     return Job(
         partial(densnet.simulate, model, atoms, steps=steps, replicas=1, warm_up=0),
         f"densnet md in.xyz --steps {steps} --warm-up 0",
         partial(VelocityVerlet(walker, 0.5 * units.fs).run, steps),
     )
+
+
+feature("densnet md, three rings", 30, "steps", "ASE's Verlet")(md)
+feature("densnet md, compiled", 30, "steps", "ASE's Verlet")(partial(md, compiled=True))
 
 
 @feature("densnet ir, 60 steps", 12, "replicas")

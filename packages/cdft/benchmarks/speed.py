@@ -1,9 +1,10 @@
 """Time solves, beside feos's PeTS functional if `feos` and `si-units` are installed.
 
-python packages/cdft/benchmarks/speed.py [--large]
+python packages/cdft/benchmarks/speed.py [--large] [--eager]
 """
 
 import importlib.util
+import os
 import resource
 import sys
 import time
@@ -32,6 +33,10 @@ def timed(function, *arguments, repeats=3, **options):
 
 def main():
     fluid = cdft.load()
+    if "--eager" in sys.argv:
+        os.environ["CDFT_COMPILE"] = "0"
+    else:
+        cdft.compile_functional(fluid)
     print(f"{torch.get_num_threads()} threads")
     if OUTSIDE.is_dir():
         grid, potential, density = md_field()

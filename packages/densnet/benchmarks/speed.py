@@ -52,14 +52,11 @@ def main():
     if not arguments.no_peer:
         request = densnet.load("ethanol").example(), (1, 32), arguments.device
         rows["mace-torch 128x0e+128x1o"] = peer_milliseconds(*request, arguments.peer_python)
-    if arguments.device == "cpu":
-        model = densnet.load("ethanol").compile()
-        rows["densnet, compiled"] = [milliseconds(model, 1, 200), milliseconds(model, 32, 30)]
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["DENSNET_CACHE"] = empty
-        model = densnet.load("ethanol", device=arguments.device)
-        rows["densnet, eager"] = [milliseconds(model, 1, 200), milliseconds(model, 32, 30)]
-
+    os.environ["DENSNET_COMPILE"] = "0"
+    model = densnet.load("ethanol", device=arguments.device)
+    rows["densnet, eager"] = [milliseconds(model, 1, 200), milliseconds(model, 32, 30)]
+    model.compile()
+    rows["densnet, compiled"] = [milliseconds(model, 1, 200), milliseconds(model, 32, 30)]
     print(f"{'ms a molecule':26}{'1 molecule':>20}{'32 molecules':>20}")
     for name, times in rows.items():
         slowest = np.max(list(rows.values()), axis=0)

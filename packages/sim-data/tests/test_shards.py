@@ -42,6 +42,12 @@ def test_an_interrupted_job_resumes_without_repeating_work(tmp_path):
         write(path, [5], log)
 
 
+def test_a_failure_stops_the_tasks_that_wait(tmp_path):
+    with pytest.raises(OSError, match="went down"):
+        write(tmp_path / "toy.zarr", list(range(1, 2000)), tmp_path / "log", failing=2)
+    assert len((tmp_path / "log").read_text().split()) < 1000
+
+
 def test_a_shard_of_many_chunks_is_whole(tmp_path):
     sizes = [200_000, 150_000, 200_001, 3, 199_999]
     shard = write(tmp_path / "toy.zarr", sizes, tmp_path / "log")

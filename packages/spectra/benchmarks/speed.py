@@ -54,17 +54,13 @@ def run(case):
         with tempfile.TemporaryDirectory() as folder:
             write_rows(path := Path(folder, "dipoles.txt"), *FILES[case])
             report(f"read 10^6 lines, {case}", lambda: read(path, interval=1, unit="debye"))
-    elif case == "help":
-        subprocess.run([Path(sys.executable).with_name("spectra"), "--help"], capture_output=True)
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(f"{'spectra --help':45} {used.ru_utime + used.ru_stime:6.2f} s")
     else:
         infrared, dipoles = spectra.infrared, wobble(10**7)
         report(f"10^7 samples, {case}", lambda: infrared(dipoles, interval=0.5, method=case))
 
 
 if __name__ == "__main__":
-    cases = sys.argv[1:] or ["fft", "maxent", *FILES, "help"]
+    cases = sys.argv[1:] or ["fft", "maxent", *FILES]
     if len(cases) == 1:
         run(cases[0])
     else:

@@ -19,6 +19,8 @@ _SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a po
 
 @dataclass(frozen=True)
 class Coexistence:
+    """Liquid and vapour in equilibrium."""
+
     temperature: float
     liquid_density: float
     vapour_density: float
@@ -28,6 +30,8 @@ class Coexistence:
 
 @dataclass(frozen=True)
 class CriticalPoint:
+    """Where liquid and vapour become one."""
+
     temperature: float
     density: float
     pressure: float

@@ -34,6 +34,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The voxels along x, y and z."""
         return grid_shape(self.lengths, self.spacing)
 
     @property

@@ -47,6 +47,7 @@ class Equilibrium:
     tensors: Tensors = field(repr=False)
 
     def to_dataset(self) -> xr.Dataset:
+        """The density and the potential, with the other results as attributes."""
         attrs = {
             name: np.asarray(value).tolist()
             for name, value in vars(self).items()

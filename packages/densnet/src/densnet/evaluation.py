@@ -37,7 +37,7 @@ UNITS = {
 
 
 def evaluate(model: Model, data: Paths, *, fitting: bool = True) -> dict[str, float]:
-    """Mean errors on label datasets, with the keys and units of `UNITS`.
+    """Mean errors on label datasets, as `densnet evaluate` prints them with their units.
 
     A key with the suffix ``_free_atoms`` is for those alone. One with ``_fitted`` is for
     conventional density fitting of up to three of the labels, unless ``fitting`` is off. That and

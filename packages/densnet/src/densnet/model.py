@@ -56,6 +56,7 @@ class Model:
 
     @property
     def elements(self) -> list[int]:
+        """The atomic numbers that it knows."""
         return sorted(self.free_atoms)
 
     @property

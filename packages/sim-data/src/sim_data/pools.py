@@ -31,9 +31,16 @@ def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Exe
     cores = workers or loky.cpu_count()
     processes = min(cores, tasks)
     threads = dict.fromkeys(_THREAD_VARIABLES, str(cores // processes))
-    pool = loky.ProcessPoolExecutor(
-        processes, env=threads, initializer=_end_with, initargs=[os.getpid()]
-    )
+
+    class Pool(loky.ProcessPoolExecutor):
+        def submit(self, *call: Any, **options: Any) -> Future:
+            # On shutting down, loky fails every waiting future, and trips over a cancelled one.
+            future = super().submit(*call, **options)
+            fail = future.set_exception
+            future.set_exception = lambda error: future.cancelled() or fail(error)
+            return future
+
+    pool = Pool(processes, env=threads, initializer=_end_with, initargs=[os.getpid()])
     try:
         yield pool
     finally:

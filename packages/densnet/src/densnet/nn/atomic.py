@@ -21,10 +21,9 @@ import gto_basis
 
 from ..graph import Graph
 from .architecture import Architecture
-from .density import Correction, DensityNetwork
+from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges
 from .layers import Linear, degrees
-from .sphere import Sphere
 
 _LMAX = 5
 _UNIT = 0.01  # the L2 norm of a unit gamma
@@ -78,16 +77,8 @@ class AtomicDensity(DensityNetwork):
         parts = [each.unflatten(2, self.exponents.shape) for each in (gamma * scale, scalars)]
         return self._own_columns(torch.cat(parts, dim=3).flatten(2), kinds)
 
-    def correction(
-        self,
-        features: Tensor,
-        edges: Edges,
-        sphere: Sphere,
-        graph: Graph,
-        positions: Tensor,
-        bonds: Tensor,
-        dipole_only: bool,
-    ) -> Correction:
+    def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
+        features, edges, sphere, graph, positions, bonds = batch
         kinds = graph.kinds
         gamma = torch.tensordot(sphere.to_pyscf[:9, :9], self.atom_head(features), dims=1)
         gamma = gamma[:4] if dipole_only else torch.cat([gamma, self._high(features, edges)])

@@ -12,7 +12,7 @@ import gto_basis
 from ..graph import Graph
 from .architecture import Architecture
 from .bonds import FADE, SITE, BondHead, fade
-from .density import Correction, DensityNetwork
+from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges
 from .layers import Linear
 from .site_basis import ATOM_LMAX, BOND_LMAX, SiteBasis, fill_bases
@@ -47,16 +47,8 @@ class BondedDensity(DensityNetwork):
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
         return (self._stretch(graph, graph.vectors(positions)) < FADE[1]).nonzero()[:, 0]
 
-    def correction(
-        self,
-        features: Tensor,
-        edges: Edges,
-        sphere: Sphere,
-        graph: Graph,
-        positions: Tensor,
-        bonds: Tensor,
-        dipole_only: bool,
-    ) -> Correction:
+    def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
+        features, edges, sphere, graph, positions, bonds = batch
         kinds, vectors = graph.kinds, graph.vectors(positions)
         owners = bonds.div(graph.senders.shape[1], rounding_mode="floor")
         strength = fade(self._stretch(graph, vectors)[bonds])

@@ -15,6 +15,17 @@ from .layers import Interaction
 from .sphere import Sphere
 
 
+class Encoded(NamedTuple):
+    """A batch after the message passing. ``positions`` are in A."""
+
+    features: Tensor
+    edges: Edges
+    sphere: Sphere
+    graph: Graph
+    positions: Tensor
+    bonds: Tensor
+
+
 class Correction(NamedTuple):
     """The learned part of the density, in atomic units."""
 
@@ -64,17 +75,8 @@ class DensityNetwork(nn.Module):
         """The flat indices of the edges that carry a site."""
         return graph.kinds[:0]
 
-    def correction(
-        self,
-        features: Tensor,
-        edges: Edges,
-        sphere: Sphere,
-        graph: Graph,
-        positions: Tensor,
-        bonds: Tensor,
-        dipole_only: bool,
-    ) -> Correction:
-        """The density, or just its degrees 0 and 1, in the precision of ``positions`` (in A)."""
+    def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
+        """The density, or just its degrees 0 and 1, in the precision of the positions."""
         raise NotImplementedError
 
     def _own_columns(self, values: Tensor, kinds: Tensor) -> Tensor:

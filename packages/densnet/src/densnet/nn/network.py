@@ -9,7 +9,7 @@ from ..graph import Graph
 from .architecture import Architecture
 from .atomic import AtomicDensity
 from .bonded import BondedDensity
-from .density import Correction, DensityNetwork
+from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges, expand_edges
 from .energy import EnergyNetwork
 from .sphere import Sphere
@@ -56,9 +56,8 @@ class Network(nn.Module):
     def correction(self, graph: Graph, positions: Tensor, bonds: Tensor) -> Correction:
         """The learned part of the density."""
         features, edges = self.encode(graph, graph.vectors(positions))
-        return self.density.correction(
-            features, edges, self.sphere, graph, positions, bonds, dipole_only=False
-        )
+        batch = Encoded(features, edges, self.sphere, graph, positions, bonds)
+        return self.density.correction(batch, dipole_only=False)
 
     def forward(
         self,
@@ -80,7 +79,6 @@ class Network(nn.Module):
             (slopes,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
         if bonds is None:
             return energies, graph.forces(slopes)
-        low = self.density.correction(
-            features, edges, self.sphere, graph, positions, bonds, dipole_only=True
-        )
+        batch = Encoded(features, edges, self.sphere, graph, positions, bonds)
+        low = self.density.correction(batch, dipole_only=True)
         return energies, graph.forces(slopes), low.dipoles()

@@ -215,7 +215,10 @@ def _build(fields: dict[str, Any]) -> Any:
         kind = Term
     elif (kind := _KINDS.get(str(name := fields.pop("kind", None)).strip().lower())) is None:
         raise ValueError(f'"kind" must be one of {", ".join(_KINDS)}, got {name!r}')
+    known = [field.name for field in dataclasses.fields(kind)]
     for key, value in fields.items():
+        if key not in known:
+            raise ValueError(f'{kind.__name__} takes {", ".join(known)}, but not "{key}"')
         if key not in ("axes", "shape", "profile", "terms") and (key, value) != ("gap", None):
             numbers = np.asarray(value)
             if numbers.dtype.kind not in "fi" or not np.isfinite(numbers).all():

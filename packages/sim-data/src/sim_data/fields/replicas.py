@@ -121,8 +121,8 @@ class Replicas:
     def _switches(self, *state: Tensor) -> Sequence[Tensor]:
         """Draw new ghosts, then switch a few slots, each picked by its Metropolis odds.
 
-        Accepting with the ratio of the summed odds before and after keeps detailed balance
-        (G. Zanella's locally balanced proposals). One pick is worth an attempt on every slot.
+        Accepting with the ratio of the summed odds before and after keeps detailed balance.
+        One pick is worth an attempt on every slot.
         """
         position, kinds, present, places, species, chances = state
         position, kinds = position.where(present, places), kinds.where(present, species)
