@@ -28,7 +28,7 @@ from densnet.md.system import System
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
 from sim_data.fields import geometries
-from sim_data.tensors.devices import replayed, upload
+from sim_data.tensors.devices import agree, replayed, upload
 from sim_data.tensors.ranks import Ranks
 from sim_data.tensors.soap import Soap
 from sim_data.tensors.training import Training
@@ -68,6 +68,11 @@ def never_waiting(device, graph=False):
             yield
     finally:
         mode("default")
+
+
+def test_the_watch_sees_a_waiting_copy(accelerator):
+    with pytest.raises((AssertionError, RuntimeError)), never_waiting(accelerator):
+        torch.zeros(3, device=accelerator).new_tensor([1.0, 2.0])
 
 
 def descend(module, loss, device, tmp_path):
@@ -158,9 +163,10 @@ def test_a_stretch_of_field_sampling(accelerator):
 
 def test_a_cuda_graph_follows_its_arguments(device):
     def function(x):
-        return [x.sin() @ x]
+        return [x.sin() @ x, x > 0.5]
 
     first, second = torch.rand(2, 8, 8, device=device)
+    assert agree(function(first), function(first)) and not agree(function(first), function(second))
     replay = replayed(function, first)
     assert (replay is function) == (device == "cpu")
     torch.testing.assert_close([replay(first), replay(second)], [function(first), function(second)])

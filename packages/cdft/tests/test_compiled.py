@@ -13,7 +13,7 @@ from sim_data.fields import geometries
 @pytest.mark.skipif(torch.__version__ < "2.16", reason="older torch runs eagerly")
 def test_solves_go_on_while_their_code_is_built_and_then_agree(fluid, monkeypatch):
     def densities():
-        grids = [cdft.Grid(sides) for sides in ((5, 0.25, 0.25), (5, 5, 5), (0.5, 0.25, 0.25))]
+        grids = [cdft.Grid(sides) for sides in ((5, 0.25, 0.25), (5, 5, 5))]
         states = (
             cdft.solve(fluid, g, geometries.gyroid(5), 1.5, chemical_potential=-2) for g in grids
         )

@@ -127,7 +127,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(shard, tmp_path, monkeyp
 
 
 def test_ten_times_the_fields_take_no_more_memory(datasets):
-    shards = sorted((datasets / "train").glob("cubic-*.zarr"))[:1]
+    shards = sorted((datasets / "test").glob("cubic-*.zarr"))[:1]
 
     def peak(copies):
         tracemalloc.start()

@@ -34,7 +34,8 @@ def test_ase_reads_the_cubes_back_in_place(model, ethanol, tmp_path):
 
 def test_the_potential_is_pyscfs(model, datasets):
     kohn_sham = pytest.importorskip("sim_data.labels.kohn_sham")
-    atoms, *_, orbitals = Labels.read(datasets / "test").items[0]
+    label = Labels.read(datasets / "test").items[0]
+    atoms, orbitals = label.atoms, label.orbitals
     directions = np.random.default_rng(0).normal(size=(40, 3))
     points = 3.5 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     molecule = kohn_sham.build(atoms.numbers.tolist(), atoms.positions, sim_data.Method())

@@ -78,8 +78,8 @@ def _error_density(found: Prediction, atoms: ase.Atoms) -> Function:
         store = Path(scratch, "label.zarr")
         sim_data.label(atoms, store, sim_data.Method(**found.model.card["theory"]))
         labels = Labels.read(store)
-    centres = torch.tensor(atoms.positions / Bohr, device=found.model.device)
-    exact = labels.density(labels.items[0], centres)
+        centres = torch.tensor(atoms.positions / Bohr, device=found.model.device)
+        exact = labels.density(labels.items[0], centres)
     return lambda points: found.density(points) - exact(points / Bohr).numpy(force=True) / Bohr**3
 
 

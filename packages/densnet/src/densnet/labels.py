@@ -33,7 +33,10 @@ class Label(NamedTuple):
         """They are most of a dataset, so they stay on disk until they are wanted."""
         assert self.source is not None
         stored, row, functions = self.source
-        return np.asarray(stored[row, :functions, : self.atoms.numbers.sum() // 2])
+        values = np.asarray(stored[row, :functions, : self.atoms.numbers.sum() // 2])
+        if not np.isfinite(values).all():
+            raise ValueError("a label's orbitals are damaged, or their shard was removed meanwhile")
+        return values
 
 
 @dataclass(frozen=True)

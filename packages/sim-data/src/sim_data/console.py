@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import logging
 import os
 import pkgutil
 import sys
@@ -54,6 +55,8 @@ def chosen_pool(
 ) -> AbstractContextManager[Executor | None]:
     """The executor that was asked for. A job with ``own_processes`` takes ``workers`` itself."""
     if arguments.scheduler:
+        for name in ("client", "utils"):  # they log tracebacks of what the command then reports
+            logging.getLogger(f"distributed.{name}").disabled = True
         return dask_pool(arguments.scheduler)
     local = arguments.workers is not None and not own_processes
     return process_pool(arguments.workers) if local else nullcontext()

@@ -98,7 +98,7 @@ def open_journal(
     folder, done = Path(folder), Event()
     if any(folder.glob("[!.]*")) and not (folder / "journal.json").exists():
         raise FileExistsError(f"{folder} already holds other files: choose another folder")
-    with exclusive(folder):
+    with exclusive(folder / ".job"):
         journal = Journal(folder, [job, float(minutes), seed], minutes, seed, log)
         journal.store()
 

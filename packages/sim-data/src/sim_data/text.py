@@ -51,16 +51,17 @@ def as_numbers(cells: Sequence[str]) -> list[float] | None:
 
 
 def _cells(path: PathLike) -> list[tuple[int, list[str]]]:
-    text, rows, marks = read_text(path, _MOST_BYTES).replace("\N{MINUS SIGN}", "-"), [], []
+    text, rows, parts = read_text(path, _MOST_BYTES).replace("\N{MINUS SIGN}", "-"), [], []
     for number, whole in enumerate(text.splitlines(), 1):
         line = whole = _COMMENT.sub("", whole).replace('"', "").strip()
         if re.search(r"[;\t]|[^,\s] +[^,\s]", line):  # with another separator, commas are decimal
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
         if cells := re.findall(r"[^,;\s|]+", line):
             rows.append((number, cells))
-            marks.append(re.findall(r"[,;|]", whole))
+            parts.append(re.split(r"[,;|]", whole))
     # A line that is divided like the last and ends in a number is a row, even with a spoilt cell.
-    for (number, cells), own in zip(rows, marks, strict=True):
-        if own and own == marks[-1] and len(cells) != len(rows[-1][1]) and as_numbers(cells[-1:]):
+    for (number, cells), own in zip(rows, parts, strict=True):
+        alike = len(own) == len(parts[-1]) > 1 and as_numbers(own[-1:])
+        if alike and not (len(cells) == len(rows[-1][1]) and as_numbers(cells[-1:])):
             raise ValueError(f"line {number} of {path} has a cell that is no plain number")
     return rows

@@ -28,7 +28,7 @@ def upload(values: Any, device: Device, dtype: torch.dtype | None = None) -> Ten
 
 def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
     """Whether two routes through one single-precision function differ only by rounding."""
-    pairs = zip(first, second, strict=True)
+    pairs = ((a.double(), b.double()) for a, b in zip(first, second, strict=True))
     return all(bool((a - b).norm() <= 1e-3 * (b.norm() + b.numel() ** 0.5)) for a, b in pairs)
 
 

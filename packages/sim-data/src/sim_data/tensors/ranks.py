@@ -3,11 +3,14 @@
 import atexit
 import os
 from collections.abc import Sequence
+from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed
 
 from .devices import Device, checked_device
+
+_PATIENCE = timedelta(days=1)  # the others wait while the first validates the model
 
 
 def is_first() -> bool:
@@ -28,7 +31,8 @@ class Ranks:
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
         if not distributed.is_initialized():
-            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+            backend = "nccl" if self.device.type == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=_PATIENCE)
             atexit.register(distributed.destroy_process_group)
         self.rank = distributed.get_rank()
 
