@@ -46,6 +46,7 @@ def predict(count, folder, device, dtype="float32", compiled=False):
 feature("densnet predict, one molecule", 1, "frame", larger=False)(predict)
 feature("densnet predict, one, compiled", 1, "frame", larger=False)(partial(predict, compiled=True))
 feature("densnet predict, many", 150, "frames")(predict)
+feature("densnet predict, many, compiled", 150, "frames")(partial(predict, compiled=True))
 feature("densnet predict, float64", 150, "frames")(partial(predict, dtype="float64"))
 
 

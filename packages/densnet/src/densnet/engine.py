@@ -24,8 +24,9 @@ _WORTH_WAITING = 6500  # the time that compiled code then saves about equals tha
 
 CORES = Cores(4)  # more would wait for Python
 BATCH_ATOMS = {"cpu": 600}  # larger batches fall out of the cache
-_ATOMS_PER_THREAD = 100
-_ONE_CORE_ATOMS = {False: 1000, True: 60}  # eager and compiled; above, torch's threads pay
+# Eager and compiled: the atoms that are worth a thread, and above which one molecule is worth all.
+_ATOMS_PER_THREAD = {False: 100, True: 20}
+_ONE_CORE_ATOMS = {False: 1000, True: 60}
 
 _HERE = Path(__file__)
 _BASIS = Path(gto_basis.__file__).with_name("expansion.py")
@@ -54,8 +55,6 @@ class Engine:
                 self._build()
             except RuntimeError as error:
                 _CACHE.give_up(error)
-        elif device == "cpu" and self._threads(graph) > 1:
-            return False  # eager threads are as fast, and do not stall when the machine is busy
         self._calls += calls is None
         found = _CACHE.find(self._path)
         if not found and self._calls > _WORTH_BUILDING_ASIDE:
@@ -81,20 +80,16 @@ class Engine:
         atoms = len(positions)
         if not positions.is_cpu:
             return self._run(graph, positions, dipoles, compiled)
-        # Compiled code holds the interpreter, and is fused enough to gain from torch's own threads.
-        threads = 1 if compiled else self._threads(graph)
+        threads = min(CORES.count, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD[bool(compiled)])
         rounds = max(1, round(atoms / threads / BATCH_ATOMS["cpu"]))
         parts = graph.split(min(threads * rounds, graph.molecules))
 
         def run(part: tuple[Graph, slice]) -> Sequence[Tensor]:
             return self._run(part[0], positions[part[1]], dipoles, compiled)
 
-        large = atoms / len(parts) > _ONE_CORE_ATOMS[compiled is not None]
+        large = threads == 1 and atoms / graph.molecules > _ONE_CORE_ATOMS[bool(compiled)]
         results = list(map(run, parts)) if large else CORES.map(run, parts)
         return [torch.cat(pieces) for pieces in zip(*results, strict=True)]
-
-    def _threads(self, graph: Graph) -> int:
-        return min(CORES.count, graph.molecules, 1 + len(graph.kinds) // _ATOMS_PER_THREAD)
 
     @torch.no_grad()
     def _run(

@@ -17,8 +17,9 @@ from .base import Functional
 from .compiled import LocalCode
 
 CORES = Cores(8)
-_CHUNK = {"cpu": 16384}  # voxels at a time, to stay in cache
-_COMPILED_CHUNK = 4096  # for each thread
+# Voxels at a time, eager and compiled, to stay in the cache. A power of two would crowd its sets.
+_CHUNK = {False: 16384, True: 4096}
+_GROUP = 2**15  # voxels for each further group of kernels
 _LARGE_CHUNK = 2**21
 _LEAST_SHARE = 4096  # voxels that are worth a thread
 _SMOOTHING = 0.5
@@ -94,9 +95,9 @@ class GridFunctional:
         """Threads share out first the kernels, then the voxels, then the kernels again."""
         device, voxels = self.spectra.device.type, math.prod(self.grid.shape)
         threads = min(CORES.count, math.ceil(voxels / _LEAST_SHARE)) if device == "cpu" else 1
-        rounds = math.ceil(voxels / threads / _CHUNK.get(device, _LARGE_CHUNK))
-        size = math.ceil(voxels / threads / rounds / 16) * 16
-        groups = self.spectra.tensor_split(threads if rounds < 4 else max(threads, 6), dim=-4)
+        chunk = _CHUNK[compiled] if device == "cpu" else _LARGE_CHUNK
+        size = math.ceil(voxels / threads / math.ceil(voxels / threads / chunk) / 32) * 32 + 16
+        groups = self.spectra.tensor_split(max(threads, min(voxels // _GROUP, 6)), dim=-4)
         stacked = torch.stack(fields).detach()
         weighted = CORES.map(lambda group: correlate(stacked, group).flatten(-3), groups)
 
@@ -112,8 +113,5 @@ class GridFunctional:
                 weighted[index][0].unflatten(-1, self.grid.shape), groups[index]
             )
 
-        if compiled and device == "cpu":  # it holds the interpreter, so Python's threads are no use
-            CORES.together(transform, voxels, _COMPILED_CHUNK)
-        else:
-            CORES.map(transform, [slice(start, start + size) for start in range(0, voxels, size)])
+        CORES.map(transform, [slice(start, start + size) for start in range(0, voxels, size)])
         return torch.stack(CORES.map(adjoint, range(len(groups)))).sum(0)

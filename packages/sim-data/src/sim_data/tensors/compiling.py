@@ -27,6 +27,7 @@ import torch
 from torch import Tensor, nn
 
 from ..atomic import atomic_path
+from .builds import load_build
 from .devices import Function, agree
 
 _OLDEST_TORCH = "2.16"  # 2.11 builds code that writes past the end of an array
@@ -62,8 +63,8 @@ class Cache:
         """The build, if there is one."""
         if path not in self._loaded and os.access(path, os.R_OK):
             try:
-                self._loaded[path] = _load(path)
-            except RuntimeError as error:
+                self._loaded[path] = load_build(path)
+            except (RuntimeError, OSError, AttributeError) as error:
                 self._loaded[path] = None
                 self.give_up(f"{path} is unusable, so remove it ({_cause(error)})")
         return self._loaded.get(path)
@@ -86,11 +87,11 @@ class Cache:
                 warnings.catch_warnings(action="ignore"),
             ):
                 self._compile(draft, function, tuple(example), axes)
-                if not agree(_load(draft)(*example), function(*example)):
+                if not agree(load_build(draft)(*example), function(*example)):
                     raise RuntimeError("the compiled code gives another result")
         except Exception as error:  # a missing or unsuitable compiler fails in many ways
             raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
-        self._loaded[path] = found = _load(path)
+        self._loaded[path] = found = load_build(path)
         return found
 
     def build_aside(self, path: Path, save: Callable[[Path], None], *builder: str) -> None:
@@ -152,13 +153,6 @@ class Cache:
             archive = io.BytesIO()
             aoti_compile_and_package(program, package_path=archive, inductor_configs=options)
         zipfile.ZipFile(archive).extractall(path)  # else each load would, into a temporary folder
-
-
-def _load(path: Path) -> Function:
-    """``aoti_load_package`` does the same, after two seconds of imports."""
-    # A runner that is told it has one thread takes no lock, which a CUDA graph could not record.
-    loader = torch._C._aoti.AOTIModelPackageLoader(str(path), "model", True, 1, -1)
-    return lambda *tensors: loader.run(list(tensors))
 
 
 def _cause(error: Exception) -> str:

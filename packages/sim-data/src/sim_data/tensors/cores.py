@@ -6,7 +6,6 @@ of the cores. So whole pieces of work go to threads that each use one core.
 """
 
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,7 +24,6 @@ class Cores:
 
     def __init__(self, most: int) -> None:
         self._most, self._held = most, local()
-        self._busy_until = 0.0
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=lambda: vars(self).pop("_pool", None))
 
@@ -58,23 +56,6 @@ class Cores:
         with self.confined():
             results = list(map(work, runs[0]))
         return results + [result for other in others for result in other.result()]
-
-    def together(self, work: Callable[[slice], None], total: int, each: int) -> None:
-        """``work`` on slices of ``total`` items, with torch's own threads and ``each`` a thread.
-
-        The first slice has one core. If all cores are then slower, they are busy, and left alone.
-        """
-        start, alone, strikes, count = 0, 0.0, 0, self.count
-        with self.confined():
-            while start < total:
-                begun = time.perf_counter()
-                threads = count if start and begun > self._busy_until else 1
-                torch.set_num_threads(threads)
-                work(slice(start, start := start + each * threads))
-                pace = (time.perf_counter() - begun) / threads
-                alone, strikes = alone or pace, strikes + (threads > 1 and pace > 1.5 * alone)
-                if strikes > 1 + start // (8 * each * count) or (threads > 1 and pace > 5 * alone):
-                    self._busy_until, strikes = time.perf_counter() + 1, 0
 
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:
