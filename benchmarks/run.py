@@ -40,7 +40,7 @@ def seconds(call, device="cpu"):
 
 def settled(call, first, device="cpu"):
     """The median of as many more calls as fit in a second. A long call is not repeated."""
-    times = sorted(seconds(call, device) for _ in range(min(int(1 / first) + (first < 4), 15)))
+    times = sorted(seconds(call, device) for _ in range(min(int(1 / first) + (first < 10), 15)))
     return times[len(times) // 2] if times else first
 
 
@@ -99,9 +99,9 @@ def report(name, device, commands):
             line, peer = commands and row["line"], row["peer"]
             show(
                 name if row is rows[0] else "",
-                f"{size:,} {feature.unit}",
+                f"{size:,} {feature.unit.removesuffix('s') if size == 1 else feature.unit}",
                 shown(row["first"]),
-                shown(row["later"]),
+                shown(row["later"]) if row["later"] != row["first"] else "",
                 f"{row['memory']:.0f}",
                 *(command(line, Path(scratch, str(size)), device) if line else ("", "")),
                 f"{feature.peer}: {shown(peer)}, {peer / row['later']:.2g}x" if peer else "",
