@@ -7,6 +7,7 @@ FOLDER gets the runs, the spectra and the pictures. The paper's MD is --picoseco
 
 import argparse
 import multiprocessing
+import os
 import resource
 import time
 from pathlib import Path
@@ -107,6 +108,7 @@ def dipoles(model, arguments):
 
 def speed(model, arguments):
     atoms = sim_data.oligothiophene(12)
+    os.environ["DENSNET_COMPILE"] = "0"  # or the eager model would find the cached build
     eager = milliseconds(model, 1, 30, atoms)
     ours = milliseconds(densnet.load(arguments.model).compile(), 1, 100, atoms)
     (theirs,) = peer_milliseconds(atoms, [1], python=arguments.peer_python)
