@@ -32,6 +32,22 @@ def test_values_and_gradients_match_pyscf(molecule, points, device, name):
     np.testing.assert_allclose(expansion(points).cpu(), expected[0], atol=1e-10, rtol=0)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-10), (torch.float32, 1e-6)])
+def test_compact_tiles_keep_their_digits_at_steep_cores(molecule, device, dtype, error):
+    mol, random = molecule("aug-cc-pvdz"), np.random.default_rng(2)
+    weights, nuclei = random.normal(size=mol.nao), mol.atom_coords()
+    offsets = random.normal(size=(900, 1, 3)) * np.geomspace(1e-4, 2, 900)[:, None, None]
+    points = (nuclei + offsets).reshape(-1, 3)
+    exact = Basis.from_pyscf(mol).expansion(
+        mol.atom_charges(), *(torch.tensor(each, device=device) for each in (nuclei, weights))
+    )
+    expansion = Expansion(exact.centres, exact.exponents, exact.coefficients.to(dtype))
+    values, gradients = expansion.with_gradient(points)
+    expected = mol.eval_gto("GTOval_sph_deriv1", points, cutoff=1e-30) @ weights
+    for found, wanted in (values, expected[0]), (gradients.T, expected[1:]):
+        np.testing.assert_allclose(found.cpu(), wanted, atol=error * abs(wanted).max(), rtol=0)
+
+
 @pytest.mark.parametrize("l", range(9))
 def test_harmonics_match_pyscf_and_e3nn(pyscf, device, l):
     o3 = pytest.importorskip("e3nn.o3")

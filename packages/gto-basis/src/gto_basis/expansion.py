@@ -100,7 +100,7 @@ class Expansion(Field):
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
         low, high = corners(points)
         reaches = gaps(self.centres, low, high)[:, None] <= self._radii
-        if not gradient and can_recentre(low, high, self.lmax):
+        if can_recentre(low, high, self.lmax):
             site, k = reaches.nonzero().unbind(dim=1)
             middle = (low + high) / 2
             weights = self.coefficients[site, k].to(points) @ points.new_tensor(
@@ -108,7 +108,7 @@ class Expansion(Field):
             )
             gaussians_ = self.centres[site] - middle, self.exponents[site, k], weights
             return recentred_sum(
-                points - middle[:, None], *gaussians_, self.lmax, self.coefficients.dtype
+                points - middle[:, None], *gaussians_, self.lmax, self.coefficients.dtype, gradient
             )
         near = reaches.any(dim=1).nonzero()[:, 0]
         like, used = self.coefficients, reaches.any(dim=0)

@@ -27,27 +27,37 @@ def recentred_sum(
     weights: Tensor,
     lmax: int,
     dtype: torch.dtype,
+    gradient: bool,
 ) -> Tensor:
     """sum_g exp(-exponents[g] d^2) (weights[g] . monomials(d)) [1, n], with d = point - centre.
 
     ``points`` [3, n] and ``centres`` [g, 3] count from the tile's middle. The work on points is
-    done in ``dtype``, if the tile is small enough for that.
+    done in ``dtype``, if the tile is small enough for that. A ``gradient`` adds three rows; its
+    terms cancel, so it keeps the precision of the points.
     """
-    dtype = dtype if _fits(2 * points.detach(), dtype) else points.dtype
+    dtype = dtype if not gradient and _fits(2 * points.detach(), dtype) else points.dtype
     slopes, term = points.new_tensor(derivatives(lmax)), weights
     for order in range(1, lmax + 1):  # Taylor's series, which ends here
         term = ((term @ slopes) * (centres.T[..., None] / -order)).sum(dim=0)
         weights = weights + term
+    polynomials = weights[None]
+    if gradient:  # of P exp(-a d^2), it is (grad P + 2 a centre P - 2 a point P) exp(-a d^2)
+        steep = 2 * exponents[:, None] * polynomials
+        fixed = weights @ slopes + centres.T[..., None] * steep
+        polynomials = torch.cat([polynomials, fixed, steep])
     ones = torch.ones_like(exponents)
     factors = torch.column_stack([centres.square().sum(dim=1), -2 * centres, ones])
     terms = monomials(points.to(dtype), max(lmax, 1))
     powers = torch.cat([terms[:4], (terms[1:4] * terms[1:4]).sum(dim=0, keepdim=True)])
-    factors, weights = (-exponents[:, None] * factors).to(dtype), weights.T.contiguous().to(dtype)
+    factors = (-exponents[:, None] * factors).to(dtype)
+    rows = polynomials.mT.flatten(0, 1).contiguous().to(dtype)
     size = (
         _CACHED // dtype.itemsize // max(len(exponents), 16) if points.is_cpu else points.shape[1]
     )
-    sums = [weights @ safe_exp(factors @ part) for part in powers.split(max(size, 256), dim=1)]
-    return (torch.cat(sums, dim=1) * terms[: len(weights)]).sum(0, keepdim=True).to(points.dtype)
+    parts = [rows @ safe_exp(factors @ part) for part in powers.split(max(size, 256), dim=1)]
+    sums = torch.cat(parts, dim=1).unflatten(0, (len(polynomials), weights.shape[1]))
+    found = (sums * terms[: weights.shape[1]]).sum(dim=1).to(points.dtype)
+    return torch.cat([found[:1], found[1:4] - points * found[4]]) if gradient else found
 
 
 def _fits(sides: Tensor, dtype: torch.dtype) -> bool:
