@@ -82,9 +82,9 @@ def contents(folder):
 
 def leftovers(folder):
     """A kill just after a write may leave that write's empty lock."""
-    names = ".draft-*", ".old-*", "*.partial", "*.checkpoint", "*.lock"
+    names = ".sim-data-draft-*", ".sim-data-old-*", "*.partial", "*.checkpoint", "*.lock"
     found = [path for name in names for path in folder.rglob(name)]
-    return [path for path in found if not path.match(".draft-*.lock")]
+    return [path for path in found if not path.match(".sim-data-write-*.lock")]
 
 
 def sabotage(run, command, folder, random, latest, **options):

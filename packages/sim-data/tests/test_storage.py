@@ -72,7 +72,7 @@ def test_damaged_settings_are_found(model, text):
 
 
 def test_a_second_writer_is_refused_and_a_dead_one_is_cleared_away(tmp_path):
-    (tmp_path / ".draft-out" / "half").mkdir(parents=True)
+    (tmp_path / ".sim-data-draft-out" / "half").mkdir(parents=True)
     with sim_data.atomic_path(tmp_path / "out") as draft:
         draft.write_text("first")
         with pytest.raises(FileExistsError, match="another running job"):

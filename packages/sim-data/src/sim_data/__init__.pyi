@@ -16,6 +16,7 @@ from .fields.system import FluidSystem as FluidSystem
 from .fields.uniform import random_states as random_states
 from .fields.uniform import sample_state as sample_state
 from .fields.uniform import write_states as write_states
+from .identity import fingerprint as fingerprint
 from .labels.comparisons import fit_density as fit_density
 from .labels.comparisons import xc_energy_density as xc_energy_density
 from .labels.conformers import conformers as conformers
@@ -33,8 +34,11 @@ from .labels.sampling import diverse as diverse
 from .labels.sampling import sample_geometries as sample_geometries
 from .labels.schema import Method as Method
 from .labels.schema import open_labels as open_labels
+from .partials import partial_folder as partial_folder
 from .pools import dask_pool as dask_pool
 from .pools import process_pool as process_pool
+from .results import check_results as check_results
+from .results import write_results as write_results
 from .shards import SampleRejected as SampleRejected
 from .weights import read_model as read_model
 from .weights import write_model as write_model

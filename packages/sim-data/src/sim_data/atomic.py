@@ -1,4 +1,8 @@
-"""Writing that leaves either the whole result or nothing."""
+"""Writing that leaves either the whole result or nothing.
+
+Drafts and locks are hidden files whose names begin with ``.sim-data-``, so they are never taken
+for a user's files. An output that is a symbolic link is written where the link points.
+"""
 
 import os
 import shutil
@@ -9,6 +13,7 @@ from pathlib import Path
 import filelock
 
 PathLike = str | os.PathLike[str]
+PRIVATE = ".sim-data-"
 
 
 def path_list(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -22,9 +27,14 @@ def refuse_existing(path: PathLike, overwrite: bool = False) -> None:
         raise FileExistsError(f"{path} already exists: choose another name, or remove it")
 
 
+def beside(path: PathLike, ending: str) -> Path:
+    """``NAME.ending``, next to the place where the output ``path`` is really written."""
+    return Path(f"{_destination(path) if Path(path).is_symlink() else Path(path)}.{ending}")
+
+
 def is_finished(path: Path) -> bool:
     """Whether a long job has written ``path`` and tidied up. If not, it has work left."""
-    traces = (Path(f"{path}.{ending}") for ending in ("partial", "checkpoint", "lock"))
+    traces = beside(path, "partial"), beside(path, "checkpoint"), _private(path, "job", ".lock")
     return path.exists() and not any(map(Path.exists, traces))
 
 
@@ -32,63 +42,109 @@ def is_finished(path: Path) -> bool:
 def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which becomes ``path`` if the block succeeds.
 
-    A second writer at the same time is refused. What a killed one left is cleared away.
+    A second writer at the same time is refused, and a killed writer's draft is cleared away.
+    ``overwrite`` replaces all of ``path``: use `write_results` for a folder that a user may share.
     """
-    target = Path(os.path.abspath(path))  # noqa: PTH100  (resolve would follow a link)
-    draft, old = (target.with_name(f".{role}-{target.name}") for role in ("draft", "old"))
-    with _locked(draft.with_name(f"{draft.name}.lock"), path):
-        _remove(draft, old)
+    target, old = _destination(path), _private(path, "old")
+    with scratch_path(path) as draft:
+        if old.exists() and not target.exists():  # a writer was killed between its two renames
+            old.rename(target)
+        _remove(old)
         refuse_existing(path, overwrite)
         try:
             yield draft
-            _flush(draft)
+            flush(draft)
             refuse_existing(path, overwrite)
             if draft.is_dir() and target.is_dir():  # a rename cannot replace a full folder
                 target.rename(old)
             draft.replace(target)
-        except BaseException as error:
+        finally:
             if old.exists() and not target.exists():
                 old.rename(target)
-            if isinstance(error, OSError) and error.errno and not error.filename:
-                error.filename = str(path)  # a full disk does not say which
+            _remove(old)
+
+
+@contextmanager
+def scratch_path(path: PathLike) -> Iterator[Path]:
+    """Yield a free, hidden path next to ``path``, with its suffix, and remove it afterwards."""
+    draft = _private(path, "draft")
+    with _locked(_private(path, "write", ".lock"), path):
+        _remove(draft)
+        try:
+            yield draft
+        except OSError as error:
+            if error.errno and not error.filename:
+                error.filename = str(path)  # a full disk does not say which file
             raise
         finally:
-            _remove(draft, old)
+            _remove(draft)
 
 
 @contextmanager
 def exclusive(path: PathLike) -> Iterator[None]:
-    """Be the only job that works towards ``path``. The claim ends with the process."""
-    with _locked(Path(f"{os.path.abspath(path)}.lock"), path):  # noqa: PTH100
+    """Be the only job that works towards ``path``. The claim ends with the process.
+
+    Missing parent folders are made, and removed again if the job fails and leaves them empty.
+    """
+    with _locked(_private(path, "job", ".lock"), path):
         yield
 
 
-@contextmanager
-def _locked(name: Path, path: PathLike) -> Iterator[None]:
-    name.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(name, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise FileExistsError(f"another running job is writing {path}") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows removes it on release
-            name.unlink()
-        lock.release()
-
-
-def _flush(draft: Path) -> None:
+def flush(draft: Path) -> None:
     """Without this, a node that loses power can keep the new name but not the contents."""
     for file in filter(Path.is_file, (draft, *draft.rglob("*"))):
         with file.open("r+b") as handle:
             os.fsync(handle.fileno())
 
 
-def _remove(*paths: Path) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+def _destination(path: PathLike) -> Path:
+    target = Path(os.path.realpath(path))
+    if Path(path).is_symlink() and (target.is_symlink() or not target.parent.is_dir()):
+        raise FileNotFoundError(
+            f"{path} is a link to {target}, which cannot be reached: "
+            "mend the link, or choose another name"
+        )
+    return target
+
+
+def _private(path: PathLike, role: str, ending: str = "") -> Path:
+    target = _destination(path)
+    return target.parent / f"{PRIVATE}{role}-{target.name}{ending}"
+
+
+@contextmanager
+def _locked(name: Path, path: PathLike) -> Iterator[None]:
+    missing = [folder for folder in name.parents if not folder.exists()]
+    lock = filelock.FileLock(name, blocking=False)
+    try:
+        name.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"another running job is writing {path}: wait for it, or choose another name"
+        ) from None
+    except (FileExistsError, NotADirectoryError):
+        raise NotADirectoryError(
+            f"{path} cannot be written, since a file has its folder's name: choose another name"
+        ) from None
+    except PermissionError:
+        raise PermissionError(
+            f"there is no permission to write in {name.parent}: choose another output than {path}"
+        ) from None
+    try:
+        yield
+        missing = []  # the job succeeded, so its folders stay
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            name.unlink()
+        lock.release()
+        with suppress(OSError):  # only empty folders can be removed
+            for folder in missing:
+                folder.rmdir()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

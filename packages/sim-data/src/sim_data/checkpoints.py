@@ -1,9 +1,10 @@
 """The state of an unfinished job, as safetensors and JSON, so that reading it runs no code."""
 
-import hashlib
 import json
+import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,9 @@ import safetensors
 import safetensors.numpy
 
 from .atomic import PathLike, atomic_path
+from .identity import fingerprint as fingerprint
 
 _SOONEST, _LATEST = 2.0, 30.0  # seconds between checkpoints
-
-
-def fingerprint(job: Any) -> str:
-    """What tells the job that this JSON describes from any other."""
-    return hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()
 
 
 class Pace:
@@ -69,21 +66,36 @@ def read_checkpoint(path: PathLike, convert: Callable[[np.ndarray], Any] = np.as
     try:
         with safetensors.safe_open(path, "numpy") as file:
             return unpack(json.loads(file.metadata()["tree"]))
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"checkpoint {path} is damaged ({error}): remove it to restart") from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise ValueError(
+            f"{path} is damaged or is not a checkpoint: move it away, or choose another output"
+        ) from None
 
 
 def resume(
     path: Path, job: str, convert: Callable[[np.ndarray], Any] = np.asarray
 ) -> dict[str, Any]:
     """The checkpoint at ``path``, which must hold this ``job``; or nothing, if there is none."""
-    state = read_checkpoint(path, convert) if path.exists() else {}
-    if state and state.get("job") != job:
+    if not os.path.lexists(path):
+        return {}
+    state = read_checkpoint(path, convert) if path.is_file() else None
+    if not isinstance(state, dict) or "job" not in state:
+        raise FileExistsError(
+            f"{path} is in the way of this job's checkpoint: move it away, or choose another output"
+        )
+    if state["job"] != job:
         raise FileExistsError(
             f"{path} is from an unfinished run with other data or settings: "
             "repeat that run to finish it, or choose another output"
         )
-    return dict(state)
+    return state
+
+
+def discard_checkpoint(path: Path, job: str) -> None:
+    """Remove ``path`` if it is a checkpoint of this ``job``. Any other file there stays."""
+    with suppress(FileExistsError, ValueError):
+        if resume(path, job):
+            path.unlink()
 
 
 def to_numpy(array: Any) -> np.ndarray:

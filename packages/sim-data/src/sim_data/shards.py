@@ -4,7 +4,6 @@ A finished sample goes to ``<shard>.partial/`` at once. When all are there, they
 the store, which appears in one rename.
 """
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, nullcontext
@@ -17,7 +16,8 @@ import xarray as xr
 from tqdm import tqdm
 
 from .atomic import PathLike, atomic_path, exclusive
-from .checkpoints import fingerprint
+from .identity import fingerprint
+from .partials import discard_pieces, partial_folder, pieces
 from .pools import check_workers, finished, process_pool
 from .schema import Schema
 from .stores import write_store
@@ -48,7 +48,7 @@ def write_shard(
 
     ``work`` returns the schema's variables; arrays of unequal size are padded with zeros.
     ``common`` makes the attributes, coordinates and arrays that belong to no one sample.
-    ``identity`` is JSON that tells this job from any other: the same job resumes, and another
+    ``identity`` holds all inputs, for `fingerprint`: the same job resumes, and another
     is refused. The coordinate ``sample`` gives each sample's place in ``tasks``, and the
     attribute ``rejected`` maps the missing places to their reasons. The tasks go to ``executor``,
     or else to processes that share ``workers`` cores.
@@ -57,31 +57,16 @@ def write_shard(
         raise ValueError("there is nothing to compute")
     check_workers(workers)
     path = Path(path)
-    partial = Path(f"{path}.partial")
     job = fingerprint([schema.name, identity])
-    with exclusive(path):
+    with exclusive(path), partial_folder(path, job) as partial:
         if not path.exists():
-            _claim(partial, job)
             _compute(partial, work, tasks, workers, executor, progress)
             _stack(partial, path, schema, common().assign_attrs(job=job))
         if not (path / ".zgroup").exists() or schema.open_shard(path).attrs.get("job") != job:
             raise FileExistsError(
                 f"{path} already exists and holds other work: choose another name"
             )
-        shutil.rmtree(partial, ignore_errors=True)
     return schema.open_shard(path)
-
-
-def _claim(partial: Path, job: str) -> None:
-    if not (partial / job).exists() and any(partial.glob("[0-9]*.npz")):
-        raise FileExistsError(
-            f"{partial} holds an unfinished job with other input or settings: "
-            "repeat that job to finish it, or choose another name"
-        )
-    if not (partial / job).exists():
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        (partial / job).touch()
 
 
 def _compute(
@@ -92,7 +77,7 @@ def _compute(
     executor: Executor | None,
     progress: bool,
 ) -> None:
-    done = {int(file.stem) for file in partial.glob("[0-9]*.*")}
+    done = {int(file.stem) for file in pieces(partial)}
     todo = {index: task for index, task in enumerate(tasks) if index not in done}
     if not todo:
         return
@@ -116,13 +101,14 @@ def _compute(
 
 
 def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> None:
-    files = sorted(partial.glob("[0-9]*.npz"))
+    files = [file for file in pieces(partial) if file.suffix == ".npz"]
     rejected = {
         str(int(file.stem)): file.read_text(encoding="utf-8")
-        for file in sorted(partial.glob("[0-9]*.rejected"))
+        for file in pieces(partial)
+        if file.suffix == ".rejected"
     }
     if not files:
-        shutil.rmtree(partial)
+        discard_pieces(partial)
         raise SampleRejected(
             f"no sample could be stored; the first: {next(iter(rejected.values()))}"
         )
