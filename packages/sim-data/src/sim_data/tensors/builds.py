@@ -1,6 +1,7 @@
 """Loading what AOTInductor has built, without the two seconds of imports of its own loader."""
 
 import ctypes
+import json
 from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_size_t, c_void_p, py_object
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ..results import content_digest
 from .devices import Function
 
+_CHECKSUMS = "checksums.json"
 _AT_ONCE = 16  # calls, from as many threads
 _address = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -17,6 +20,22 @@ _address = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
 _capsule = ctypes.PYFUNCTYPE(py_object, c_void_p, c_char_p, c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
+
+
+def seal_build(folder: Path) -> None:
+    """Record the checksums of a finished build's files."""
+    digests = {path.name: content_digest(path) for path in folder.iterdir()}
+    (folder / _CHECKSUMS).write_text(json.dumps(digests), encoding="utf-8")
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether a build matches its checksums. Loading a truncated library kills the process."""
+    try:
+        digests = json.loads((folder / _CHECKSUMS).read_bytes())
+        names = {path.name for path in folder.iterdir()} - {_CHECKSUMS}
+        return bool(digests == {name: content_digest(folder / name) for name in names})
+    except (OSError, ValueError):
+        return False
 
 
 def load_build(folder: Path) -> Function:

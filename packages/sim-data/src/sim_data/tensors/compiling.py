@@ -27,7 +27,7 @@ import torch
 from torch import Tensor, nn
 
 from ..atomic import atomic_path
-from .builds import load_build
+from .builds import is_intact, load_build, seal_build
 from .devices import Function, agree
 
 _OLDEST_TORCH = "2.16"  # 2.11 builds code that writes past the end of an array
@@ -42,6 +42,7 @@ class Cache:
     def __init__(self, package: str, sources: Iterable[Path]) -> None:
         self.package, self.sources = package, sources
         self._loaded: dict[Path, Function | None] = {}
+        self._damaged: set[tuple[Path, int]] = set()
         self._builders: dict[Path, subprocess.Popen | None] = {}
 
     @property
@@ -60,8 +61,8 @@ class Cache:
         return Path(folder or platformdirs.user_cache_dir(self.package), digest.hexdigest()[:32])
 
     def find(self, path: Path) -> Function | None:
-        """The build, if there is one."""
-        if path not in self._loaded and os.access(path, os.R_OK):
+        """The build, if there is one. A damaged build counts as missing, and so is made again."""
+        if path not in self._loaded and os.access(path, os.R_OK) and self._is_intact(path):
             try:
                 self._loaded[path] = load_build(path)
             except (RuntimeError, OSError, AttributeError) as error:
@@ -89,6 +90,7 @@ class Cache:
                 self._compile(draft, function, tuple(example), axes)
                 if not agree(load_build(draft)(*example), function(*example)):
                     raise RuntimeError("the compiled code gives another result")
+                seal_build(draft)
         except Exception as error:  # a missing or unsuitable compiler fails in many ways
             raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
         self._loaded[path] = found = load_build(path)
@@ -118,6 +120,16 @@ class Cache:
         logging.getLogger(self.package).warning(
             "%s: going on without compiled code: %s", self.package, reason
         )
+
+    def _is_intact(self, path: Path) -> bool:
+        """A damaged build is read only once, until a new one takes its place."""
+        try:
+            version = path, path.stat().st_mtime_ns
+        except OSError:  # another process is replacing it
+            return False
+        if version not in self._damaged and not is_intact(path):
+            self._damaged.add(version)
+        return version not in self._damaged
 
     @cached_property
     def _digest(self) -> bytes:
