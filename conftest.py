@@ -29,6 +29,15 @@ def device(request):
 
 
 @pytest.fixture(scope="session")
+def all_datasets():
+    """The committed training data, which a sparse checkout may leave out."""
+    folder = Path(__file__).parent / "packages" / "sim-data" / "datasets"
+    if not folder.is_dir():
+        pytest.skip("no datasets in this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def reference_data():
     """Other people's results, which lie beside the checkout and are no part of it."""
     folder = Path(__file__).parents[1] / "shared" / "data"

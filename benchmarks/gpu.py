@@ -1,92 +1,88 @@
-"""All that concerns a GPU, in one command: every package's CUDA tests, then the benchmarks.
+"""Check a GPU within 8 minutes: the CUDA tests, the headline timings, then every feature's.
 
-python benchmarks/gpu.py [tests] [headlines] [features] [--device cuda]
+python benchmarks/gpu.py [tests] [headlines] [features] [-o gpu-report.md] [--minutes 8]
 
-With --device cpu the headlines run at a small size, which checks this script.
+It needs no network, and the packages need only be importable. What lacks a library or a dataset is
+skipped, a row that fails does not stop the others, and the report says which did. With
+--device cpu the headlines run at a small size, which checks this script.
 """
 
 import argparse
-import subprocess
+import os
 import sys
 import time
 from pathlib import Path
 
-import torch
+from processes import run_process
 
-import cdft
-import densnet
-import sim_data
-from sim_data.fields import geometries
-from sim_data.fields.potentials import Distance, Gaussian, Potential, Term
-from sim_data.fields.voxels import boltzmann_average
-from sim_data.tensors.devices import checked_device
-
-ROOT = Path(__file__).parents[1]
-PARTS = "tests", "headlines", "features"
+HERE = Path(__file__).resolve().parent
+# The share of the time by which each part must have ended.
+PARTS = {"tests": 0.35, "headlines": 0.7, "features": 0.98}
+HEADLINES = "dynamics", "solving", "sampling"
 
 
-def seconds(function, *arguments, **options):
-    """Of a second call. Every result here is on the host, so the device has finished."""
-    function(*arguments, **options)
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
+class Report:
+    """A Markdown file that is whole after every addition, so that a kill loses no result."""
+
+    def __init__(self, path):
+        self.path, self.failed = path, False
+        path.touch(exist_ok=False)
+
+    def add(self, text):
+        print(text, flush=True)
+        with self.path.open("a", encoding="utf-8") as file:
+            print(text, file=file)
+
+    def run(self, words, deadline):
+        """Add what Python prints when given these ``words``."""
+        result = run_process([sys.executable, "-u", *words], HERE.parent, deadline)
+        self.add(result.output.rstrip())
+        if result.status:
+            self.failed = True
+            self.add(f"**{'Out of time' if result.timed_out else 'Failed'}:** {words[-1]}")
 
 
-def dynamics(device, small):
-    model = densnet.load("ethanol", device=device)
-    if not small:
-        model.compile()
-    for replicas, steps in ((1, 20), (8, 20)) if small else ((1, 5000), (4096, 500)):
-        request = model, model.example(), 300, steps, 0.5, replicas
-        each = seconds(densnet.simulate, *request, warm_up=0, frame_every=500) / steps
-        rate = f"{replicas / each:,.0f} replica-steps/s"
-        yield f"ethanol MD of {replicas}: {1e3 * each:.2f} ms a step, {rate}"
-
-
-def solving(device, small):
-    fluid, side = cdft.load(device=device), 8 if small else 64
-    grid = cdft.Grid((side,) * 3, 0.5)
-    if not small:
-        cdft.compile_functional(fluid)
-    energy = boltzmann_average(geometries.gyroid(side), grid.lengths, grid.shape, 1.2)
-    mu = cdft.chemical_potential(fluid, 0.6, 1.2)
-    elapsed = seconds(cdft.solve, fluid, grid, energy, 1.2, chemical_potential=mu)
-    yield f"a solve on {grid.shape[0]}^3 voxels: {elapsed:.2f} s"
-
-
-def sampling(device, small):
-    bump = Term(Distance((1.3, 2.1, 6.2)), Gaussian(2.0, 1.0))
-    system = sim_data.FluidSystem(
-        Potential((8, 8, 8), (bump,)), (16,) * 3, 1.2, 30 if small else 320
-    )
-    here, there = (4000, 4000) if small else (100_000, 20_000_000)
-    one_core = here / seconds(sim_data.sample_field, system, here)
-    rate = there / seconds(sim_data.sample_field, system, there, engine="torch", device=device)
-    yield f"sampling: {rate:,.0f} steps/s, {rate / one_core:.3g} times one core"
+def run_part(part, report, device, deadline):
+    if part == "tests":
+        workers = str(min(8, os.cpu_count()))
+        options = "-q", "-rfEs", "--tb=short", "-n", workers, "--maxprocesses", workers
+        report.add("```")
+        report.run(["-m", "pytest", *options, "-k", device.partition(":")[0]], deadline)
+        report.add("```")
+    elif part == "headlines":
+        for done, name in enumerate(HEADLINES):  # a slow row leaves each later one half a share
+            spared = (deadline - time.monotonic()) * (len(HEADLINES) - done - 1) / 6
+            report.run([HERE / "headlines.py", device, name], deadline - spared)
+    else:
+        seconds = str(deadline - time.monotonic() - 3)
+        report.run([HERE / "run.py", "--seconds", seconds, "--device", device], deadline)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=PARTS)
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
+    parser.add_argument("-o", "--output", type=Path, default=Path("gpu-report.md"))
+    parser.add_argument("--minutes", type=float, default=8.0)
     parser.add_argument("--device", default="cuda")
-    arguments, failed = parser.parse_args(), False
-    try:
-        kind = checked_device(arguments.device).type
-    except ValueError as error:
-        sys.exit(f"error: {error}")
+    arguments, start = parser.parse_args(), time.monotonic()
     if not set(arguments.parts) <= set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
-    print(torch.cuda.get_device_name(arguments.device) if kind == "cuda" else kind, flush=True)
-    if "tests" in arguments.parts:
-        failed |= subprocess.call([sys.executable, "-m", "pytest", "-q", "-k", kind], cwd=ROOT) != 0
-    for headline in (dynamics, solving, sampling) if "headlines" in arguments.parts else ():
-        for line in headline(arguments.device, small=kind == "cpu"):
-            print(line, flush=True)
-    if "features" in arguments.parts:
-        script = Path(__file__).with_name("run.py")
-        failed |= subprocess.call([sys.executable, script, "--device", arguments.device]) != 0
-    sys.exit(failed)
+    words = [sys.executable, HERE / "headlines.py", arguments.device, "machine"]
+    machine = run_process(words, HERE.parent, start + 60)
+    if machine.status:
+        sys.exit(machine.output.strip() or "error: torch did not start within a minute")
+    try:
+        report = Report(arguments.output)
+    except OSError as error:
+        sys.exit(f"error: {error}. Name a new file with -o")
+    report.add(f"# {machine.output.strip()}")
+    chosen = [part for part in PARTS if part in arguments.parts]
+    for part in chosen:
+        share = PARTS["features" if part == chosen[-1] else part]
+        report.add(f"\n## {part.title()}\n")
+        run_part(part, report, arguments.device, start + 60 * arguments.minutes * share)
+    report.add(f"\nThis took {time.monotonic() - start:.0f} s.")
+    sys.exit(report.failed)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Between their periodic checks, the loops never wait for the host.
 
 Torch's ``meta`` device stands in where there is no GPU. It takes the accelerator's branches, and
-raises on any read of a value and on any tensor that was left on the CPU.
+raises on any read of a value. `OneDevice` adds CUDA's rule that operands share their device.
 """
 
 import copy
+import threading
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,10 +14,13 @@ import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import cdft
 import densnet
 import sim_data
+from cdft.functionals import on_grid
 from cdft.functionals.on_grid import GridFunctional
 from cdft.minimiser import Problem
 from cdft.training import fit
@@ -59,20 +64,59 @@ class Watch(TorchFunctionMode):
         return result
 
 
+class OneDevice(TorchDispatchMode):
+    """Refuses a CPU operand beside a device's, which ``meta`` accepts in many operations.
+
+    As on CUDA, a copy may cross devices, and an elementwise operation may take a CPU scalar.
+    """
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        tensors = [each for each in tree_leaves((arguments, options)) if torch.is_tensor(each)]
+        strays = [each for each in tensors if each.is_cpu]
+        if torch.Tag.pointwise in function.tags or function.__name__.startswith("fill"):
+            strays = [each for each in strays if each.ndim]
+        if function is not torch.ops.aten.copy_.default and not all(t.is_cpu for t in tensors):
+            assert not strays, f"{function} mixes devices"
+        return function(*arguments, **(options or {}))
+
+
 @contextmanager
 def never_waiting(device, graph=False):
-    mode = torch.cuda.set_sync_debug_mode if device == "cuda" else lambda _: None
-    mode("error")
+    def on_waiting(action):
+        if device == "cuda":
+            with warnings.catch_warnings(action="ignore"):  # torch calls this mode a prototype
+                torch.cuda.set_sync_debug_mode(action)
+
     try:
-        with Watch(graph):
+        on_waiting("error")
+        with Watch(graph), OneDevice():
             yield
     finally:
-        mode("default")
+        on_waiting("default")
 
 
 def test_the_watch_sees_a_waiting_copy(accelerator):
     with pytest.raises((AssertionError, RuntimeError)), never_waiting(accelerator):
         torch.zeros(3, device=accelerator).new_tensor([1.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda there, here: there @ here,
+        lambda there, here: torch.bmm(there[None], here[None]),
+        lambda there, here: there.index_select(0, here[0].long()),
+        lambda there, here: there.gather(0, here.long()),
+        lambda there, here: there[here.long()],
+    ],
+    ids=["matmul", "bmm", "index_select", "gather", "index"],
+)
+def test_the_watch_sees_an_operand_left_on_the_cpu(operation, accelerator):
+    there, here = torch.zeros(2, 2, device=accelerator), torch.zeros(2, 2)
+    with never_waiting(accelerator):
+        assert operation(there, there * here[0, 0]).device == there.device
+        with pytest.raises(AssertionError, match="mixes devices"):
+            operation(there, here)
 
 
 def descend(module, loss, device, tmp_path):
@@ -161,12 +205,40 @@ def test_a_stretch_of_field_sampling(accelerator):
         assert copies.stretch(histogram).device.type == accelerator
 
 
-def test_a_cuda_graph_follows_its_arguments(device):
+def test_a_large_solve_stays_on_the_callers_thread(accelerator, monkeypatch):
+    """Another thread would put its kernels on the default stream, and not on the caller's."""
+    fluid, grid, threads = cdft.load().to(accelerator), cdft.Grid((12, 12, 12)), set()
+
+    def watched(function):
+        return lambda *arguments: threads.add(threading.current_thread()) or function(*arguments)
+
+    for owner, name in ((on_grid, "correlate"), (GridFunctional, "_slopes")):
+        monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    monkeypatch.setattr(on_grid, "_LARGE_CHUNK", 2**15)
+    GridFunctional(fluid, grid, 1.5).evaluate(torch.full(grid.shape, 0.3, device=accelerator))
+    assert threads == {threading.current_thread()}
+
+
+def test_two_routes_agree_only_within_rounding():
+    exact = torch.linspace(1, 2, 64, dtype=torch.float64)
+    assert agree([exact.float().sin()], [exact.sin()])
+    assert not agree([1.01 * exact], [exact])
+    assert not agree([exact * torch.nan], [exact])
+
+
+@pytest.mark.parametrize("accelerator", ["cuda"], indirect=True)
+def test_a_cuda_graph_follows_its_arguments_without_calling_its_function(accelerator):
+    calls = []
+
     def function(x):
+        calls.append(x)
         return [x.sin() @ x, x > 0.5]
 
-    first, second = torch.rand(2, 8, 8, device=device)
-    assert agree(function(first), function(first)) and not agree(function(first), function(second))
+    first, second = torch.rand(2, 8, 8, device=accelerator)
     replay = replayed(function, first)
-    assert (replay is function) == (device == "cpu")
-    torch.testing.assert_close([replay(first), replay(second)], [function(first), function(second)])
+    calls.clear()
+    results = [replay(first), replay(second)]
+    assert not calls
+    torch.testing.assert_close(results, [function(first), function(second)])

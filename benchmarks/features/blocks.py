@@ -17,13 +17,17 @@ def chain(rings, device):
 
 @feature("gto-basis becke_quadrature", 1, "rings", "PySCF")
 def quadrature(rings, folder, device):
-    from pyscf import dft
-
     import gto_basis
 
     atoms, positions = chain(rings, device)
     call = partial(gto_basis.becke_quadrature, atoms.numbers, positions, 3)
-    return Job(call, peer=lambda: dft.Grids(pyscf_molecule(atoms)).build(sort_grids=False))
+
+    def peer():
+        from pyscf import dft
+
+        dft.Grids(pyscf_molecule(atoms)).build(sort_grids=False)
+
+    return Job(call, peer=peer)
 
 
 @feature("gto-basis expansion and gradient", 1, "rings", "PySCF")

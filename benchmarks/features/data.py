@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import Job, feature
+from . import Job, cpu_feature, feature
 from .molecules import pyscf_molecule
 
 
@@ -17,7 +17,7 @@ def rattled(count, folder):
     return frames
 
 
-@feature("sim-data label, formic acid", 1, "frames", "PySCF")
+@cpu_feature("sim-data label, formic acid", 1, "frames", "PySCF")
 def label(count, folder, device):
     import sim_data
 
@@ -32,7 +32,7 @@ def label(count, folder, device):
     return Job(call, "sim-data label in.xyz -o out.zarr", peer if count == 1 else None)
 
 
-@feature("sim-data import", 1, "files")
+@cpu_feature("sim-data import", 1, "files")
 def import_(count, folder, device):
     import shutil
 
@@ -46,7 +46,7 @@ def import_(count, folder, device):
     return Job(partial(sim_data.import_calculations, files, "out.zarr"), command)
 
 
-@feature("sim-data geometries", 2, "frames")
+@cpu_feature("sim-data geometries", 2, "frames")
 def geometries(count, folder, device):
     import sim_data
 
@@ -54,14 +54,14 @@ def geometries(count, folder, device):
     return Job(call, f"sim-data geometries in.xyz -o out.xyz -n {count}")
 
 
-@feature("sim-data conformers", 1, "carbons")
+@cpu_feature("sim-data conformers", 1, "carbons")
 def conformers(count, folder, device):
     import sim_data
 
     return Job(lambda: sim_data.conformers(sim_data.from_smiles("C" * count + "N")))
 
 
-@feature("sim-data oligothiophene", 100, "rings")
+@cpu_feature("sim-data oligothiophene", 100, "rings")
 def oligothiophene(rings, folder, device):
     import sim_data
 
@@ -69,7 +69,7 @@ def oligothiophene(rings, folder, device):
     return Job(call, f"sim-data oligothiophene {rings} --seed 8 -o out.xyz")
 
 
-@feature("sim-data read_molecules", 1000, "frames", "ASE")
+@cpu_feature("sim-data read_molecules", 1000, "frames", "ASE")
 def read_molecules(count, folder, device):
     import ase.io
 
@@ -92,12 +92,12 @@ def fields(count, folder, device):
     return Job(
         partial(sim_data.sample_field, system, 4000, **options),
         f"sim-data fields out.zarr --potential in.json --temperature 1.4 --particles {count} "
-        f"--steps 4000 {' '.join(f'--{key} {value}' for key, value in options.items())}",
+        "--steps 4000",
         partial(sim_data.sample_field, system, 4000, engine="openmm", platform="CPU"),
     )
 
 
-@feature("sim-data states, 4,000 steps", 1, "states")
+@cpu_feature("sim-data states, 4,000 steps", 1, "states")
 def states(count, folder, device):
     import sim_data
 

@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from . import DATASETS, PACKAGES, Job, feature
+from . import PACKAGES, Job, build, cpu_feature, dataset, feature
 
 TEMPERATURE, MU = 1.3, -2.4
 STATE = f"--temperature {TEMPERATURE} --chemical-potential {MU}"
@@ -32,7 +32,7 @@ def load(device, dtype="float32", compiled=False):
 
     fluid = cdft.load(device=device, dtype=getattr(torch, dtype))
     if compiled:
-        cdft.compile_functional(fluid)
+        build(partial(cdft.compile_functional, fluid))
     return fluid
 
 
@@ -214,7 +214,7 @@ def structure(_, folder, device):
 def some_fields(count, folder):
     import sim_data
 
-    shards = sim_data.FIELDS.open(DATASETS / "ljts" / "train")
+    shards = sim_data.FIELDS.open(dataset("ljts/train"))
     shard = max((each for each in shards if each.sizes["z"] > 1), key=lambda s: len(s.sample))
     rows = [n % len(shard.sample) for n in range(count)]
     part = shard.isel(sample=rows).drop_encoding().assign_coords(sample=range(count))
@@ -239,7 +239,7 @@ def validate(count, folder, device):
     return Job(lambda: cdft.validate(fluid, cdft.read_fields(data)))
 
 
-@feature("cdft learn, the least budget", 1, "fluid", larger=False)
+@cpu_feature("cdft learn, the least budget", 1, "fluid", larger=False)
 def learn(_, folder, device):
     import cdft
 

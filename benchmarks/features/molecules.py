@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import DATASETS, Job, feature
+from . import Job, build, cpu_feature, dataset, feature
 
 
 def frames(model, count, folder):
@@ -38,7 +38,7 @@ def predict(count, folder, device, dtype="float32", compiled=False):
 
     model = densnet.load("ethanethiol", device=device, dtype=getattr(torch, dtype))
     if compiled:
-        model.compile()
+        build(model.compile)
     command = "densnet predict in.xyz -o out.xyz" if dtype == "float32" else None
     return Job(partial(model.predict, frames(model, count, folder)), command)
 
@@ -120,7 +120,7 @@ def md(steps, folder, device, compiled=False):
     model, atoms = chain(3, folder, device)
     walker = atoms.copy()
     if compiled:
-        model.compile()
+        build(model.compile)
     walker.calc = densnet.Calculator(model)
     return Job(
         partial(densnet.simulate, model, atoms, steps=steps, replicas=1, warm_up=0),
@@ -159,7 +159,7 @@ def guess(rings, folder, device):
 def some_labels(count, folder):
     import sim_data
 
-    shard = max(sim_data.open_labels(DATASETS / "ethanol" / "train"), key=lambda s: len(s.sample))
+    shard = max(sim_data.open_labels(dataset("ethanol/train")), key=lambda s: len(s.sample))
     part = shard.isel(sample=slice(count)).drop_encoding()
     part.to_zarr(folder / "in.zarr", zarr_format=2, write_empty_chunks=True)
     return folder / "in.zarr"
@@ -185,7 +185,7 @@ def evaluate(count, folder, device):
     return Job(call, "densnet evaluate ethanol in.zarr --no-fitting")
 
 
-@feature("densnet learn, the least budget", 2, "atoms", larger=False)
+@cpu_feature("densnet learn, the least budget", 2, "atoms", larger=False)
 def learn(_, folder, device):
     import densnet
     import sim_data

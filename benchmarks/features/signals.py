@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import Job, feature
+from . import Job, cpu_feature
 
 DIPOLES = "in.npy --interval 0.5 --unit eA"
 
@@ -30,7 +30,7 @@ def bands(count, folder, name="in.csv", shift=0):
     return spectrum
 
 
-@feature("spectra ir", 200_000, "samples", "SciPy's welch")
+@cpu_feature("spectra ir", 200_000, "samples", "SciPy's welch")
 def ir(count, folder, device):
     import spectra
 
@@ -45,7 +45,7 @@ def ir(count, folder, device):
     return Job(call, f"spectra ir {DIPOLES} -o out.csv --plot out.png", peer)
 
 
-@feature("spectra ir, maximum entropy", 20_000, "samples", "memspectrum")
+@cpu_feature("spectra ir, maximum entropy", 20_000, "samples", "memspectrum")
 def maximum_entropy(count, folder, device):
     import spectra
 
@@ -61,7 +61,7 @@ def maximum_entropy(count, folder, device):
     return Job(call, f"spectra ir {DIPOLES} --method maxent", peer)
 
 
-@feature("spectra acf", 200_000, "samples")
+@cpu_feature("spectra acf", 200_000, "samples")
 def acf(count, folder, device):
     import spectra
 
@@ -69,7 +69,7 @@ def acf(count, folder, device):
     return Job(call, f"spectra acf {DIPOLES} -o out.csv")
 
 
-@feature("spectra vdos", 20_000, "samples")
+@cpu_feature("spectra vdos", 20_000, "samples")
 def vdos(count, folder, device):
     import spectra
 
@@ -77,7 +77,7 @@ def vdos(count, folder, device):
     return Job(call, f"spectra vdos in.npy --interval 0.5 --unit A/fs --masses {'12 ' * 9}")
 
 
-@feature("spectra read_dipoles", 50_000, "rows", "NumPy's loadtxt")
+@cpu_feature("spectra read_dipoles", 50_000, "rows", "NumPy's loadtxt")
 def read_dipoles(count, folder, device):
     import numpy as np
 
@@ -88,14 +88,14 @@ def read_dipoles(count, folder, device):
     return Job(partial(spectra.read_dipoles, file), peer=partial(np.loadtxt, file))
 
 
-@feature("spectra peaks", 4000, "points")
+@cpu_feature("spectra peaks", 4000, "points")
 def peaks(count, folder, device):
     import spectra
 
     return Job(partial(spectra.fit_peaks, bands(count, folder)), "spectra peaks in.csv")
 
 
-@feature("spectra compare", 4000, "points")
+@cpu_feature("spectra compare", 4000, "points")
 def compare(count, folder, device):
     import spectra
 
@@ -103,7 +103,7 @@ def compare(count, folder, device):
     return Job(call, "spectra compare in.csv in.jdx --plot out.png")
 
 
-@feature("spectra broaden", 300, "lines")
+@cpu_feature("spectra broaden", 300, "lines")
 def broaden(count, folder, device):
     import numpy as np
 
@@ -114,7 +114,7 @@ def broaden(count, folder, device):
     return Job(partial(spectra.broaden, *lines.T), "spectra broaden in.txt -o out.csv")
 
 
-@feature("spectra convert", 30_000, "points")
+@cpu_feature("spectra convert", 30_000, "points")
 def convert(count, folder, device):
     import spectra
 

@@ -76,7 +76,8 @@ def test_gradients_batches_and_the_adjoint(device):
     features = Features(Stencil.ball(1.5), 2, device=device)
     fields = random_field(2, 1, 3, 2, 4, device=device).requires_grad_()
     torch.testing.assert_close(features(fields)[1], features(fields[1]))
-    assert torch.autograd.gradgradcheck(features, fields[0], fast_mode=True)
+    # A GPU adds in no fixed order, so two equal calls may differ by rounding.
+    assert torch.autograd.gradgradcheck(features, fields[0], fast_mode=True, nondet_tol=1e-10)
     spectra = cace_grid.kernel_spectra(features.offsets, features.kernels, (3, 2, 4))
     moments = random_field(10, 3, 2, 4, device=device, seed=1)
     left = (cace_grid.correlate(fields[0, 0], spectra) * moments).sum()

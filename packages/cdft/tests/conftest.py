@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 import cdft
@@ -11,5 +9,5 @@ def fluid(device):
 
 
 @pytest.fixture(scope="session")
-def datasets():
-    return Path(__file__).parents[2] / "sim-data" / "datasets" / "ljts"
+def datasets(all_datasets):
+    return all_datasets / "ljts"

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import torch
 
@@ -7,8 +5,8 @@ import densnet
 
 
 @pytest.fixture(scope="session")
-def datasets():
-    return Path(__file__).parents[2] / "sim-data" / "datasets" / "ethanol"
+def datasets(all_datasets):
+    return all_datasets / "ethanol"
 
 
 @pytest.fixture(scope="session")

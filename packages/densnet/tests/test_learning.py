@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,12 +8,11 @@ from densnet.labels import Labels
 from densnet.learning.exploration import explore
 
 pyscf = pytest.importorskip("pyscf")
-DATASETS = Path(__file__).parents[2] / "sim-data" / "datasets"
 
 
 @pytest.fixture(scope="module")
-def label():
-    return Labels.read(DATASETS / "ethanol" / "test").items[0]
+def label(datasets):
+    return Labels.read(datasets / "test").items[0]
 
 
 def molecule(atoms, basis="aug-cc-pvdz", **options):

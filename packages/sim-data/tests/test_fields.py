@@ -77,11 +77,13 @@ def test_compiled_forces_equal_those_of_openmm(seed):
 
 
 @pytest.mark.parametrize("loading", [{"particles": 40}, {"chemical_potential": -3.2}])
-def test_both_engines_give_the_same_field(loading):
-    pytest.importorskip("openmm")
+def test_both_engines_give_the_same_field(loading, device):
+    library, platform = pytest.importorskip("openmm"), {"cpu": "Reference", "cuda": "CUDA"}[device]
+    if device == "cuda" and not any("MMCUDA" in name for name in library.pluginLoadedLibNames):
+        pytest.skip("OpenMM lacks its cuda12 or cuda13 extra")
     system = FluidSystem(WELL, (10, 1, 1), 1.6, **loading)
     compiled = sample_field(system, 60_000)
-    openmm = sample_field(system, 8000, engine="openmm", platform="Reference")
+    openmm = sample_field(system, 8000, engine="openmm", platform=platform)
     assert np.ptp(compiled.density) > 0.2
     np.testing.assert_allclose(openmm.density, compiled.density, atol=0.04)
 

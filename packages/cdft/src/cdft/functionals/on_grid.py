@@ -97,7 +97,10 @@ class GridFunctional:
         threads = min(CORES.count, math.ceil(voxels / _LEAST_SHARE)) if device == "cpu" else 1
         chunk = _CHUNK[compiled] if device == "cpu" else _LARGE_CHUNK
         size = math.ceil(voxels / threads / math.ceil(voxels / threads / chunk) / 32) * 32 + 16
-        groups = self.spectra.tensor_split(max(threads, min(voxels // _GROUP, 6)), dim=-4)
+        # An accelerator takes all kernels at once. With one group and one thread, all the work
+        # stays on the calling thread, and so on the caller's CUDA stream.
+        count = max(threads, min(voxels // _GROUP, 6)) if device == "cpu" else 1
+        groups = self.spectra.tensor_split(count, dim=-4)
         stacked = torch.stack(fields).detach()
         weighted = CORES.map(lambda group: correlate(stacked, group).flatten(-3), groups)
 
@@ -113,5 +116,6 @@ class GridFunctional:
                 weighted[index][0].unflatten(-1, self.grid.shape), groups[index]
             )
 
-        CORES.map(transform, [slice(start, start + size) for start in range(0, voxels, size)])
+        parts = [slice(start, start + size) for start in range(0, voxels, size)]
+        CORES.map(transform, parts, threads)
         return torch.stack(CORES.map(adjoint, range(len(groups)))).sum(0)

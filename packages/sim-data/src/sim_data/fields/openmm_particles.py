@@ -111,7 +111,9 @@ def _find_platform(name: str) -> openmm.Platform:
         if platform.getName().lower() == name.lower():
             return platform
     names = ", ".join(platform.getName() for platform in platforms)
-    raise ValueError(f"OpenMM has no platform {name!r} here, only {names}")
+    extra = '. Install "openmm[cuda12]" or "openmm[cuda13]", to match the driver'
+    advice = extra if name.lower() == "cuda" else ""
+    raise ValueError(f"OpenMM has no platform {name!r} here, only {names}{advice}")
 
 
 def expression(potential: Potential) -> str:

@@ -46,9 +46,11 @@ class Cores:
                 callers
             )  # also because new threads take the last count that was set
 
-    def map(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
-        """``work`` on every part. Each thread takes a run of them."""
-        count = min(self.count, len(parts))
+    def map(
+        self, work: Callable[[Part], Result], parts: Sequence[Part], threads: int | None = None
+    ) -> list[Result]:
+        """``work`` on every part. Each of at most so many ``threads`` takes a run of them."""
+        count = min(self.count, threads or self.count, len(parts))
         runs = [
             parts[len(parts) * n // count : len(parts) * (n + 1) // count] for n in range(count)
         ]
