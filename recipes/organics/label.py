@@ -1,0 +1,81 @@
+"""Reference calculations for a general model of organic molecules: PBE-D4/aug-cc-pVDZ.
+
+python recipes/organics/label.py FOLDER [--shards 40] [--workers N]
+
+Each training shard holds one frame of each of 250 new molecules or pairs. The same command
+resumes, and a larger --shards adds to what is there.
+"""
+
+import argparse
+import itertools
+import random
+from pathlib import Path
+
+import numpy as np
+from chemistry import SMALLEST, draw, held_out, molecules
+from frames import thermal_frame
+from rdkit import Chem
+
+import sim_data
+
+METHOD = sim_data.Method(d4=True)
+SHARD = 250
+_PAIRS, _SMALLEST = 0.09, 0.025  # shares of the frames
+_TEMPERATURES = 100, 900  # K
+_LARGEST_IN_PAIR = 7  # heavy atoms
+
+
+def shards():
+    """The name and the frames of the validation shard, then of each training shard."""
+    choices = random.Random(0)
+    fresh = molecules(choices)
+    for index in itertools.count():
+        size = SHARD if index else SHARD // 2
+        systems = [_system(next(fresh), choices) for _ in range(size)]
+        yield f"train/{index - 1:03}" if index else "validation/000", _frames(systems, index)
+
+
+def test_frames():
+    """One frame of each held-out molecule, at 300 K, from GFN2-xTB and not from the force field."""
+    for seed, smiles in enumerate(held_out().values()):
+        start = sim_data.from_smiles(smiles)
+        yield sim_data.sample_geometries(start, 1, temperature=300, seed=seed)[0]
+
+
+def _system(smiles, choices):
+    choice = choices.random()
+    if choice < _SMALLEST:
+        return draw(SMALLEST, choices)
+    small = Chem.MolFromSmiles(smiles).GetNumAtoms() <= _LARGEST_IN_PAIR
+    if small and choice < _SMALLEST + 2 * _PAIRS:  # about half of the molecules are small
+        return f"{smiles}.{smiles if choices.random() < 0.1 else draw(SMALLEST, choices)}"
+    if choice > 1 - _SMALLEST / 2:
+        return f"{draw(SMALLEST, choices)}.{draw(SMALLEST, choices)}"
+    return smiles
+
+
+def _frames(systems, seed):
+    rng = np.random.default_rng(seed)
+    for smiles in systems:
+        temperature = rng.uniform(*_TEMPERATURES) / (1 + ("." in smiles))
+        if atoms := thermal_frame(smiles, temperature, rng):
+            atoms.info["origin"] = "MMFF94 Langevin MD, {} to {} K".format(*_TEMPERATURES)
+            yield atoms
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--shards", type=int, default=40, help="training shards in all (40)")
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    wanted = itertools.islice(shards(), 1 + arguments.shards)
+    for name, frames in itertools.chain([("test/000", test_frames())], wanted):
+        path = arguments.folder / f"{name}.zarr"
+        if not path.exists():
+            shard = sim_data.label(list(frames), path, METHOD, workers=arguments.workers)
+            print(f"{path}: {shard.sizes['sample']} labels", flush=True)
+
+
+if __name__ == "__main__":
+    main()
