@@ -112,7 +112,7 @@ def test_every_sweep_takes_an_executor():
         for sweep in sweeps:
             xr.testing.assert_identical(sweep(executor=pool), sweep())
         with pytest.raises(cdft.OutOfRangeError, match=r"at T = 1\.3 and mu = 90"):
-            cdft.sweep(fluid, *pore, [1.3], [-3, 90], executor=pool)
+            cdft.sweep(fluid, *pore, [1.3], [90], executor=pool)
     one = cdft.solve(fluid, *pore, 1.6, chemical_potential=-3)
     assert sweeps[0]().particles.sel(temperature=1.6, chemical_potential=-3) == one.particles
 

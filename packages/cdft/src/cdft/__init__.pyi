@@ -7,9 +7,10 @@ from .bulk import coexistence as coexistence
 from .bulk import compressibility as compressibility
 from .bulk import critical_point as critical_point
 from .bulk import density_at_pressure as density_at_pressure
-from .bulk import phase_diagram as phase_diagram
 from .bulk import pressure as pressure
 from .bulk import spinodal as spinodal
+from .diagrams import equation_of_state as equation_of_state
+from .diagrams import phase_diagram as phase_diagram
 from .functionals.base import Functional as Functional
 from .functionals.compiled import compile_functional as compile_functional
 from .grid import Grid as Grid

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from sim_data.pools import spread
 
 from .bulk import Isotherm, bulk_density, pressure
 from .external import External, voxel_potential
+from .failures import Failure, attempt, mark_failures, values_of
 from .functionals.base import Functional
 from .functionals.on_grid import CORES, GridFunctional
 from .grid import Grid
@@ -20,6 +22,7 @@ from .minimiser import Problem
 from .solver import Equilibrium, solve
 
 BRANCHES = ["adsorption", "desorption", "equilibrium"]
+Outcome = Equilibrium | Failure
 _MOST_HELD = 2**27  # voxels in all the states of one branch
 _DISTINCT = 0.02  # branches whose loadings differ by this share are different states
 
@@ -39,16 +42,23 @@ def isotherm(
     and "equilibrium". The excess leaves out bulk fluid in the accessible volume, taken as the
     integral of min(1, exp(-V / T)). ``attrs["transitions"]`` lists where the branches cross.
     Each state starts from the last, so an ``executor`` gets just two tasks: see `sweep` for more.
+    A state that has no result is NaN, and ``reason`` then says why.
     """
     mus = np.unique(np.asarray(chemical_potentials, dtype=float))
     if not len(mus):
         raise ValueError("give at least one chemical potential")
     check_held(grid, len(mus))
-    bulk = np.array([bulk_density(fluid, mu, temperature) for mu in mus])
+    fluid.trained.check_conditions(grid, temperature)
+    reservoirs = [attempt(bulk_density, fluid, mu, temperature) for mu in mus]
+    bulk = values_of(reservoirs, float)
+    pressures = values_of(reservoirs, partial(pressure, fluid, temperature=temperature))
     energy = voxel_potential(potential, grid, temperature).numpy(force=True)
-    states = branches(fluid, grid, energy, temperature, mus, executor)
-    up, down = map(_table, states)
-    particles, omega = np.stack([up, down, np.where(up[1] <= down[1], up, down)], axis=1)
+    levels = [r if isinstance(r, Failure) else mu for r, mu in zip(reservoirs, mus, strict=True)]
+    states, crossings = branches(fluid, grid, energy, temperature, levels, executor)
+    particles, omega = (
+        values_of(states, attrgetter(name)).reshape(len(BRANCHES), -1)
+        for name in ("particles", "grand_potential")
+    )
     accessible = float(np.exp(-np.maximum(energy, 0) / temperature).sum()) * grid.voxel_volume
     both, along = ("branch", "chemical_potential"), "chemical_potential"
     variables = {
@@ -56,20 +66,22 @@ def isotherm(
         "excess": (both, particles - bulk * accessible, {"units": "1"}),
         "grand_potential": (both, omega, {"units": "epsilon"}),
         "bulk_density": (along, bulk, {"units": "sigma^-3"}),
-        "pressure": (along, pressure(fluid, bulk, temperature), {"units": "epsilon/sigma^3"}),
+        "pressure": (along, pressures, {"units": "epsilon/sigma^3"}),
     }
     coords = {
         "branch": BRANCHES,
         along: (along, mus, {"units": "epsilon"}),
     }
     attrs = {"temperature": temperature, "accessible_volume": accessible}
-    return xr.Dataset(variables, coords, {**attrs, "transitions": transitions(mus, *states)})
+    result = xr.Dataset(variables, coords, {**attrs, "transitions": crossings, "model": fluid.name})
+    return mark_failures(result, both, states)
 
 
 def check_held(grid: Grid, states: int) -> None:
     if states * np.prod(grid.shape, dtype=float) > _MOST_HELD:
         raise ValueError(
-            f"{states} states of this grid are past the limit of {_MOST_HELD:,} voxels"
+            f"{states} states of this grid are past the limit of {_MOST_HELD:,} voxels: "
+            "ask for fewer points at a time"
         )
 
 
@@ -78,26 +90,48 @@ def branches(
     grid: Grid,
     energy: np.ndarray,
     temperature: float,
-    mus: np.ndarray,
+    levels: Sequence[float | Failure],
     executor: Executor | None,
     tolerance: float = 1e-4,
-) -> tuple[list[Equilibrium], list[Equilibrium]]:
-    """The states on the way up and on the way down. Where those agree, they are one object."""
+) -> tuple[list[Outcome], list[float]]:
+    """The states of all `BRANCHES`, one branch after another, and the transitions.
+
+    ``levels`` are rising chemical potentials, or the reason why a point has none. Where branches
+    agree, their states are one object.
+    """
     follow = partial(_follow, partial(solve, fluid, grid, energy, temperature, tolerance=tolerance))
     if not Isotherm(fluid, temperature).is_soft:  # far above the critical point, nothing condenses
-        (up,) = spread(follow, [mus], executor)
-        return up, up
-    up, down = spread(follow, [mus, mus[::-1]], executor)
-    pairs = zip(up, down[::-1], strict=True)
-    return up, [a if abs(b.particles / a.particles - 1) < 10 * tolerance else b for a, b in pairs]
+        return spread(follow, [levels], executor)[0] * len(BRANCHES), []
+    up, down = spread(follow, [levels, levels[::-1]], executor)
+    down.reverse()
+    stable: list[Outcome] = []
+    rows = []
+    for row, (rising, falling) in enumerate(zip(up, down, strict=True)):
+        if isinstance(rising, Failure) or isinstance(falling, Failure):
+            stable.append(rising if isinstance(rising, Failure) else falling)
+            continue
+        if abs(falling.particles / rising.particles - 1) < 10 * tolerance:
+            down[row] = falling = rising
+        stable.append(min(rising, falling, key=attrgetter("grand_potential")))
+        rows.append((rising.chemical_potential, rising, falling))
+    return [*up, *down, *stable], transitions(*zip(*rows, strict=True)) if rows else []
 
 
-def _follow(solve_at: Callable[..., Equilibrium], mus: np.ndarray) -> list[Equilibrium]:
-    states: list[Equilibrium] = []
-    for mu in mus.tolist():
-        initial = _extrapolated(mu, states[-2:]) if states else None
-        states.append(solve_at(chemical_potential=mu, initial=initial))
-    return states
+def _follow(
+    solve_at: Callable[..., Equilibrium], levels: Sequence[float | Failure]
+) -> list[Outcome]:
+    """Solve at each chemical potential in turn, starting from the last sound state."""
+    outcomes: list[Outcome] = []
+    sound: list[Equilibrium] = []
+    for mu in levels:
+        if isinstance(mu, Failure):
+            outcomes.append(mu)
+            continue
+        initial = _extrapolated(mu, sound[-2:]) if sound else None
+        outcomes.append(state := attempt(solve_at, chemical_potential=float(mu), initial=initial))
+        if isinstance(state, Equilibrium):
+            sound.append(state)
+    return outcomes
 
 
 def differential_energies(

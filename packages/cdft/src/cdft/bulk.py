@@ -1,13 +1,11 @@
 """The uniform fluid: its equation of state and phase diagram, all from phi(rho, T)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-import xarray as xr
 
 from .functionals.base import Functional
 from .validity import OutOfRangeError
@@ -65,7 +63,8 @@ def bulk_density(fluid: Functional, chemical_potential: float, temperature: floa
     if target > curve.mu[-1]:
         raise OutOfRangeError(
             f"a chemical potential of {chemical_potential:g} needs a density past the model's "
-            f"{curve.density[-1]:.3g} at temperature {temperature:g}"
+            f"{curve.density[-1]:.3g} at temperature {temperature:g}: keep it below "
+            f"{curve.mu[-1] * temperature:.3g}"
         )
     phases = np.array([curve.estimate(target, liquid) for liquid in (False, True)]).clip(1e-300)
     mus, pressures, stiffness = curve.at(phases)
@@ -152,22 +151,6 @@ def critical_point(fluid: Functional) -> CriticalPoint:
     return CriticalPoint(temperature, density, float(pressure(fluid, density, temperature)))
 
 
-def phase_diagram(fluid: Functional, temperatures: Sequence[float] | None = None) -> xr.Dataset:
-    """Binodal and spinodal over temperature, with the critical point in ``attrs``."""
-    critical = critical_point(fluid)
-    if temperatures is None:
-        low = math.ceil(fluid.trained.temperatures[0] * 40 - 1e-9)
-        temperatures = (np.arange(low, 40 * critical.temperature - 0.2) / 40).tolist()
-    rows = []
-    for temperature in temperatures:
-        limits = zip(
-            ("vapour_spinodal", "liquid_spinodal"), spinodal(fluid, temperature), strict=True
-        )
-        rows.append(vars(coexistence(fluid, temperature)) | dict(limits))
-    columns = {name: ("temperature", [row[name] for row in rows]) for name in rows[0]}
-    return xr.Dataset(columns, attrs=vars(critical))
-
-
 class Isotherm:
     """mu / T, p / T and the stiffness (dp/drho) / T, over the model's range of density."""
 
@@ -184,10 +167,15 @@ class Isotherm:
 
     def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The rows just inside and just outside the loop, at each of its ends."""
-        if not self.has_loop or self.unstable[-1] == _POINTS - 1:
-            raise ValueError(
-                f"liquid and vapour do not coexist at temperature {self.temperature:g}: "
-                "it is above the critical point"
+        if not self.has_loop:
+            raise OutOfRangeError(
+                f"liquid and vapour do not coexist at temperature {self.temperature:g}, which is "
+                "above the critical point: choose a lower one"
+            )
+        if self.unstable[-1] == _POINTS - 1:
+            raise OutOfRangeError(
+                f"the liquid at temperature {self.temperature:g} is denser than the model's "
+                f"{self.density[-1]:.3g}: choose a higher temperature"
             )
         first, last = int(self.unstable[0]), int(self.unstable[-1])
         return (first, first - 1), (last, last + 1)
@@ -210,10 +198,7 @@ def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> l
     if not (rho >= 0).all():
         raise ValueError(f"the density must be a number, 0 or more, got {rho.min()}")
     for value in np.unique(t):
-        if (highest := rho[t == value].max(initial=0)) > (limit := fluid.trained.densest(value)):
-            raise OutOfRangeError(
-                f"density {highest:g} is past the model's {limit:.3g} at temperature {value:g}"
-            )
+        fluid.trained.check_uniform(rho[t == value].max(initial=0), value)
     return [rho, t, *(v.reshape(rho.shape) for v in _derivatives(fluid, rho.ravel(), t.ravel()))]
 
 

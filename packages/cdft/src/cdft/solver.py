@@ -81,8 +81,7 @@ def solve(
     Raises `ConvergenceError`, or `OutOfRangeError` for what the model was not trained on.
     """
     _check_request(particles, chemical_potential, tolerance, max_iterations)
-    fluid.trained.densest(temperature)
-    fluid.trained.nominal_spacing(grid)
+    fluid.trained.check_conditions(grid, temperature)
     if np.shape(chemical_potential) != fluid.axes:
         wanted = "a chemical potential for each species" if fluid.axes else "one chemical potential"
         raise ValueError(f"this model needs {wanted}, got {chemical_potential}")

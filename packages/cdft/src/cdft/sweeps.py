@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ import xarray as xr
 from sim_data.pools import spread
 
 from .external import External, voxel_potential
+from .failures import attempt, mark_failures, values_of
 from .functionals.base import Functional
 from .grid import Grid
-from .minimiser import ConvergenceError
 from .solver import solve
-from .validity import OutOfRangeError
 
 MOST_STATES = 10**5
 _MOST_BYTES = 2**32
@@ -36,6 +36,7 @@ def sweep(
 
     The result has ``particles``, ``grand_potential`` and ``free_energy`` over both, and if asked
     the ``densities``. Each state is one task for the ``executor``, which changes no result.
+    A state that has no result is NaN, and ``reason`` then says why.
     """
     axes = {"temperature": temperatures, "chemical_potential": chemical_potentials}
     coords = {name: np.array(values, float, ndmin=1) for name, values in axes.items()}
@@ -49,30 +50,32 @@ def sweep(
         > _MOST_BYTES
     ):
         raise ValueError(f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB")
-    for temperature in warmths:
-        fluid.trained.densest(temperature)
+    if not (np.isfinite(warmths).all() and warmths.min() > 0):
+        raise ValueError(f"temperatures must be positive and finite, got {warmths.min():g}")
+    fluid.trained.nominal_spacing(grid)
     energies = [voxel_potential(potential, grid, t).numpy(force=True) for t in warmths]
     tasks = [(v, t, mu) for v, t in zip(energies, warmths.tolist(), strict=True) for mu in mus]
-    rows = spread(partial(_state, fluid, grid, densities), tasks, executor)
+    rows = spread(partial(attempt, _state, fluid, grid, densities), tasks, executor)
     shape = len(warmths), len(mus)
     result = xr.Dataset(coords={k: (k, v, {"units": "epsilon"}) for k, v in coords.items()})
     for name, unit in _UNITS.items():
-        result[name] = tuple(axes), np.reshape([row[name] for row in rows], shape), {"units": unit}
+        result[name] = (
+            tuple(axes),
+            values_of(rows, itemgetter(name)).reshape(shape),
+            {"units": unit},
+        )
     if densities:
-        fields = np.reshape([row["density"] for row in rows], shape + grid.shape)
+        fields = values_of(rows, itemgetter("density"), grid.shape).reshape(shape + grid.shape)
         first = grid.label(fields[0, 0], "density", "sigma^-3")
         result = result.assign_coords(first.coords)
         result["density"] = (*axes, *first.dims), fields, first.attrs
-    return result
+    return mark_failures(result, list(axes), rows).assign_attrs(model=fluid.name)
 
 
 def _state(
     fluid: Functional, grid: Grid, keep: bool, task: tuple[np.ndarray, float, float]
 ) -> dict[str, Any]:
     energy, temperature, mu = task
-    try:
-        state = solve(fluid, grid, energy, temperature, chemical_potential=float(mu))
-    except (OutOfRangeError, ConvergenceError) as error:
-        raise type(error)(f"at T = {temperature:g} and mu = {mu:g}, {error}") from None
+    state = solve(fluid, grid, energy, temperature, chemical_potential=float(mu))
     density = state.density.values if keep else None
     return {name: getattr(state, name) for name in _UNITS} | {"density": density}

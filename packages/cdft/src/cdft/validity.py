@@ -18,6 +18,10 @@ class OutOfRangeError(ValueError):
     """A request or a result lies outside what the model was trained on."""
 
 
+class TooDenseError(OutOfRangeError):
+    """The fluid came out denser than any in the model's training data."""
+
+
 def serves(spacing: float, slack: float, grid: Grid) -> bool:
     """Whether a model made for the nominal ``spacing`` fits this grid."""
     return all(1 - slack - 1e-5 <= step / spacing <= 1 + 1e-5 for step in grid.steps)
@@ -53,7 +57,8 @@ class TrainedRange:
         low, high = self.temperatures[0], self.temperatures[-1]
         if not low <= temperature <= high:
             raise OutOfRangeError(
-                f"temperature {temperature:g} is outside the model's range, {low:g} to {high:g}"
+                f"temperature {temperature:g} is outside the model's range, {low:g} to {high:g}: "
+                "choose one within it, or train a model for it with `cdft learn`"
             )
         return float(np.interp(temperature, self.temperatures, self.local_densities))
 
@@ -69,6 +74,18 @@ class TrainedRange:
             f"model's range: the spacing along all three sides must be {served}"
         )
 
+    def check_conditions(self, grid: Grid, temperature: float) -> None:
+        """Refuse a temperature or voxels that the model was not trained for."""
+        self.densest(temperature)
+        self.nominal_spacing(grid)
+
+    def check_uniform(self, density: float, temperature: float) -> None:
+        if density > (limit := self.densest(temperature)):
+            raise OutOfRangeError(
+                f"density {density:g} is past the model's {limit:.3g} at temperature "
+                f"{temperature:g}: lower it"
+            )
+
     def check_field(
         self, density: Tensor, grid: Grid, temperature: float, volumes: Sequence[float]
     ) -> None:
@@ -78,7 +95,7 @@ class TrainedRange:
             ("voxel", density.max(), peak),
         ):
             if not (found := float(highest)) <= limit:
-                raise OutOfRangeError(
+                raise TooDenseError(
                     f"the {kind} density reaches {found:.3g}, past the {limit:.3g} that the model "
                     f"was trained on at temperature {temperature:g}, and the fluid may be frozen: "
                     "lower the loading, weaken the attraction or raise the temperature"

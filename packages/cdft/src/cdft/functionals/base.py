@@ -24,8 +24,9 @@ class Functional(nn.Module):
     """F_exc / T = dV sum_g phi(n(g), T), with weighted densities n_m(g) = sum_q w_m(q) rho(g + q).
 
     ``settings`` are the constructor's arguments. ``trained`` says where the model may be used,
-    and ``provenance`` how it was made. For a mixture, densities, kernels and weighted densities
-    begin with the species' axis, and ``volumes`` are the particles' relative ones.
+    and ``provenance`` how it was made. Results carry its ``name``. For a mixture, densities,
+    kernels and weighted densities begin with the species' axis, and ``volumes`` are the particles'
+    relative ones.
     """
 
     form: ClassVar[str]
@@ -33,6 +34,7 @@ class Functional(nn.Module):
     slack: ClassVar[float]  # the share by which voxels may be smaller than those
     axes: ClassVar[tuple[int, ...]] = ()
     volumes: Sequence[float] = (1.0,)
+    name = "unnamed"
     settings: dict[str, Any]
     trained: TrainedRange
 

@@ -11,10 +11,19 @@ from ase import units
 from sim_data.atomic import PathLike
 from sim_data.fields.pairs import LENNARD_JONES
 
-from ..adsorption import BRANCHES, branches, check_held, differential_energies, transitions
-from ..bulk import chemical_potential, density_at_pressure, energy_per_particle
+from ..adsorption import BRANCHES, Outcome, branches, check_held, differential_energies
+from ..bulk import (
+    bulk_density,
+    chemical_potential,
+    density_at_pressure,
+    energy_per_particle,
+    pressure,
+)
+from ..failures import mark_failures, values_of
 from ..functionals.base import Functional
-from ..validity import OutOfRangeError
+from ..minimiser import ConvergenceError
+from ..solver import Equilibrium
+from ..validity import OutOfRangeError, TooDenseError
 from .cells import on_grid, read_structure, rectangular
 from .gases import HELIUM, Gas, find_gas
 from .solid import Parameters, Solid
@@ -42,21 +51,37 @@ def gas_isotherm(
     ``absolute`` and ``excess`` loading and the isosteric ``heat`` have the branches of `isotherm`.
     ``density`` is that of the stable branch, in the rectangular cell that holds the atoms
     ``numbers`` and ``positions``. The attributes have the Henry constant and the pore volume.
+    A state that has no result is NaN, and ``reason`` then says why.
     """
     gas = find_gas(gas) if isinstance(gas, str) else gas
     if getattr(fluid, "fluid", LENNARD_JONES) != LENNARD_JONES or not fluid.slack:
-        raise ValueError("gases need a hybrid model of the Lennard-Jones fluid, such as ljts")
+        raise ValueError(
+            f"the model {fluid.name} cannot stand for a real gas, which needs a hybrid model of "
+            "the pure Lennard-Jones fluid: use ljts"
+        )
     bars = np.unique(np.asarray(pressures, dtype=float))
     if not (len(bars) and np.isfinite(bars).all() and bars[0] > 0):
         raise ValueError(f"pressures must be positive and finite, got {bars.tolist()}")
     low, high = gas.epsilon * np.take(fluid.trained.temperatures, [0, -1])
     if not low <= temperature <= high:
         raise OutOfRangeError(
-            f"{temperature:g} K is outside the model's {low:.1f} to {high:.1f} K for {gas.name}"
+            f"{temperature:g} K is outside the model's {low:.1f} to {high:.1f} K for {gas.name}: "
+            "choose a temperature within that range"
         )
     t = float(np.clip(temperature / gas.epsilon, *np.take(fluid.trained.temperatures, [0, -1])))
-    bulk = density_at_pressure(fluid, bars / gas.bar, t)
-    mus = chemical_potential(fluid, bulk, t)
+    highest = gas.bar * float(pressure(fluid, fluid.trained.densest(t), t))
+    too_high = OutOfRangeError(
+        f"{gas.name} at {temperature:g} K is denser than the model's range above {highest:.4g} "
+        "bar, even outside the solid: lower the pressure"
+    )
+    if bars[0] >= highest:
+        raise too_high
+    served = bars < highest
+    bulk, enthalpy = np.full((2, len(bars)), np.nan)
+    bulk[served] = density_at_pressure(fluid, bars[served] / gas.bar, t)
+    enthalpy[served] = energy_per_particle(fluid, bulk[served], t)
+    enthalpy += bars / gas.bar / bulk
+    levels = [*chemical_potential(fluid, bulk[served], t), *[too_high] * (~served).sum()]
     given = structure if isinstance(structure, ase.Atoms) else read_structure(structure)
     atoms, grid = on_grid(rectangular(given), gas.sigma, fluid.slack)
     check_held(grid, len(bars))
@@ -65,21 +90,24 @@ def gas_isotherm(
     points = solid.potential(gas, np.multiply(_POINTS, grid.shape).tolist()) / gas.epsilon
     effective, mean = _voxel_averages(points, t)
     if effective.min() > 10 * t:
-        raise ValueError(f"the structure has no pore that {gas.name} fits in")
-    up, down = branches(fluid, grid, effective, t, mus, executor, _TOLERANCE)
-    stable = [min(pair, key=lambda s: s.grand_potential) for pair in zip(up, down, strict=True)]
-    distinct = {id(state): state for state in (*up, *down)}
+        raise ValueError(
+            f"the structure has no pore that {gas.name} fits in: remove any solvent from it, and "
+            "check the atoms' sigma"
+        )
+    states, transitions = branches(fluid, grid, effective, t, levels, executor, _TOLERANCE)
+    solved = zip(states, np.tile(served, len(BRANCHES)), strict=True)
+    states = [_reworded(state, gas, temperature) if ok else state for state, ok in solved]
+    distinct = {id(state): state for state in states if isinstance(state, Equilibrium)}
     slopes = dict(zip(distinct, differential_energies(fluid, distinct.values(), mean), strict=True))
-    enthalpy = energy_per_particle(fluid, bulk, t) + bars / gas.bar / bulk
-    rows = up, down, stable
-    heat = enthalpy - np.array([[slopes[id(state)] for state in row] for row in rows])
+    heat = enthalpy - values_of(states, lambda state: slopes[id(state)]).reshape(-1, len(bars))
 
     per_mass = 1e3 / atoms.get_masses().sum()  # mol/kg for one particle in the cell
     helium = solid.potential(HELIUM, np.multiply(2, grid.shape).tolist())
     void = float(np.exp(-helium / _HELIUM_TEMPERATURE).mean()) * grid.volume
-    absolute = per_mass * np.array([[state.particles for state in row] for row in rows])
+    absolute = per_mass * values_of(states, lambda state: state.particles).reshape(heat.shape)
     factors = np.exp(-effective / t)
-    density = np.array([state.density.values / gas.sigma**3 for state in stable], np.float32)
+    stable = values_of(states[-len(bars) :], lambda state: state.density.values, grid.shape)
+    density = (stable / gas.sigma**3).astype(np.float32)
     both, loading = ("branch", "pressure"), {"units": "mol/kg"}
     variables = {
         "absolute": (both, absolute, loading),
@@ -91,7 +119,7 @@ def gas_isotherm(
     }
     coords = {a: (a, gas.sigma * x, {"units": "A"}) for a, x in zip("xyz", grid.axes, strict=True)}
     coords |= {"pressure": ("pressure", bars, {"units": "bar"})}
-    crossings = np.interp(transitions(mus, up, down), mus, np.log(bars))
+    crossings = [pressure(fluid, bulk_density(fluid, mu, t), t) for mu in transitions]
     attrs = {
         "gas": gas.name,
         "temperature": temperature,
@@ -99,9 +127,31 @@ def gas_isotherm(
         "henry_constant": float(per_mass * factors.sum() * grid.voxel_volume / (t * gas.bar)),
         "henry_heat": float((t - np.average(mean, weights=factors)) * gas.epsilon * _KJ_PER_MOL),
         "pore_volume": void * gas.sigma**3 * per_mass * units.mol * 1e-27,
-        "transitions": np.exp(crossings).tolist(),
+        "transitions": [gas.bar * float(each) for each in crossings],
+        "model": fluid.name,
     }
-    return xr.Dataset(variables, coords, attrs).assign_coords(branch=BRANCHES)
+    result = xr.Dataset(variables, coords, attrs).assign_coords(branch=BRANCHES)
+    return mark_failures(result, both, states)
+
+
+def _reworded(outcome: Outcome, gas: Gas, temperature: float) -> Outcome:
+    """The solver explains a failure in reduced units, which a user of real gases never sees."""
+    subject = f"{gas.name} at {temperature:g} K"
+    if isinstance(outcome, TooDenseError):
+        return OutOfRangeError(
+            f"{subject} packs more densely in the pores than any fluid that the model was trained "
+            "on, and may be frozen: lower the pressure or raise the temperature"
+        )
+    if isinstance(outcome, OutOfRangeError):
+        return OutOfRangeError(
+            f"the pores bind {subject} too weakly or too strongly for the model at this pressure: "
+            "check the pressure, and that the atoms' epsilon is in K"
+        )
+    if isinstance(outcome, ConvergenceError):
+        return ConvergenceError(
+            f"the solver found no equilibrium for {subject}: try a slightly different pressure"
+        )
+    return outcome
 
 
 def _voxel_averages(points: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
