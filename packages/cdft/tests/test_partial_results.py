@@ -47,9 +47,9 @@ def test_a_gas_isotherm_explains_its_gaps_in_kelvin_and_bar(fluid, caplog):
         xr.testing.assert_allclose(found[name].dropna("pressure"), clean[name], rtol=1e-3)
     assert all("argon at 200 K" in reason for reason in found.reason.values[:, [0, 2]].ravel())
     assert "pressure = 1e-30 bar" in caplog.text
-    sparse = ase.Atoms("C", cell=[10, 10, 10], pbc=True)
+    sheet = ase.Atoms("C", cell=[2, 2, 20], pbc=True)
     with pytest.raises(cdft.OutOfRangeError, match="at pressure = 3900 bar, argon at 200 K packs"):
-        cdft.gas_isotherm(fluid, sparse, {"C": (3.4, 300.0)}, "argon", 200, [3900])
+        cdft.gas_isotherm(fluid, sheet, {"C": (3.4, 300.0)}, "argon", 200, [3900])
 
 
 def test_a_force_curve_is_measured_from_its_last_sound_point(fluid):
