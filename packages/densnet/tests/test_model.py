@@ -9,6 +9,7 @@ import pytest
 import torch
 from ase.build import molecule
 from ase.optimize import BFGS
+from ase.units import Debye
 from numpy.testing import assert_allclose
 
 import densnet
@@ -30,8 +31,10 @@ def test_polythiophene_holds_on_chains_longer_than_any_it_saw(datasets, device):
     model = densnet.load("polythiophene", device=device)
     assert set(model.card["formulas"]) == {"C4H4S", "C8H6S2", "C12H8S3"}
     labels = Labels.read(datasets.parent / "polythiophene" / "test" / "md-4.zarr")
-    errors = score(model, replace(labels, items=labels.items[:1]))
-    assert errors["afe"] < 8e-4 and errors["force_mae"] < 0.45 and errors["dipole_mae"] < 0.25
+    errors = score(model, replace(labels, items=labels.items[:1]))  # densities are slow to compare
+    assert errors["afe"] < 8e-4 and errors["force_mae"] < 0.45
+    misses = [model.predict(item.atoms).dipole - item.dipole for item in labels.items]
+    assert len(misses) == 3 and np.linalg.norm(misses, axis=1).mean() / Debye < 0.15
 
 
 def test_a_long_chain_is_treated_unless_it_touches_itself():

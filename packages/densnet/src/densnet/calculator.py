@@ -19,6 +19,7 @@ class Calculator(calculator.Calculator):
             raise TypeError(f"model must come from densnet.load, got {model!r}")
         super().__init__(**options)
         self.model = model
+        self.parameters["model"] = model.name  # ASE writes these into trajectories and databases
 
     def calculate(
         self,

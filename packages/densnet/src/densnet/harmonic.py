@@ -10,8 +10,8 @@ from ase.optimize import BFGS
 from scipy.linalg import null_space
 
 from .calculator import Calculator
-from .domain import BONDED
 from .model import Model
+from .surroundings import BONDED
 
 _ATOMS_AT_ONCE = {"cpu": 400}
 _MOST_ATOMS = 1000
@@ -36,7 +36,8 @@ def relax(model: Model, atoms: ase.Atoms, fmax: float = 1e-3, steps: int = 1000)
     if not optimiser.run(fmax=fmax, steps=steps):
         largest = np.linalg.norm(relaxed.get_forces(), axis=1).max()
         raise RuntimeError(
-            f"no minimum after {steps} steps: a force of {largest:.2g} eV/A is left, above {fmax:g}"
+            f"no minimum after {steps} steps: a force of {largest:.2g} eV/A is left, above "
+            f"{fmax:g}. Allow a larger fmax, or start from another geometry"
         )
     return relaxed
 
@@ -55,7 +56,7 @@ def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.D
         atoms = relax(model, atoms) if optimise else atoms
         modes = normal_modes(atoms, *derivatives(model, atoms))
         if not optimise or not (modes.wavenumber < -_SADDLE).any():
-            return modes
+            return modes.assign_attrs(model=model.name)
         downhill = modes.displacement.values[0]
         atoms.positions += 0.1 * downhill / np.linalg.norm(downhill)
     raise RuntimeError(
@@ -86,7 +87,7 @@ def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarra
     """The vibrations that these `derivatives` imply, with translation and rotation projected out.
 
     ``wavenumber`` (cm^-1), ``intensity`` (km/mol) and ``displacement`` have the axis ``mode``.
-    ``born_charges`` (atom, dipole, xyz) is in e, and ``positions`` in A.
+    ``born_charges`` (atom, dipole, xyz) is in e, ``positions`` in A and ``masses`` in amu.
     """
     roots = np.sqrt(atoms.get_masses()).repeat(3)
     arms = atoms.positions - atoms.get_center_of_mass()
@@ -108,6 +109,7 @@ def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarra
             "hessian": (("row", "column"), hessian, {"units": "eV/A^2"}),
             "positions": (("atom", "xyz"), atoms.positions.copy(), {"units": "A"}),
             "numbers": ("atom", atoms.numbers.copy()),
+            "masses": ("atom", atoms.get_masses(), {"units": "amu"}),
         },
         coords={"xyz": list("xyz"), "dipole": list("xyz")},
     )

@@ -1,7 +1,8 @@
 """A trained model: the networks and everything else that a prediction needs."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self, overload
 
 import ase
@@ -15,16 +16,26 @@ import sim_data
 from sim_data.atomic import PathLike
 from sim_data.tensors.devices import Device, Function, upload
 
-from .domain import Domain, ExtrapolationError, Surroundings, survey
+from .coverage import Coverage, FormulaCoverage
+from .domain import Domain, ExtrapolationError, Fault
 from .engine import BATCH_ATOMS, Engine
 from .graph import Graph
 from .nn.architecture import Architecture
 from .nn.network import Network
 from .prediction import Prediction
+from .surroundings import Surroundings, survey
 
-_FORMAT = ("densnet", 1)
+_FORMAT = ("densnet", 2)
 _ACCELERATOR_BATCH_ATOMS = 50_000
 _MOST_ATOMS = 20_000  # in one molecule
+_EXAMPLE_STEPS = 250  # of the optimisation that finds the example's minimum
+_LISTED_FORMULAS = 3
+_NEXT_STEPS = {
+    "bonding": "Check the geometry; for a new molecule, use `densnet learn`",
+    "molecule": "Train a model for it with `densnet learn`",
+    "contact": "Give one molecule at a time, or train on such pairs",
+    "geometry": "Check the geometry, or train on such frames with `densnet train`",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +49,7 @@ class Model:
         offsets: each element's constant share of the energy, in eV.
         card: the level of theory, training data, errors and an example geometry.
         extrapolate: whether to answer for geometries outside the ``domain``.
+        name: the shipped name or the path that it was loaded by. Every output records this.
     """
 
     network: Network
@@ -46,9 +58,10 @@ class Model:
     domain: Domain
     card: dict[str, Any] = field(default_factory=dict)
     extrapolate: bool = False
+    name: str = "unnamed"
 
     def __post_init__(self) -> None:
-        self.engine = Engine(self.network, self.save)
+        self.engine = Engine(self.network, self._write)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A model travels to an executor's workers without its engine."""
@@ -73,8 +86,23 @@ class Model:
         return self
 
     def example(self) -> ase.Atoms:
-        """The molecule that the model was mainly trained on, in its lowest-energy frame."""
-        return ase.Atoms(**self.card["example"])
+        """The molecule that the model was mainly trained on, at a minimum of its energy.
+
+        A model that is too poorly trained to have a minimum near its lowest training frame logs a
+        warning, and gives that frame.
+        """
+        atoms = ase.Atoms(**self.card["example"])
+        if "minimum" not in self.card:
+            self.card["minimum"] = self._minimum()
+        if self.card["minimum"]:
+            atoms.positions = self.card["minimum"]
+        else:
+            logging.getLogger("densnet").warning(
+                "densnet: the model %s has no minimum near its training data, so its example is a "
+                "training frame. Train it for longer",
+                self.name,
+            )
+        return atoms
 
     @overload
     def predict(self, atoms: ase.Atoms) -> Prediction: ...
@@ -86,7 +114,7 @@ class Model:
             return self.predict([atoms])[0]
         molecules = list(atoms)
         names = ["the molecule"] if len(molecules) == 1 else []
-        names = names or [f"molecule {index}" for index in range(len(molecules))]
+        names = names or [f"frame {index}" for index in range(len(molecules))]
         for molecule, name in zip(molecules, names, strict=True):
             sim_data.check_molecule(molecule, name)
             if len(molecule) > _MOST_ATOMS:
@@ -94,19 +122,16 @@ class Model:
         predictions = []
         for part in self.batches(molecules):
             graph, positions = self.batch(molecules[part])
-            if fault := self.fault(graph, positions):
-                raise ExtrapolationError(
-                    f"in {names[part][fault[0]]}, {fault[1]}, so this model (trained on "
-                    f"{', '.join(self.card['formulas'])}) would give a wrong answer. Check the "
-                    "geometry, or label such structures with `sim-data label` and run `densnet "
-                    "train`; `densnet.load(..., extrapolate=True)` turns this check off"
-                )
+            for index, fault in self.faults(graph, positions).items():
+                raise self.refusal(names[part][index], fault)
             compiled = self.engine.function() if self.engine.choose(graph) else None
             outputs = [
                 each.numpy(force=True) for each in self.compute(graph, positions, True, compiled)
             ]
             if not all(np.isfinite(each).all() for each in outputs):
-                raise ExtrapolationError("the model's output is not finite for this geometry")
+                raise ExtrapolationError(
+                    f"the model {self.name} gives NaN here: check the geometry"
+                )
             energies, forces, dipoles = outputs
             ends = np.cumsum([len(molecule) for molecule in molecules[part]])
             for molecule, energy, end, dipole in zip(
@@ -134,27 +159,38 @@ class Model:
         return [totals, forces, *map(graph.sum, shares[:dipoles])]
 
     def survey(self, graph: Graph, positions: Tensor) -> Surroundings:
-        kinds, senders, vectors = (
-            each.numpy(force=True)
-            for each in (graph.kinds, graph.senders, graph.vectors(positions))
-        )
-        return survey(np.array(self.elements)[kinds], senders, vectors, self.cutoff)
+        numbers = np.array(self.elements)[graph.kinds.numpy(force=True)]
+        return survey(numbers, graph, positions, self.cutoff)
+
+    def faults(self, graph: Graph, positions: Tensor) -> dict[int, Fault]:
+        """Every molecule of a `batch` that is unlike the training data, and in what."""
+        return {} if self.extrapolate else self.domain.faults(self.survey(graph, positions))
 
     def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:
         """A molecule of a `batch` that is unlike the training data, and in what; or None."""
-        if self.extrapolate or not (found := self.domain.fault(self.survey(graph, positions))):
-            return None
-        atom, symbol, why = found
-        molecule = int(graph.molecule[atom])
-        return molecule, f"atom {atom - int((graph.molecule < molecule).sum())} ({symbol}) {why}"
+        faults = self.faults(graph, positions).items()
+        return next(((index, fault.description) for index, fault in faults), None)
+
+    def refusal(self, subject: str, fault: Fault) -> ExtrapolationError:
+        return ExtrapolationError(
+            f"the model {self._described} cannot treat {subject}: {fault.description}. "
+            f"{_NEXT_STEPS[fault.kind]}"
+        )
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model as a folder of safetensors and JSON."""
+        if "minimum" not in self.card:  # stored, so that `example` costs nothing after loading
+            self.card["minimum"] = self._minimum()
+        self._write(path, overwrite)
+
+    def _write(self, path: PathLike, overwrite: bool = False) -> None:
+        domain, coverage = self.domain, self.domain.coverage
         settings = {
             "architecture": asdict(self.network.sizes),
             "free_atoms": {number: asdict(atom) for number, atom in self.free_atoms.items()},
             "offsets": self.offsets.tolist(),
-            "domain": asdict(self.domain),
+            "domain": {"types": domain.types, "limits": domain.limits},
+            "coverage": asdict(coverage) if isinstance(coverage, Coverage) else None,
             "card": self.card,
         }
         arrays = self.network.state_dict() | self.network.sphere.tables
@@ -185,14 +221,30 @@ class Model:
             network = Network(sorted(free_atoms), Architecture(**settings["architecture"]), state)
         network.load_state_dict({name: state[name] for name in network.state_dict()})
         network.to(device, dtype).requires_grad_(False)
-        offsets, domain = (
-            upload(settings["offsets"], device, torch.float64),
-            Domain(**settings["domain"]),
-        )
-        return cls(network, free_atoms, offsets, domain, settings["card"])
+        offsets, card = upload(settings["offsets"], device, torch.float64), settings["card"]
+        stored = settings.get("coverage")
+        coverage = Coverage(**stored) if stored else FormulaCoverage(card)
+        domain = Domain(**settings["domain"], coverage=coverage)
+        return cls(network, free_atoms, offsets, domain, card)
 
     def __repr__(self) -> str:
-        return f"<densnet.Model of {', '.join(self.card['formulas'])} on {self.device}>"
+        return f"<densnet.Model {self._described} on {self.device}>"
+
+    @property
+    def _described(self) -> str:
+        formulas = list(self.card["formulas"])
+        listed = ", ".join(formulas) if len(formulas) <= _LISTED_FORMULAS else None
+        return f"{self.name} ({listed or f'{len(formulas)} formulas'})"
+
+    def _minimum(self) -> list[list[float]] | None:
+        from .harmonic import relax  # which imports this module
+
+        strict, frame = replace(self, extrapolate=False), ase.Atoms(**self.card["example"])
+        try:
+            positions = relax(strict, frame, steps=_EXAMPLE_STEPS).positions
+        except (RuntimeError, ValueError):
+            return None
+        return list(positions.round(7).tolist())
 
     def _kinds(self, numbers: np.ndarray) -> np.ndarray:
         if unseen := sorted(set(numbers.tolist()) - set(self.elements)):
@@ -200,7 +252,8 @@ class Model:
                 ", ".join(chemical_symbols[n] for n in each) for each in (unseen, self.elements)
             ]
             raise ExtrapolationError(
-                f"the model never saw the element {names[0]}: it was trained on {names[1]}"
+                f"the model {self.name} never saw the element {names[0]}, only {names[1]}. "
+                f"{_NEXT_STEPS['molecule']}"
             )
         return np.searchsorted(self.elements, numbers)
 

@@ -5,14 +5,16 @@ from pathlib import Path
 import ase
 import numpy as np
 import torch
+from ase.data import chemical_symbols
 
+import sim_data
 from sim_data.atomic import PathLike
 from sim_data.tensors.devices import Device, checked_device
 from sim_data.weights import find_model, models_in
 
-from .domain import ExtrapolationError, survey
-from .graph import Graph
+from .domain import ExtrapolationError
 from .model import Model
+from .surroundings import survey_frames
 
 _FOLDER = Path(__file__).parent / "models"
 
@@ -36,31 +38,46 @@ def load(
     """
     if dtype not in (torch.float32, torch.float64):
         raise ValueError(f"dtype must be torch.float32 or torch.float64, got {dtype}")
-    model = Model.read(find_model(name, _FOLDER), checked_device(device), dtype)
-    model.extrapolate = extrapolate
+    path = find_model(name, _FOLDER)
+    model = Model.read(path, checked_device(device), dtype)
+    model.extrapolate, model.name = extrapolate, _name(path, Path(name))
     return model
 
 
+def _name(folder: Path, given: Path) -> str:
+    """A path keeps its ./, so that it is taken neither for a shipped name nor for a formula."""
+    if folder.parent == _FOLDER:
+        return folder.name
+    return " ".join(f"{'' if given.is_absolute() else './'}{given.as_posix()}".splitlines())
+
+
 def model_for(atoms: ase.Atoms, *, device: Device = "cpu") -> Model:
-    """The first shipped model that was trained on molecules like ``atoms``."""
-    refusals = []
+    """The shipped model that was trained on this molecule, if it can treat this geometry."""
+    sim_data.check_molecule(atoms)
+    formula, elements = atoms.get_chemical_formula(), set(atoms.numbers.tolist())
+    unseen, refusal = elements, None
     for name in shipped_names():
         model = load(name, device=device)
-        try:
-            model.predict(atoms)
-        except ExtrapolationError as error:
-            refusals.append(f"{name}: {error}")
-        else:
+        unseen = unseen - set(model.elements)
+        if not elements <= set(model.elements):
+            continue
+        if not (faults := model.faults(*model.batch([atoms]))):
             return model
-    formula = atoms.get_chemical_formula()
-    raise ExtrapolationError(f"no shipped model covers this {formula}. " + "; ".join(refusals))
+        if faults[0].kind in ("contact", "geometry"):
+            raise model.refusal("the molecule", faults[0])
+        if formula in model.card["formulas"]:
+            refusal = model.refusal("the molecule", faults[0])
+    symbols = ", ".join(chemical_symbols[number] for number in sorted(unseen))
+    cause = f"never saw the element {symbols}" if unseen else "were trained on other molecules"
+    raise refusal or ExtrapolationError(
+        f"no model for this {formula}: the shipped ones ({', '.join(shipped_names())}) {cause}. "
+        "Train one with `densnet learn FILE -o NAME`, and pass --model NAME"
+    )
 
 
 def nearest_model(atoms: ase.Atoms) -> Model:
     """The shipped model that knows most of the bonding patterns of ``atoms``, or elements."""
-    graph = Graph.build([atoms.numbers], [atoms.positions], 3.0, "cpu")
-    vectors = graph.vectors(torch.tensor(atoms.positions, device="cpu")).numpy()
-    types = survey(atoms.numbers, graph.senders.numpy(), vectors, 3.0).types
+    types = survey_frames([atoms]).types
 
     def likeness(model: Model) -> tuple[int, int, int]:
         shared = np.isin(types, model.domain.types).sum(), np.isin(atoms.numbers, model.elements)
