@@ -28,12 +28,19 @@ def read_potential(
     path = Path(path)
     kind = path.suffix.lower()
     if kind not in _MAX_BYTES:
-        raise ValueError(f"{path} must end in one of {', '.join(_MAX_BYTES)}")
+        raise ValueError(
+            f"{path} must end in one of {', '.join(_MAX_BYTES)}: save the voxel values with "
+            "numpy.save, in units of epsilon, and give the box's lengths in units of sigma"
+        )
     check_size(path, _MAX_BYTES[kind])
     if (lengths is None) == (kind == ".npy"):
-        raise ValueError("lengths are needed for a .npy file; the other kinds bring their own")
+        if lengths is None:
+            raise ValueError(f"{path} does not hold the size of its box: give its three lengths")
+        raise ValueError(f"{path} states the size of its box: leave out the lengths")
+    if lengths is not None and np.shape(lengths) != (3,):
+        raise ValueError(f"lengths must be three positive numbers, got {lengths}")
     if spacing is not None and kind != ".json":
-        raise ValueError(f"{path} holds voxel values, so its spacing cannot be chosen")
+        raise ValueError(f"{path} holds voxel values, which fix the spacing: leave the spacing out")
     if kind == ".json":
         potential = Potential.read(path)
         return Grid(potential.lengths, Grid.spacing if spacing is None else spacing), potential
@@ -44,16 +51,21 @@ def read_potential(
         raise ValueError(f"{path}: {error}") from None
     if grid.shape != values.shape:
         raise ValueError(
-            f"{path}: {values.shape} voxels in a box of {grid.lengths} are far from cubes"
+            f"{path}: {values.shape} voxels in a box of {grid.lengths} are far from cubes: "
+            "check that the lengths are in the order of the axes, or resample the values"
         )
     return grid, values
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    values = np.lib.format.open_memmap(path, "r")  # so that a false header allocates nothing
+    try:
+        values = np.lib.format.open_memmap(path, "r")  # so that a false header allocates nothing
+    except ValueError as error:
+        raise ValueError(f"it is no whole array of numbers ({error}): use numpy.save") from None
     if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":
         raise ValueError(
-            f"expected real numbers along x, y and z, got {values.dtype} {values.shape}"
+            f"expected real numbers along x, y and z, got {values.dtype} {values.shape}: "
+            "give three axes, with a size of 1 where the values do not vary"
         )
     return np.array(values)
 

@@ -1,6 +1,8 @@
 """Crystal structures, and the rectangular cells that a grid needs."""
 
+import io
 import itertools
+import re
 from pathlib import Path
 
 import ase
@@ -8,10 +10,11 @@ import numpy as np
 
 from sim_data.atomic import PathLike
 from sim_data.labels.molecules import read_frames
-from sim_data.text import check_size
 
 from ..grid import Grid
 from ..validity import serves
+from .cif import read_cif
+from .structure_files import complete_structure, ordered_atoms
 
 SPACING = 0.25
 _MOST_VOXELS = 2**20
@@ -21,30 +24,44 @@ _LONGEST = 6  # multiples of a lattice vector in a side of the supercell
 
 
 def read_structure(path: PathLike) -> ase.Atoms:
-    """The periodic structure in a file that ASE reads."""
+    """All atoms in the unit cell of a CIF, or of a periodic file that ASE reads.
+
+    Symmetry is applied and repeated atoms are merged. A ValueError names whatever leaves the
+    structure in doubt, such as partly occupied sites or a space group without its origin choice.
+    """
+    from ase.io.formats import filetype, get_compression, open_with_compression
+
     if not Path(path).is_file():
         raise FileNotFoundError(f"no structure file at {path}")
-    check_size(path, _MOST_BYTES)
-    found = read_frames(path)
-    if len(found) != 1:
-        raise ValueError(f"{path} must hold one structure, but ASE finds {len(found)}")
-    return found[0]
+    try:
+        with open_with_compression(str(path), "rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except Exception as error:  # each kind of compression has its own errors
+        raise ValueError(f"{path} cannot be read ({error}): copy or save it again") from None
+    if len(content) > _MOST_BYTES:
+        raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a structure")
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
+    named_cif = get_compression(str(path))[0].lower().endswith((".cif", ".mmcif"))
+    is_cif = named_cif or re.search(r"(?mi)^[ \t]*_cell[_.]length_a\s", text)
+    frames = [] if is_cif else read_frames(path)
+    try:
+        return read_cif(text) if is_cif else complete_structure(frames, filetype(str(path)), text)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def rectangular(atoms: ase.Atoms) -> ase.Atoms:
     """The smallest supercell with right angles, turned to lie along the axes."""
-    from ase.build import make_supercell
-
-    if not len(atoms) or atoms.cell.rank < 3 or not np.isfinite(atoms.positions).all():
-        raise ValueError("the structure needs atoms, and a cell with three lattice vectors")
-    shares = [max(site.values()) for site in atoms.info.get("occupancy", {}).values()]
-    if any(isinstance(share, float) and share < 0.99 for share in shares):
-        raise ValueError("the structure has partly occupied sites: choose one arrangement")
-    atoms = ase.Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=True)
+    atoms = ordered_atoms(atoms)
+    masses = atoms.arrays.get("masses")
+    atoms = ase.Atoms(atoms.numbers, atoms.positions, masses=masses, cell=atoms.cell, pbc=True)
     if not _right(atoms.cell[:])[np.triu_indices(3, 1)].all():
+        from ase.build import make_supercell  # slow to import
+
         atoms = make_supercell(atoms, _multiples(atoms))
-    fractions = atoms.get_scaled_positions()
-    return ase.Atoms(atoms.numbers, scaled_positions=fractions, cell=atoms.cell.lengths(), pbc=True)
+    atoms.wrap(eps=0)
+    atoms.set_cell(atoms.cell.lengths(), scale_atoms=True)
+    return atoms
 
 
 def on_grid(atoms: ase.Atoms, sigma: float, slack: float) -> tuple[ase.Atoms, Grid]:
@@ -53,7 +70,7 @@ def on_grid(atoms: ase.Atoms, sigma: float, slack: float) -> tuple[ase.Atoms, Gr
     if np.prod(sides / SPACING) > _MOST_VOXELS:
         raise ValueError(
             f"a cell of {' x '.join(f'{side * sigma:.0f}' for side in sides)} A is past the limit "
-            f"of {_MOST_VOXELS * (SPACING * sigma) ** 3:,.0f} A^3 for this gas"
+            f"of {_MOST_VOXELS * (SPACING * sigma) ** 3:,.0f} A^3 for this gas: use a smaller cell"
         )
     repeats = [
         next(n for n in itertools.count(1) if serves(SPACING, slack, Grid((n * side, 1, 1))))
@@ -80,7 +97,7 @@ def _multiples(atoms: ase.Atoms) -> np.ndarray:
         angles = ", ".join(f"{angle:.2f}" for angle in atoms.cell.angles())
         raise ValueError(
             f"the cell is oblique (angles {angles}), and no supercell with up to {_LONGEST} "
-            "lattice vectors a side has right angles"
+            "lattice vectors a side has right angles: give an orthogonal cell of this solid"
         )
     options = steps[np.array(triples)] @ reduction
     best = options[abs(np.linalg.det(options)).round().argmin()]

@@ -47,6 +47,6 @@ def find_gas(name: str) -> Gas:
     except ValueError:
         names = ", ".join(gas.name for gas in GASES.values())
         raise ValueError(
-            f"the gas must be one of {names}, or SIGMA:EPSILON, got {name!r}"
+            f"the gas must be one of {names}, or SIGMA:EPSILON in A and K, got {name!r}"
         ) from None
     return Gas(sigma, epsilon)

@@ -3,37 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import ase
 import numpy as np
-from ase.data import atomic_numbers
 from scipy import fft
 
-from sim_data.text import as_numbers, read_columns
-
 from .gases import Gas
+from .parameters import check_parameters
+from .parameters import read_parameters as read_parameters
 
 Parameters = Mapping[str, tuple[float, float]]
 _NEAR = 1.0, 1.85  # in sigma: where an atom's potential passes from the fine lattice to the coarse
-
-
-def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """From entries ``ELEMENT:SIGMA:EPSILON``, or a table with those three columns."""
-    rows = [(repr(entry), entry.split(":")) for entry in given]
-    if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
-        if not Path(given[0]).is_file():
-            raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")
-        lines = read_columns(given[0], ["elem|atom|sym|type", "sig|\u03c3", "eps|\u03b5"])
-        rows = [(f"line {number} of {given[0]}", cells) for number, cells in lines]
-    found: dict[str, tuple[float, float]] = {}
-    for place, (element, *cells) in rows:
-        element, values = element.strip().capitalize(), as_numbers(cells)
-        if element not in atomic_numbers or not values or len(values) != 2:
-            raise ValueError(f"{place} must give an element, its sigma in A and its epsilon in K")
-        if found.setdefault(element, (values[0], values[1])) != tuple(values):
-            raise ValueError(f"{place} gives {element} again, with other parameters")
-    return found
 
 
 @dataclass(frozen=True)
@@ -51,15 +31,15 @@ class Solid:
     def __post_init__(self) -> None:
         if not 6 <= self.cutoff <= 30:
             raise ValueError(f"the cutoff must be from 6 to 30 A, got {self.cutoff}")
-        for element in sorted(self.atoms.symbols.species()):
-            if element not in self.parameters:
-                raise ValueError(f"the structure holds {element}, which has no sigma and epsilon")
+        elements = sorted(self.atoms.symbols.species())
+        if missing := [element for element in elements if element not in self.parameters]:
+            raise ValueError(
+                f"the structure holds {', '.join(missing)}, for which no sigma and epsilon are "
+                "given: add them to the atoms' parameters"
+            )
+        for element in elements:
             sigma, epsilon = self.parameters[element]
-            if not (0 <= epsilon < 5000 and (epsilon == 0 or 0.5 <= sigma <= 8)):
-                raise ValueError(
-                    f"{element} needs a sigma of 0.5 to 8 A, then an epsilon of 0 to 5,000 K, "
-                    f"got {sigma} and {epsilon}"
-                )
+            check_parameters(element, sigma, epsilon, f"{sigma} and {epsilon}")
 
     def potential(self, gas: Gas, shape: Sequence[int]) -> np.ndarray:
         """In K, at the centres of a grid of this even ``shape``.

@@ -17,6 +17,8 @@ def write_density(state: xr.Dataset, path: PathLike) -> None:
     kind, values = Path(path).suffix.lower(), state.density.values
     if kind not in (".cube", ".vtk") or values.ndim != 3:
         raise ValueError("select one pressure, and give a name that ends in .cube or .vtk")
+    if np.isnan(values).any():
+        raise ValueError("this pressure has no density, since it was not solved: select another")
     steps = np.divide(state.attrs["cell"], values.shape)
     with atomic_path(path) as draft, draft.open("w", encoding="ascii") as file:
         if kind == ".cube":
