@@ -346,10 +346,11 @@ LAMMPS += "\nAtoms # atomic\n\n1 1 0 0 0\n"
             f"1\n{LATTICE} Properties=species:S:1:pos:R:3:occupancy:R:1\nC 0 0 0 .5\n",
             "partly",
         ),
+        ("a.xyz", "", "is empty"),
         ("a.res", SHELX, r"symmetry \(LATT 1\)"),
         ("a.lammps-data", LAMMPS, "types but no elements"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_other_formats_state_is_not_ignored(read, name, text, message):
     with pytest.raises(ValueError, match=message):

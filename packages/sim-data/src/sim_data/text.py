@@ -10,7 +10,8 @@ from .atomic import PathLike
 
 _MOST_BYTES = 2**22
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*|^```.*")  # but not a spreadsheet's errors
-# Physical units that a title or a comment may mention, and what `Column.unit` calls them.
+_PHRASE = re.compile(r"(?<=[,;|]) *[^\W\d][^,;|\t]*")  # a cell of text, which may hold spaces
+# Physical units that a title or a comment may mention, and the words that a unit is made of.
 _UNIT_NAMES = r"k?cal|kj|m?ev|hartrees?|kelvin|nm|nanomet\w+|pm|bohrs?|angstroms?"
 _UNIT_WORD = re.compile(rf"(in|per|{_UNIT_NAMES}|k|kb|a|ang|reduced)?(/?mol.*)?")
 
@@ -172,6 +173,7 @@ def _cells(lines: Sequence[str], path: PathLike) -> list[tuple[int, list[str]]]:
     rows, parts = [], []
     for number, whole in enumerate(lines, 1):
         line = whole = _COMMENT.sub("", whole).strip()
+        line = _PHRASE.sub(lambda phrase: "_".join(phrase[0].split()), line)
         if re.search(r"[;\t]|[^,\s] +[^,\s]", line):  # with another separator, commas are decimal
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
         if (cells := re.findall(r"[^,;\s|]+", line)) and line.strip("-=:| "):  # not a rule

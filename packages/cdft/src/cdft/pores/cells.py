@@ -40,6 +40,8 @@ def read_structure(path: PathLike) -> ase.Atoms:
         raise ValueError(f"{path} cannot be read ({error}): copy or save it again") from None
     if len(content) > _MOST_BYTES:
         raise ValueError(f"{path} is past the limit of {_MOST_BYTES >> 20} MB for a structure")
+    if not content.strip():
+        raise ValueError(f"{path} is empty: save the structure again")
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
     named_cif = get_compression(str(path))[0].lower().endswith((".cif", ".mmcif"))
     is_cif = named_cif or re.search(r"(?mi)^[ \t]*_cell[_.]length_a\s", text)

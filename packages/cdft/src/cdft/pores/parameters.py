@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ase import units
 from ase.data import atomic_numbers
 
-from sim_data.text import TextTable, as_numbers, read_text_table, squashed
+from sim_data.text import Column, TextTable, as_numbers, read_text_table, squashed
 
 _EXAMPLE = "element,sigma (A),epsilon (K)"
 _COLUMNS = {
@@ -36,8 +38,18 @@ _ENERGIES = {
     "hartrees?|ha|eh": units.Hartree / units.kB,
 }
 _SHALLOW = 2.0  # in K, below any well in UFF; in kcal/mol, kJ/mol or eV nearly all are below 2
+_UNITS = "sigma in A, nm, pm or bohr, and epsilon in K, kcal/mol, kJ/mol, eV, meV or hartree"
 
-_Row = tuple[str, str, str, str]  # where it stands, then the element, size and energy as typed
+
+class _Row(NamedTuple):
+    """One element's parameters as typed. The units are squashed, and empty if none is stated."""
+
+    place: str
+    element: str
+    numbers: Sequence[str]
+    units: Sequence[str]
+    size: str = "sigma"  # which length the first number is
+    titles: Sequence[str] = ("sigma", "epsilon")
 
 
 def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -49,23 +61,21 @@ def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
     if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
         if not Path(given[0]).is_file():
             raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")
-        rows, size = _table_rows(read_text_table(given[0], _COLUMNS))
+        rows = _table_rows(read_text_table(given[0], _COLUMNS))
     else:
-        rows, size = [_entry(entry) for entry in given], "sigma"
+        rows = [_entry(entry) for entry in given]
     found: dict[str, tuple[float, float]] = {}
-    unstated = []
-    for place, name, length, energy in rows:
-        if (element := name.strip().capitalize()) not in atomic_numbers:
-            raise ValueError(f"{place} must give an element, such as Zn, but has {name[:20]!r}")
-        sigma = _TO_SIGMA[size] * _quantity(length, _LENGTHS, place, "A, nm, pm or bohr")
-        epsilon = _quantity(energy, _ENERGIES, place, "K, kcal/mol, kJ/mol, eV, meV or hartree")
-        check_parameters(f"{element} in {place}", sigma, epsilon, f"{size} {length} and {energy}")
-        if found.setdefault(element, (sigma, epsilon)) != (sigma, epsilon):
-            raise ValueError(f"{place} gives {element} again, with other parameters: keep one")
-        unstated += [epsilon] if as_numbers([energy]) else []
-    if 0 < max(unstated, default=0) < _SHALLOW:
+    for row in rows:
+        if (element := row.element.strip().capitalize()) not in atomic_numbers:
+            raise ValueError(
+                f"{row.place} must give an element, such as Zn, but has {row.element[:20]!r}"
+            )
+        if found.setdefault(element, values := _converted(row)) != values:
+            raise ValueError(f"{row.place} gives {element} again, with other parameters: keep one")
+    deepest = max((epsilon for _, epsilon in found.values()), default=0)
+    if 0 < deepest < _SHALLOW and not any(row.units[1] for row in rows):
         raise ValueError(
-            f"the largest epsilon is {max(unstated):g}, too small to be in K: state its unit, as "
+            f"the largest epsilon is {deepest:g}, too small to be in K: state its unit, as "
             "in the header 'epsilon (kcal/mol)' or the entry C:3.4:0.105kcal/mol"
         )
     return found
@@ -80,58 +90,62 @@ def check_parameters(name: str, sigma: float, epsilon: float, typed: str) -> Non
         )
 
 
+def _converted(row: _Row) -> tuple[float, float]:
+    typed = " and ".join(map("{} = {:.20}".format, row.titles, row.numbers))
+    length, energy = _scale(row.units[0], _LENGTHS), _scale(row.units[1], _ENERGIES)
+    if length is None or energy is None:
+        title = row.titles[0] if length is None else row.titles[1]
+        raise ValueError(f"the unit of {title!r} for {row.place} is not understood: give {_UNITS}")
+    if (numbers := as_numbers(row.numbers)) is None:
+        raise ValueError(f"{row.place} has {typed}: give two plain numbers")
+    sigma, epsilon = numbers[0] * length * _TO_SIGMA[row.size], numbers[1] * energy
+    check_parameters(row.place, sigma, epsilon, typed)
+    return sigma, epsilon
+
+
 def _entry(entry: str) -> _Row:
-    if entry.count(":") != 2:
+    number = r"\s*([-+]?[\d.]+(?:[ed][-+]?\d+)?)\s*([^\W\d][^:]*|)"
+    if not (parts := re.fullmatch(f"([^:]*):{number}:{number}", entry, re.I)):
         raise ValueError(f"{entry!r} must be ELEMENT:SIGMA:EPSILON, in A and K, like C:3.4:28")
-    element, length, energy = entry.split(":")
-    return repr(entry), element, length, energy
+    return _Row(repr(entry), parts[1], parts.group(2, 4), [*map(squashed, parts.group(3, 5))])
 
 
-def _table_rows(table: TextTable) -> tuple[list[_Row], str]:
-    """The rows with their columns' units after the numbers, and which size they give."""
-    size, places, suffixes = "sigma", [0, 1, 2], ["", ""]
+def _table_rows(table: TextTable) -> list[_Row]:
+    size, element, columns = "sigma", 0, [Column(1, "sigma", ""), Column(2, "epsilon", "")]
     if table.columns is not None:
-        _, element = table.column(["element", "type"], _EXAMPLE)
         size, length = table.column(list(_TO_SIGMA), _EXAMPLE)
-        _, energy = table.column(["epsilon"], _EXAMPLE)
-        places, suffixes = [element.index, length.index, energy.index], [length.unit, energy.unit]
-        for column, known in ((length, _LENGTHS), (energy, _ENERGIES)):
-            if _scale(column.unit, known) is None:
-                raise ValueError(
-                    f"the column {column.title!r} of {table.path} is not understood: give sigma in "
-                    "A, nm, pm or bohr, and epsilon in K, kcal/mol, kJ/mol, eV, meV or hartree"
-                )
+        columns = [length, table.column(["epsilon"], _EXAMPLE)[1]]
+        if table.columns.keys() & {"element", "type"}:  # pandas leaves its index untitled
+            element = table.column(["element", "type"], _EXAMPLE)[1].index
     elif (width := len(table.rows[0][1])) != 3:
         raise ValueError(
             f"{table.path} has {width} columns: name them in a header like {_EXAMPLE!r}"
         )
-    # A title that speaks of another unit may describe the table or its source, so it is not obeyed.
-    doubts = [] if table.columns else table.mentions("rmin")
-    for suffix, known in zip(suffixes, (_LENGTHS, _ENERGIES), strict=True):
+    # Another unit in a title or a spare column may describe the table or only its source.
+    spare = [(n, " ".join(cells[:element] + cells[element + 1 :])) for n, cells in table.rows]
+    remarks = replace(table, notes=table.notes + spare)
+    doubts = [] if table.columns else remarks.mentions("rmin")
+    for column, known in zip(columns, (_LENGTHS, _ENERGIES), strict=True):
         others = "|".join(pattern for pattern, scale in known.items() if scale != 1)
-        doubts += [] if suffix else table.mentions(others)
+        doubts += [] if column.unit else remarks.mentions(others)
     if doubts:
         raise ValueError(
-            f"line {doubts[0][0]} of {table.path} mentions {doubts[0][1]}, but no column's title "
-            f"says what holds: write a header like {_EXAMPLE!r}"
+            f"line {doubts[0][0]} of {table.path} mentions {doubts[0][1]}, but the columns' titles "
+            f"do not: say what they hold, in a header like {_EXAMPLE!r}"
         )
-    rows = []
-    for number, cells in table.rows:
-        name, *values = (cells[index] for index in places)
-        first, second = (f"{v} {unit}".strip() for v, unit in zip(values, suffixes, strict=True))
-        rows.append((f"line {number} of {table.path}", name, first, second))
-    return rows, size
+    places, titles, stated = zip(*((c.index, c.title, c.unit) for c in columns), strict=True)
+    return [
+        _Row(
+            f"line {n} of {table.path}",
+            row[element],
+            [row[i] for i in places],
+            stated,
+            size,
+            titles,
+        )
+        for n, row in table.rows
+    ]
 
 
 def _scale(unit: str, known: Mapping[str, float]) -> float | None:
     return next((scale for pattern, scale in known.items() if re.fullmatch(pattern, unit)), None)
-
-
-def _quantity(text: str, known: Mapping[str, float], place: str, names: str) -> float:
-    parts = re.fullmatch(r"([-+]?[\d.]+(?:[ed][-+]?\d+)?)\s*([^\W\d].*|)", text.strip(), re.I)
-    value, scale = (
-        (as_numbers([parts[1]]), _scale(squashed(parts[2]), known)) if parts else (None, None)
-    )
-    if value is None or scale is None:
-        raise ValueError(f"{place} has {text[:30]!r}, where it needs a number in {names}")
-    return value[0] * scale
