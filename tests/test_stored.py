@@ -24,6 +24,7 @@ STORED = Path(__file__).parent / "stored"
 def test_labels():
     (shard,) = sim_data.open_labels(STORED / "labels.zarr")
     assert shard.load().attrs["method"]["basis"] == "6-31g"
+    assert set(shard.engine.values) == {"unrecorded"}
     assert shard.energy.values[0] == pytest.approx(-2076.0975, abs=1e-4)
     errors = densnet.evaluate(
         densnet.load(STORED / "densnet"), STORED / "labels.zarr", fitting=False

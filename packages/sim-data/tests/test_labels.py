@@ -86,16 +86,55 @@ def test_an_unknown_method_is_named(tmp_path, option):
         sim_data.label(molecule("H2"), tmp_path / "x", sim_data.Method(**{option: "nonsense"}))
 
 
-def test_single_precision_integrals_match_plain_pyscf():
-    atoms, method = molecule("SH2"), sim_data.Method(basis="cc-pvdz", grid_level=1)
+def plain_pyscf(atoms, method):
+    """Energy, forces and dipole from a tightly converged calculation that uses none of our code."""
+    atom = list(zip(atoms.symbols, atoms.positions, strict=True))
+    scf = kohn_sham.gto.M(atom=atom, basis=method.basis, verbose=0).RKS(xc="pbe").density_fit()
+    scf.grids.level = method.grid_level
+    scf.with_df.build()
+    assert scf.run(conv_tol=1e-10, chkfile=None).converged
+    gradient = scf.nuc_grad_method().set(grid_response=True).kernel()
+    dipole = scf.dip_moment(unit="AU", verbose=0) * units.Bohr
+    return scf.e_tot * units.Hartree, -gradient * units.Hartree / units.Bohr, dipole
+
+
+@pytest.mark.parametrize(
+    ("smiles", "basis"), [("S", "aug-cc-pvdz"), ("ClCCS(=O)NCF", "6-31g*")], ids=["3", "16"]
+)
+def test_the_fast_engine_matches_plain_pyscf(smiles, basis):
+    pytest.importorskip("rdkit")
+    atoms, method = sim_data.from_smiles(smiles), sim_data.Method(basis=basis, grid_level=1)
     atoms.rattle(0.05, seed=0)
-    plain = kohn_sham.dft.RKS(kohn_sham.build(atoms.numbers.tolist(), atoms.positions, method))
-    plain.grids.level = 1
-    plain = plain.density_fit().run(xc="pbe", conv_tol=1e-11, chkfile=None)
-    gradient = plain.nuc_grad_method().set(grid_response=True).kernel()
-    found = kohn_sham.calculate(atoms, method)
-    assert found["energy"] == pytest.approx(plain.e_tot * units.Hartree, abs=1e-4)
-    np.testing.assert_allclose(found["forces"], -gradient * units.Hartree / units.Bohr, atol=5e-4)
+    found, (energy, forces, dipole) = kohn_sham.calculate(atoms, method), plain_pyscf(atoms, method)
+    assert found["engine"] == "fast"
+    assert found["energy"] == pytest.approx(energy, abs=1e-4)
+    np.testing.assert_allclose(found["forces"], forces, atol=5e-4)
+    np.testing.assert_allclose(found["dipole"], dipole, atol=2e-4)
+
+
+def test_pyscf_solves_on_request_and_where_the_fast_engine_fails(tmp_path, monkeypatch):
+    frames, solve = [molecule("H2O"), molecule("NH3")], kohn_sham.gga_scf.solve
+
+    def labels(name, **options):
+        method = sim_data.Method(basis="sto-3g", grid_level=1, **options)
+        with ThreadPoolExecutor(1) as pool:
+            return sim_data.label(frames, tmp_path / name, method, executor=pool)
+
+    def too_few_cycles_for_ammonia(scf, start):
+        return solve(scf.copy().set(max_cycle=2) if scf.mol.natm == 4 else scf, start)
+
+    fast, chosen = labels("fast"), labels("pyscf", engine="PySCF")
+    monkeypatch.setattr(kohn_sham.gga_scf, "solve", too_few_cycles_for_ammonia)
+    mixed = labels("mixed")
+    engines = [shard.engine.values.tolist() for shard in (fast, chosen, mixed)]
+    assert engines == [["fast", "fast"], ["pyscf", "pyscf"], ["fast", "pyscf"]]
+    for shard in (chosen, mixed):
+        np.testing.assert_allclose(shard.energy, fast.energy, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(shard.forces, fast.forces, atol=1e-3)
+    with pytest.raises(FileExistsError):
+        labels("fast", engine="pyscf")
+    with pytest.raises(ValueError, match="fast or pyscf, got 'orca'"):
+        sim_data.Method(engine="orca")
 
 
 @pytest.mark.parametrize("basis", ["def2-svp", "cc-pvtz", "6-31g*"])

@@ -14,12 +14,16 @@ from .stores import open_store
 
 
 class Variable(NamedTuple):
-    """One stored array. ``dims`` leaves out the leading ``sample`` axis."""
+    """One stored array. ``dims`` leaves out the leading ``sample`` axis.
+
+    A variable with a ``default`` may be absent from a shard that an earlier release wrote.
+    """
 
     dims: tuple[str, ...]
     dtype: str
     units: str
     description: str
+    default: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Schema:
             )
         if shard.attrs.get("schema_version") not in range(1, self.version + 1):
             raise ValueError(f"{path} has a newer schema: upgrade sim-data to read it")
+        for name, variable in self.variables.items():
+            if name not in shard and variable.default is not None and "sample" in shard.sizes:
+                shard[name] = "sample", [variable.default] * shard.sizes["sample"]
         if missing := sorted(set(self.variables) - set(map(str, shard.variables))):
             raise ValueError(f"{path} is damaged: it lacks {', '.join(missing)}")
         return shard

@@ -121,10 +121,10 @@ def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> Non
     }
     sizes: dict[str, int] = {}
     for file in files:
-        with np.load(file) as sample:
-            for name, variable in schema.variables.items():
-                for dim, size in zip(variable.dims, sample[name].shape, strict=True):
-                    sizes[dim] = max(sizes.get(dim, 0), size)
+        sample = _read_sample(file, schema)
+        for name, variable in schema.variables.items():
+            for dim, size in zip(variable.dims, sample[name].shape, strict=True):
+                sizes[dim] = max(sizes.get(dim, 0), size)
     step = max(1, _CHUNK_BYTES // _block(files[:1], schema, sizes).nbytes)
     with atomic_path(path) as draft:
         for start in range(0, len(files), step):
@@ -138,11 +138,8 @@ def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> Non
 
 def _block(files: Sequence[Path], schema: Schema, sizes: Mapping[str, int]) -> xr.Dataset:
     block = xr.Dataset(coords={"sample": [int(file.stem) for file in files]})
-    samples = []
-    for file in files:
-        with np.load(file) as sample:
-            samples.append(dict(sample))
-    for name, (dims, dtype, units, description) in schema.variables.items():
+    samples = [_read_sample(file, schema) for file in files]
+    for name, (dims, dtype, units, description, _) in schema.variables.items():
         shape = (len(files), *(sizes[dim] for dim in dims))
         values = np.zeros(shape, object if dtype == "str" else dtype)
         for row, sample in enumerate(samples):
@@ -151,3 +148,9 @@ def _block(files: Sequence[Path], schema: Schema, sizes: Mapping[str, int]) -> x
         attrs = {"units": units, "long_name": description}
         block[name] = (("sample", *dims), values, attrs)
     return block
+
+
+def _read_sample(file: Path, schema: Schema) -> dict[str, np.ndarray]:
+    defaults = {name: each.default for name, each in schema.variables.items() if each.default}
+    with np.load(file) as sample:
+        return {name: np.asarray(value) for name, value in (defaults | dict(sample)).items()}

@@ -47,6 +47,7 @@ def add_method(command: argparse.ArgumentParser) -> None:
     add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
     add("--d4", action="store_true", help="add D4 dispersion")
     add("--grid-level", type=int, help="PySCF's grid level (2)")
+    add("--engine", help="fast, this package's SCF for pure GGAs, or pyscf (fast)")
     add("--max-cycles", type=int, help="SCF cycles allowed (60)")
     add_pool(command)
 

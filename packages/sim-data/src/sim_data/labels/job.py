@@ -51,12 +51,15 @@ def label(
     check_method(method, elements)
     origins = sorted({str(atoms.info.get("origin", "given")) for atoms in frames})
     geometries = [(atoms.numbers.tolist(), atoms.positions.tolist()) for atoms in frames]
+    settings = asdict(method)
+    if method.engine == Method.engine:  # so that shards which record no engine count as finished
+        del settings["engine"]
     return write_shard(
         path,
         LABELS,
         partial(_calculate, method=method),
         list(zip(geometries, starts or [None] * len(frames), strict=True)),
-        identity=[asdict(method), geometries],
+        identity=[settings, geometries],
         common=partial(_common, elements, method, origins),
         workers=workers,
         executor=executor,
@@ -68,6 +71,11 @@ def check_method(method: Method, numbers: Sequence[int]) -> None:
     """Raise unless PySCF is there, with this functional and this basis for these elements."""
     if not find_spec("pyscf"):
         raise ImportError("labelling needs PySCF: install sim-data with its [pyscf] extra")
+    if method.d4 and not find_spec("pyscf.dispersion"):
+        raise ImportError(
+            "D4 dispersion needs pyscf-dispersion, which sim-data's [pyscf] extra installs on "
+            "Linux only: label on Linux, or without D4"
+        )
     from . import kohn_sham
 
     kohn_sham.check_functional(method)

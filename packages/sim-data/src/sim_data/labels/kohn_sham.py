@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -55,8 +56,7 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
     scf = dft.RKS(build(atoms.numbers.tolist(), atoms.positions, method), xc=method.functional)
     scf = scf.density_fit().set(chkfile=None, conv_check=False, max_cycle=method.max_cycles)
     scf.grids.level = method.grid_level
-    solve = gga_scf.solve if gga_scf.is_pure_gga(scf.xc) else _solve_any
-    energy, gradient, orbitals = solve(scf, start)
+    engine, (energy, gradient, orbitals) = _solve(scf, start, method.engine)
     if isinstance(start, Converged):
         overlap = scf.get_ovlp()
         outside = start.orbitals - orbitals @ (orbitals.T @ overlap @ start.orbitals)
@@ -75,10 +75,19 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
         "forces": -gradient * Hartree / Bohr,
         "dipole": scf.dip_moment(dm=2 * orbitals @ orbitals.T, unit="AU", verbose=0) * Bohr,
         "orbitals": orbitals,
+        "engine": engine,
     }
 
 
-def _solve_any(scf: dft.rks.RKS, start: Start) -> gga_scf.Solution:
+def _solve(scf: dft.rks.RKS, start: Start, engine: str) -> tuple[str, gga_scf.Solution]:
+    """The engine that converged, and its solution."""
+    if engine == "fast" and gga_scf.is_pure_gga(scf.xc):
+        with suppress(SampleRejected, np.linalg.LinAlgError):
+            return "fast", gga_scf.solve(scf, start)
+    return "pyscf", _solve_with_pyscf(scf, start)
+
+
+def _solve_with_pyscf(scf: dft.rks.RKS, start: Start) -> gga_scf.Solution:
     scf.with_df.build()  # stored integrals; a pure functional would recompute them every cycle
     if isinstance(start, Converged):
         density = 2 * start.orbitals @ start.orbitals.T

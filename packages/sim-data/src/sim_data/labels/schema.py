@@ -20,27 +20,36 @@ LABELS = Schema(
         "orbitals": Variable(
             ("ao", "orbital"), "float32", "1", "doubly occupied orbitals, in PySCF's order"
         ),
+        "engine": Variable((), "str", "1", "the code that solved the SCF", default="unrecorded"),
     },
 )
+ENGINES = ("fast", "pyscf")
 
 
 @dataclass(frozen=True)
 class Method:
-    """A restricted Kohn-Sham calculation with density fitting, in PySCF's terms."""
+    """A restricted Kohn-Sham calculation with density fitting, in PySCF's terms.
+
+    The ``engine`` "fast" solves pure GGAs with this package's own SCF, and leaves other functionals
+    and any SCF that it cannot converge to PySCF. With "pyscf", PySCF solves them all.
+    """
 
     functional: str = "pbe"
     basis: str = "aug-cc-pvdz"
     d4: bool = False
     grid_level: int = 2
     max_cycles: int = 60
+    engine: str = "fast"
 
     def __post_init__(self) -> None:
         if not 0 <= self.grid_level <= 9:
             raise ValueError(f"grid_level must be from 0 to 9, got {self.grid_level}")
         if self.max_cycles < 1:
             raise ValueError(f"max_cycles must be at least 1, got {self.max_cycles}")
-        object.__setattr__(self, "functional", self.functional.lower())
-        object.__setattr__(self, "basis", self.basis.lower())
+        for name in ("functional", "basis", "engine"):
+            object.__setattr__(self, name, getattr(self, name).lower())
+        if self.engine not in ENGINES:
+            raise ValueError(f"the engine must be {' or '.join(ENGINES)}, got {self.engine!r}")
 
 
 def open_labels(paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
