@@ -326,6 +326,7 @@ def test_files_that_gemmi_writes(read):
 
 
 LATTICE = 'Lattice="8 0 0 0 9 0 0 0 10"'
+COPPER = "HETATM    1  CU  MOL A   1       1.000   2.000   3.000  0.00  0.00"
 SHELX = "TITL a\nCELL 1 8 9 10 90 90 90\nLATT 1\nSFAC C\nC 1 0.1 0.2 0.3 1.0\nEND\n"
 LAMMPS = "\n\n1 atoms\n1 atom types\n0 8 xlo xhi\n0 8 ylo yhi\n0 8 zlo zhi\n"
 LAMMPS += "\nAtoms # atomic\n\n1 1 0 0 0\n"
@@ -337,7 +338,7 @@ LAMMPS += "\nAtoms # atomic\n\n1 1 0 0 0\n"
         ("a.xyz", "1\n\nC 0 0 0\n", "needs a periodic cell"),
         ("a.xyz", f'1\n{LATTICE} pbc="T T F"\nC 0 0 0\n', "not periodic along c"),
         ("a.xyz", f"1\n{LATTICE}\nC 0 0 0\n" * 2, "holds 2 structures"),
-        ("a.xyz", f"1\n{LATTICE} units=nm\nC 0 0 0\n", "units=nm"),
+        ("a.pdb", f"CRYST1{'    1.000' * 3}{'  90.00' * 3} P 1\n{COPPER}", "needs a periodic cell"),
         ("a.xyz", f"1\n{LATTICE}\nX 0 0 0\n", "dummy atom"),
         ("a.xyz", f"2\n{LATTICE}\nC 0 0 0\nO 7.9 0 0\n", r"1 \(C\) and 2 \(O\) overlap, 0.10"),
         ("a.xyz", '1\nLattice=".25 0 0 0 .4 0 0 0 2"\nC 0 0 0\n', "lengths in angstrom"),
@@ -355,6 +356,13 @@ LAMMPS += "\nAtoms # atomic\n\n1 1 0 0 0\n"
 def test_what_other_formats_state_is_not_ignored(read, name, text, message):
     with pytest.raises(ValueError, match=message):
         read(text, name)
+
+
+def test_an_atom_named_cu_is_copper_in_any_format(read):
+    pdb = f"CRYST1{'    9.000' * 3}{'  90.00' * 3} P 1\n{COPPER}"
+    gro = "A title\n1\n    1MOL     CU    1   0.100   0.200   0.300\n 0.9 0.9 0.9\n"
+    for found in (read(pdb, "a.pdb"), read(gro, "a.gro")):
+        assert_same(found, ase.Atoms("Cu", [(1, 2, 3)], cell=[9, 9, 9]))
 
 
 def test_real_frameworks_have_their_known_compositions(reference_data):

@@ -9,12 +9,11 @@ import ase
 import numpy as np
 
 from sim_data.atomic import PathLike
-from sim_data.labels.molecules import read_frames
 
 from ..grid import Grid
 from ..validity import serves
 from .cif import read_cif
-from .structure_files import complete_structure, ordered_atoms
+from .structure_files import complete_structure, ordered_atoms, read_records
 
 SPACING = 0.25
 _MOST_VOXELS = 2**20
@@ -29,7 +28,7 @@ def read_structure(path: PathLike) -> ase.Atoms:
     Symmetry is applied and repeated atoms are merged. A ValueError names whatever leaves the
     structure in doubt, such as partly occupied sites or a space group without its origin choice.
     """
-    from ase.io.formats import filetype, get_compression, open_with_compression
+    from ase.io.formats import get_compression, open_with_compression
 
     if not Path(path).is_file():
         raise FileNotFoundError(f"no structure file at {path}")
@@ -45,9 +44,9 @@ def read_structure(path: PathLike) -> ase.Atoms:
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
     named_cif = get_compression(str(path))[0].lower().endswith((".cif", ".mmcif"))
     is_cif = named_cif or re.search(r"(?mi)^[ \t]*_cell[_.]length_a\s", text)
-    frames = [] if is_cif else read_frames(path)
+    records, kind = ([], "cif") if is_cif else read_records(path, text)
     try:
-        return read_cif(text) if is_cif else complete_structure(frames, filetype(str(path)), text)
+        return read_cif(text) if is_cif else complete_structure(records, kind, text)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field
+from typing import cast
 
 _START = re.compile(r"^[ \t]*(?:(data_)|loop_|_\w)", re.I | re.M)
 _PAIR = re.compile(r"^[ \t]*(_\S+)[ \t]+(?!.*[ \t]_\w)([^\s#].*?)(?:[ \t]+#.*)?$", re.M)
@@ -67,9 +68,12 @@ def read_blocks(text: str) -> list[Block]:
     for parsed in document:
         blocks.append(block := Block(parsed.name))
         for item in parsed:
-            pair = item.pair
-            tags, values = (item.loop.tags, item.loop.values) if item.loop else ((), ())
-            tags, values = (pair[:1], pair[1:]) if pair else (tags, values)
+            if item.loop is not None:
+                tags, values = item.loop.tags, item.loop.values
+            elif pair := cast("tuple[str, str] | None", item.pair):
+                tags, values = [pair[0]], [pair[1]]
+            else:  # a dictionary's save frame
+                continue
             for n, tag in enumerate(tags):
                 column = [cif.as_string(value).strip() for value in values[n :: len(tags)]]
                 column = ["" if value in ("?", ".") else value for value in column]

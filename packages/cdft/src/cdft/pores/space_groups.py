@@ -85,7 +85,7 @@ def _setting(name: str, operations: "gemmi.GroupOps") -> Setting:
     import gemmi
 
     found = gemmi.find_spacegroup_by_ops(operations)
-    return Setting(name, _matrices(list(operations)) / _DENOMINATOR, found and found.xhm())
+    return Setting(name, _matrices(list(operations)) / _DENOMINATOR, found.xhm() if found else None)
 
 
 def _matrices(operations: Sequence["gemmi.Op"]) -> np.ndarray:

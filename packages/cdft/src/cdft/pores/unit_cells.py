@@ -67,7 +67,7 @@ def _expanded(sites: ase.Atoms, labels: Sequence[str], setting: Setting) -> ase.
     atoms = sites[site]
     atoms.set_scaled_positions(images(fractions).reshape(-1, 3).round(12) % 1)
     atoms.set_array("site", site)
-    return distinct_atoms(atoms, [labels[n] for n in site])
+    return distinct_atoms(atoms, [labels[n] for n in site.tolist()])
 
 
 def _same(one: ase.Atoms, other: ase.Atoms) -> bool:
