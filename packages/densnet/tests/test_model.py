@@ -127,11 +127,16 @@ def test_saving_and_damage(model, ethanol, tmp_path):
         densnet.load("nothing")
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="no C++ compiler")
-@pytest.mark.skipif(torch.__version__ < "2.16", reason="older torch runs eagerly")
-def test_compiled_code_agrees_at_every_size(ethanol):
+@pytest.fixture(scope="module")
+def compiled():
+    if not shutil.which("g++") or torch.__version__ < "2.16":
+        pytest.skip("compiling needs a C++ compiler and torch 2.16")
+    return densnet.load("ethanol", extrapolate=True).compile()
+
+
+@pytest.mark.xdist_group("compiled ethanol")
+def test_compiled_code_agrees_at_every_size(compiled, ethanol):
     eager = densnet.load("ethanol", extrapolate=True)
-    compiled = densnet.load("ethanol", extrapolate=True).compile()
     crowd = sum((ethanol(n, (0, 0, 5.5 * n)) for n in range(5)), ase.Atoms())
     for batch in (
         [ethanol()],
@@ -143,6 +148,27 @@ def test_compiled_code_agrees_at_every_size(ethanol):
             assert ours.energy == pytest.approx(theirs.energy, abs=1e-4)
             assert_allclose(ours.forces, theirs.forces, atol=2e-4)
             assert_allclose(ours.dipole, theirs.dipole, atol=1e-5)
+
+
+@pytest.mark.xdist_group("compiled ethanol")
+@pytest.mark.parametrize(("copies", "ensemble"), [(1, "nve"), (3, "langevin")])
+def test_md_finds_the_build_by_itself_and_follows_eager_md(
+    compiled, ethanol, copies, ensemble, monkeypatch
+):
+    """One molecule has a fixed table of all pairs, and three have a neighbour list."""
+    atoms = sum((ethanol(n, (0, 0, 12 * n)) for n in range(copies)), ase.Atoms())
+    settings = {"steps": 60, "replicas": 3, "warm_up": 5, "ensemble": ensemble}
+    eager = densnet.simulate(densnet.load("ethanol"), atoms, **settings)
+    monkeypatch.delenv("DENSNET_COMPILE")
+    model = densnet.load("ethanol")
+    graph, positions = model.batch([atoms])
+    eager_calls = []
+    model.network.register_forward_hook(lambda *_: eager_calls.append(1))
+    model.compute(graph, positions, True)
+    run = densnet.simulate(model, atoms, **settings)
+    assert len(eager_calls) == 1
+    for name, tolerance in {"positions": 1e-4, "dipole": 1e-4, "total_energy": 2e-4}.items():
+        assert_allclose(run[name], eager[name], rtol=0, atol=tolerance)
 
 
 def test_a_long_job_runs_without_a_compiler(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import densnet
 from sim_data.console import deferred, run_command
 from sim_data.labels.commands import add_method
 
-_MOLECULE = "a shipped model's name, or a file that ASE reads"
+_MOLECULE = "a geometry file; or a shipped model's name or a model's folder, for its molecule"
 _DATA = "label stores or folders of them; or extended XYZ files of energies and forces"
 _RECIPE = {
     "density_steps": "steps of the first stage",
@@ -34,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     md = commands.add_parser("md", help="molecular dynamics, with trajectories that ASE reads")
     md.add_argument("--ensemble", choices=("nve", "langevin"), default="nve", help="(nve)")
     md.add_argument("--frame-every", type=int, default=20, help="steps between frames (20)")
+    ir.add_argument("--frame-every", type=int, help="steps between frames (as many as fit 3.5 fs)")
     md.set_defaults(run=_handler("md"))
     for command, replicas in ((ir, 32), (md, 1)):
         _add_dynamics(command, replicas)
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     cube.add_argument("--error", action="store_true", help="also the error against PySCF")
     cube.set_defaults(run=_handler("cube"))
     for name, command in {"ir": ir, "md": md, "modes": modes, "cube": cube}.items():
-        command.add_argument("molecule", help=f"{_MOLECULE}, of which the last frame is used")
+        command.add_argument("molecule", help=_MOLECULE)
         command.add_argument("-o", "--output", type=Path, help=f"folder to write (NAME-{name})")
 
     relax = commands.add_parser("relax", help="optimise geometries")
@@ -63,14 +64,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     predict.set_defaults(run=_handler("predict"))
 
     charges = commands.add_parser("charges", help="Hirshfeld charges from the predicted density")
-    charges.add_argument("molecule", help=f"{_MOLECULE}, of which the last frame is used")
+    charges.add_argument("molecule", help=_MOLECULE)
     charges.set_defaults(run=_handler("charges"))
     for command in (ir, md, modes, cube, relax, predict, charges):
         command.add_argument("--model", help="name or path (a shipped one that fits the molecule)")
+        command.add_argument(
+            "--record",
+            type=int,
+            help="only this one of a file's geometries, from 0; -1 is the last",
+        )
 
     learn = commands.add_parser("learn", help="label, train and test a new molecule; resumes")
     add = learn.add_argument
-    add("molecule", help="a SMILES string, or a file that ASE reads")
+    add("molecule", help="a SMILES string, or a geometry file")
     add("-o", "--output", type=Path, required=True, help="folder for the model and its data")
     add("--minutes", type=float, default=30.0, help="the time budget (30)")
     add("--target", type=float, default=0.12, help="force MAE to stop at, in kcal/mol/A (0.12)")
@@ -111,7 +117,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
     add = command.add_argument
     add("-T", "--temperature", type=float, default=300.0, help="K (300)")
-    add("--replicas", type=int, default=replicas, help=f"independent trajectories ({replicas})")
+    add(
+        "--replicas",
+        type=int,
+        help=f"independent trajectories ({replicas}, and at least one a record)",
+    )
     add("--steps", type=int, default=2000, help="recorded steps of each (2000)")
     add("--timestep", type=float, default=0.5, help="fs (0.5)")
     add("--warm-up", type=float, default=1000.0, help="fs of Langevin MD first (1000)")

@@ -1,15 +1,19 @@
 """What each ``densnet`` command does: call the library, write and print."""
 
 import json
+import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
+from itertools import count, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import ase
 import numpy as np
 from ase.calculators.singlepoint import SinglePointCalculator
+from ase.units import Debye
 
 import densnet
 import sim_data
@@ -19,82 +23,100 @@ from sim_data.labels.commands import chosen_method
 from sim_data.tensors.ranks import is_first
 
 from .evaluation import BASELINES, UNITS
-from .spectrum_files import NAMES, write_spectrum_files
+from .inputs import MOST_RECORDS, chosen_records, molecule_name, output_path
+from .md.protocol import check_settings
+from .md.system import is_same_molecule
+from .spectrum_files import NAMES, check_spectrum_settings, write_spectrum_files
 
 if TYPE_CHECKING:
     import xarray as xr
 
+_IR_REPLICAS = 32
+_FRAME_INTERVAL = 3.5  # fs; the velocities then give a density of states up to 4000 cm^-1
+
 
 def ir(arguments: Namespace) -> None:
-    name, folder = Path(arguments.molecule).stem, _output(arguments, "ir")
-    files = [folder / file for file in NAMES]
-    if not (folder / "run.zarr").exists():  # with it, they are this run's own, and stay as they are
-        for file in files:
-            sim_data.refuse_existing(file)
-    if arguments.temperature == 0:
-        raise ValueError("a spectrum needs a temperature above 0 K")
-    run = _simulate(arguments, folder)
-    ir = spectra.infrared(run.dipole, temperature=arguments.temperature)
-    peaks = write_spectrum_files(ir, folder, f"{name}, {arguments.temperature:g} K")
+    folder = output_path(arguments, "ir")
+    model, starts, settings = _dynamics(arguments, _IR_REPLICAS)
+    check_spectrum_settings(arguments.temperature, arguments.steps, arguments.timestep)
+    sim_data.check_results(folder, NAMES, overwrite=True)
+    replaces = not (folder / "run.zarr").exists() and (folder / NAMES[1]).exists()
+    run = densnet.simulate(model, starts, **settings, output=folder / "run.zarr")
+    spectrum = spectra.infrared(run.dipole[run.stopped.values < 0])
+    title = f"{molecule_name(arguments)}, {arguments.temperature:g} K"
+    with sim_data.write_results(folder, overwrite=True) as draft:
+        peaks = write_spectrum_files(spectrum, draft, title, run.attrs["model"])
+    _print_run(run)
     print(spectra.format_peaks(peaks))
-    print(f"\nResults: {', '.join(map(str, [*files, folder / 'run.zarr']))}")
+    print(f"\nResults: {', '.join(str(folder / name) for name in (*NAMES, 'run.zarr'))}")
+    if replaces:
+        print("They replace the spectrum of an earlier run, whose run.zarr was no longer there.")
 
 
 def md(arguments: Namespace) -> None:
-    folder = _output(arguments, "md")
-    run = _simulate(arguments, folder, folder / "trajectories")
-    spread = 1e3 * float(run.total_energy.std("time").max())
+    folder = output_path(arguments, "md")
+    model, starts, settings = _dynamics(arguments, 1)
+    paths = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
+    run = densnet.simulate(model, starts, **settings | paths, ensemble=arguments.ensemble)
+    _print_run(run)
+    spread = 1e3 * run.total_energy.values[run.stopped.values < 0].std(axis=1).max()
     print(f"{float(run.time[-1]):g} fs; the total energy's standard deviation is {spread:.3g} meV")
-    print(f"Results: {folder / 'run.zarr'}, {folder / 'trajectories'}")
+    print(f"Results: {', '.join(map(str, paths.values()))}")
 
 
 def modes(arguments: Namespace) -> None:
-    folder = _output(arguments, "modes")
-    sim_data.refuse_existing(folder)
-    model, frames = _molecules(arguments)
-    found = densnet.vibrations(model, frames[-1], optimise=not arguments.as_given)
-    table = found[["wavenumber", "intensity"]].to_dataframe()
-    table.columns = ["wavenumber / cm^-1", "intensity / km/mol"]
-    with sim_data.atomic_path(folder) as draft:
-        draft.mkdir()
-        table.to_csv(draft / "modes.csv", index=False, float_format="%.3f")
-        found.to_zarr(draft / "modes.zarr", zarr_format=2)
-        atoms = ase.Atoms(found.numbers.values, found.positions.values)
-        atoms.new_array("born_charges", found.born_charges.values.reshape(-1, 9))
-        sim_data.write_molecules(draft / "geometry.xyz", [atoms])
-    print(table.to_string(index=False, float_format="%.1f"))
-    charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
-    print("\nMean Born charges / e:", ", ".join(f"{symbol} {q:+.3f}" for symbol, q in charges))
-    print(f"Results in {folder}: modes.csv, modes.zarr, geometry.xyz")
+    def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
+        found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
+        table = found[["wavenumber", "intensity"]].to_dataframe()
+        table.columns = ["wavenumber / cm^-1", "intensity / km/mol"]
+        folder.mkdir()
+        named = table.assign(model=model.name)
+        named.to_csv(folder / "modes.csv", index=False, float_format="%.3f")
+        found.to_zarr(folder / "modes.zarr", zarr_format=2)
+        geometry = ase.Atoms(atoms.numbers, found.positions.values, info={"model": model.name})
+        geometry.set_array("masses", atoms.arrays.get("masses"))
+        geometry.new_array("born_charges", found.born_charges.values.reshape(-1, 9))
+        sim_data.write_molecules(folder / "geometry.xyz", [geometry])
+        print(table.to_string(index=False, float_format="%.1f"))
+        charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
+        print("\nMean Born charges / e:", ", ".join(f"{symbol} {q:+.3f}" for symbol, q in charges))
+        return ["modes.csv", "modes.zarr", "geometry.xyz"]
+
+    _write_each_record(arguments, "modes", write)
 
 
 def cube(arguments: Namespace) -> None:
-    folder = _output(arguments, "cube")
-    model, frames = _molecules(arguments)
-    options = {name: getattr(arguments, name) for name in ("spacing", "margin", "error")}
-    files = densnet.write_cubes(model, frames[-1], folder, **options)
-    print(f"Results in {folder}: {', '.join(file.name for file in files)}")
+    def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
+        options = {name: getattr(arguments, name) for name in ("spacing", "margin", "error")}
+        return [file.name for file in densnet.write_cubes(model, atoms, folder, **options)]
+
+    _write_each_record(arguments, "cube", write)
 
 
 def relax(arguments: Namespace) -> None:
-    output = _output(arguments, "relaxed.xyz")
+    output = output_path(arguments, "relaxed.xyz")
     sim_data.refuse_existing(output)
-    model, frames = _molecules(arguments)
-    _report(model, [densnet.relax(model, atoms, arguments.fmax) for atoms in frames], output)
+    records, relaxed = chosen_records(arguments), []
+    for number, (model, atoms) in enumerate(records):
+        with _naming_record(number, len(records)):
+            relaxed.append((model, densnet.relax(model, atoms, arguments.fmax)))
+    _report(relaxed, output, arguments.record)
     print(f"Geometries in {output}")
 
 
 def predict(arguments: Namespace) -> None:
     if arguments.output:
         sim_data.refuse_existing(arguments.output)
-    _report(*_molecules(arguments), arguments.output)
+    _report(chosen_records(arguments), arguments.output, arguments.record)
 
 
 def charges(arguments: Namespace) -> None:
-    model, frames = _molecules(arguments)
-    print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
-    for atom, charge in zip(frames[-1], model.predict(frames[-1]).hirshfeld_charges(), strict=True):
-        print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
+    records = chosen_records(arguments)
+    for number, (model, atoms) in enumerate(records):
+        _print_model(model, number, len(records))
+        print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
+        for atom, charge in zip(atoms, model.predict(atoms).hirshfeld_charges(), strict=True):
+            print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
 
 
 def learn(arguments: Namespace) -> None:
@@ -102,7 +124,7 @@ def learn(arguments: Namespace) -> None:
     options, folder = {name: getattr(arguments, name) for name in names}, arguments.output
     with chosen_pool(arguments) as pool:
         options |= {"method": chosen_method(arguments), "executor": pool}
-        densnet.learn(arguments.molecule, folder, **options, log=print)
+        model = densnet.learn(arguments.molecule, folder, **options, log=print)
     report = json.loads((folder / "report.json").read_bytes())
     print(
         f"Stopped by the {report['stopped_by']}, with {report['training_labels']} training labels, "
@@ -110,11 +132,13 @@ def learn(arguments: Namespace) -> None:
     )
     _print_errors(report["test"])
     print(f"Results in {folder}: model, data, report.json, {', '.join(NAMES)}")
+    name = shlex.quote(model.name.removesuffix("/model"))
+    print(f"Use the model as in `densnet modes {name}` or `densnet predict FILE --model {name}`.")
 
 
 def train(arguments: Namespace) -> None:
     if (arguments.fixed or arguments.direct) and not arguments.paper:
-        raise ValueError("--fixed and --direct need --paper")
+        raise ValueError("--fixed and --direct are options of the paper's basis: add --paper")
     names = {field.name for field in fields(densnet.Recipe)}
     settings = {name: value for name, value in vars(arguments).items() if name in names}
     form = {"basis": "fixed" if arguments.fixed else "flexible", "delta": not arguments.direct}
@@ -136,6 +160,7 @@ def train(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     model = densnet.load(arguments.model, device=arguments.device, extrapolate=True)
     errors = densnet.evaluate(model, arguments.data, fitting=not arguments.no_fitting)
+    print(f"Model: {model.name}")
     _print_errors(errors)
     if "afe" in errors and "pbe_xc_mae" not in errors:
         print("Install sim-data[pyscf] for exchange-correlation energies and density fitting.")
@@ -146,47 +171,101 @@ def compile_(arguments: Namespace) -> None:
     print(f"Later runs of {arguments.model} on this kind of machine use the compiled code.")
 
 
-def _molecules(arguments: Namespace) -> tuple[densnet.Model, list[ase.Atoms]]:
-    name, device = arguments.molecule, arguments.device
-    if name.lower() in densnet.shipped_names() and not Path(name).is_file():
-        frames = [densnet.load(name).example()]
-    elif Path(name).exists():
-        frames = sim_data.read_molecules(name)
-    else:
-        shipped = ", ".join(densnet.shipped_names())
-        raise FileNotFoundError(f"{name} is neither a file nor a shipped molecule ({shipped})")
-    if arguments.model:
-        return densnet.load(arguments.model, device=device), frames
-    return densnet.model_for(frames[-1], device=device), frames
-
-
-def _output(arguments: Namespace, suffix: str) -> Path:
-    return arguments.output or Path(f"{Path(arguments.molecule).stem}-{suffix}")
-
-
-def _simulate(arguments: Namespace, folder: Path, trajectories: Path | None = None) -> "xr.Dataset":
-    model, frames = _molecules(arguments)
-    names = "temperature", "steps", "timestep", "replicas", "seed", "warm_up"
-    given = vars(arguments)
-    settings = {name: given[name] for name in (*names, "ensemble", "frame_every") if name in given}
-    output = folder / "run.zarr"
-    return densnet.simulate(
-        model, frames[-1], **settings, output=output, trajectories=trajectories, progress=True
-    )
-
-
-def _report(model: densnet.Model, frames: Sequence[ase.Atoms], output: Path | None) -> None:
-    predictions = model.predict(frames)
-    print(f"{'frame':>5} {'energy / eV':>14} {'largest force / eV/A':>21} {'dipole / e A':>27}")
-    for index, (atoms, found) in enumerate(zip(frames, predictions, strict=True)):
-        largest = (found.forces**2).sum(axis=1).max() ** 0.5
-        dipole = "".join(f"{component:9.4f}" for component in found.dipole)
-        print(f"{index:5} {found.energy:14.5f} {largest:21.4f} {dipole}")
-        atoms.calc = SinglePointCalculator(
-            atoms, energy=found.energy, forces=found.forces, dipole=found.dipole
+def _dynamics(
+    arguments: Namespace, usual_replicas: int
+) -> tuple[densnet.Model, list[ase.Atoms], dict[str, Any]]:
+    """The arguments of `densnet.simulate`. Every record starts a replica."""
+    names = "temperature", "steps", "timestep", "seed", "warm_up", "replicas", "frame_every"
+    settings = {name: getattr(arguments, name) for name in names}
+    check_settings({name: value for name, value in settings.items() if value is not None}, _flag)
+    records = chosen_records(arguments, max(arguments.replicas or 0, MOST_RECORDS))
+    if len(records) > (arguments.replicas or len(records)):
+        raise ValueError(
+            f"{arguments.molecule} holds {len(records)} records, and each starts a replica: "
+            f"use --replicas {len(records)} or more, or pick one with --record N"
         )
+    for number, (_, atoms) in enumerate(records):
+        if not is_same_molecule(atoms, records[0][1]):
+            raise ValueError(
+                f"record {number} of {arguments.molecule} differs from record 0 in its atoms, "
+                "their order or their masses, and a run takes one molecule: use --record N"
+            )
+    settings |= {
+        "replicas": arguments.replicas or max(usual_replicas, len(records)),
+        "frame_every": arguments.frame_every or max(1, int(_FRAME_INTERVAL / arguments.timestep)),
+        "molecule": arguments.molecule,
+        "progress": True,
+    }
+    return records[0][0], [atoms for _, atoms in records], settings
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _print_run(run: "xr.Dataset") -> None:
+    print(f"Model: {run.attrs['model']}")
+    if stopped := int((run.stopped >= 0).sum()):
+        print(
+            f"Stopped {stopped} of {run.sizes['replica']} replicas, which blew up or left the "
+            "training data. These results are from the others."
+        )
+
+
+def _print_model(model: densnet.Model, number: int, count: int) -> None:
+    heading = f"Record {number}, model" if count > 1 else "Model:"
+    print("\n" * (number > 0) + f"{heading} {model.name}")
+
+
+def _write_each_record(
+    arguments: Namespace, suffix: str, write: Callable[[densnet.Model, ase.Atoms, Path], list[str]]
+) -> None:
+    """``write`` makes a folder and lists it: the output itself, or one in it for each record."""
+    folder = output_path(arguments, suffix)
+    sim_data.refuse_existing(folder)
+    records = chosen_records(arguments, MOST_RECORDS)
+    several = len(records) > 1
+    with sim_data.atomic_path(folder) as draft:
+        if several:
+            draft.mkdir()
+        for number, (model, atoms) in enumerate(records):
+            _print_model(model, number, len(records))
+            with _naming_record(number, len(records)):
+                names = write(model, atoms, draft / f"record-{number}" if several else draft)
+    place = f"{folder / 'record-0'} to record-{len(records) - 1}" if several else folder
+    print(f"Results in {place}: {', '.join(names)}")
+
+
+@contextmanager
+def _naming_record(number: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if count == 1:
+            raise
+        raise RuntimeError(f"record {number}: {error}") from error
+
+
+def _report(
+    records: Sequence[tuple[densnet.Model, ase.Atoms]], output: Path | None, first: int | None
+) -> None:
+    columns = f"{'energy / eV':>14} {'largest force / eV/A':>21} {'dipole / e A':>27}"
+    print(f"{'frame':>5} {columns} {'size / D':>9}  model")
+    numbers = count(first or 0)
+    for model, group in groupby(records, key=lambda record: record[0]):
+        frames = [atoms for _, atoms in group]
+        for atoms, found in zip(frames, model.predict(frames), strict=True):
+            largest = np.linalg.norm(found.forces, axis=1).max()
+            dipole = "".join(f"{component:9.4f}" for component in found.dipole)
+            size = np.linalg.norm(found.dipole) / Debye
+            row = f"{next(numbers):5} {found.energy:14.5f} {largest:21.4f} {dipole} {size:9.3f}"
+            print(f"{row}  {model.name}")
+            atoms.info["model"] = model.name
+            atoms.calc = SinglePointCalculator(
+                atoms, energy=found.energy, forces=found.forces, dipole=found.dipole
+            )
     if output:
-        sim_data.write_molecules(output, frames)
+        sim_data.write_molecules(output, [atoms for _, atoms in records])
 
 
 def _print_errors(errors: dict[str, float]) -> None:

@@ -117,7 +117,9 @@ def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarra
 
 def _check(model: Model, atoms: ase.Atoms) -> None:
     if len(atoms) > _MOST_ATOMS:
-        raise ValueError(f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}")
+        raise ValueError(
+            f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}: use a part of it"
+        )
     model.predict(atoms)  # refuses all that the model cannot treat
 
 

@@ -115,15 +115,8 @@ class Model:
         molecules = list(atoms)
         names = ["the molecule"] if len(molecules) == 1 else []
         names = names or [f"frame {index}" for index in range(len(molecules))]
-        for molecule, name in zip(molecules, names, strict=True):
-            sim_data.check_molecule(molecule, name)
-            if len(molecule) > _MOST_ATOMS:
-                raise ValueError(f"{name} is past the limit of {_MOST_ATOMS:,} atoms")
         predictions = []
-        for part in self.batches(molecules):
-            graph, positions = self.batch(molecules[part])
-            for index, fault in self.faults(graph, positions).items():
-                raise self.refusal(names[part][index], fault)
+        for part, graph, positions in self._checked_batches(molecules, names):
             compiled = self.engine.function() if self.engine.choose(graph) else None
             outputs = [
                 each.numpy(force=True) for each in self.compute(graph, positions, True, compiled)
@@ -141,6 +134,26 @@ class Model:
                 own = forces[end - len(molecule) : end]
                 predictions.append(Prediction(float(energy), own, dipole, *geometry, self))
         return predictions
+
+    def check(self, molecules: Sequence[ase.Atoms], names: Sequence[str]) -> None:
+        """Raise what `predict` would for these ``molecules``, and call them by these ``names``."""
+        for _ in self._checked_batches(molecules, names):
+            pass
+
+    def _checked_batches(
+        self, molecules: Sequence[ase.Atoms], names: Sequence[str]
+    ) -> Iterator[tuple[slice, Graph, Tensor]]:
+        for molecule, name in zip(molecules, names, strict=True):
+            sim_data.check_molecule(molecule, name)
+            if len(molecule) > _MOST_ATOMS:
+                raise ValueError(
+                    f"{name} is past the limit of {_MOST_ATOMS:,} atoms: use a part of it"
+                )
+        for part in self.batches(molecules):
+            graph, positions = self.batch(molecules[part])
+            for index, fault in self.faults(graph, positions).items():
+                raise self.refusal(names[part][index], fault)
+            yield part, graph, positions
 
     def batch(self, molecules: Sequence[ase.Atoms], skin: float = 0.0) -> tuple[Graph, Tensor]:
         """The neighbour table of ``molecules``, and their positions [atoms, 3] on the device."""

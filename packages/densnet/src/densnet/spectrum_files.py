@@ -1,7 +1,10 @@
 """A spectrum as the picture and the two tables that a job leaves."""
 
+import csv
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 import spectra
 
@@ -9,15 +12,48 @@ if TYPE_CHECKING:
     import xarray as xr
 
 NAMES = "spectrum.png", "spectrum.csv", "peaks.csv"
+_TRIAL_DURATION = 500.0  # fs, which is ample for a spectrum
 
 
-def write_spectrum_files(ir: "xr.DataArray", folder: Path, title: str) -> "xr.Dataset":
-    """Write those that a resumed job has not yet written, and return the peaks."""
+def write_spectrum_files(
+    ir: "xr.DataArray", folder: Path, title: str, model: str = ""
+) -> "xr.Dataset":
+    """Write them, each naming the ``model``, into a draft ``folder``, and return the peaks."""
     peaks, (plot, table, bands) = spectra.fit_peaks(ir), (folder / name for name in NAMES)
-    if not plot.exists():
-        spectra.plot_spectrum(ir, plot, peaks=peaks, title=title)
-    if not table.exists():
-        spectra.write_spectrum(ir, table)
-    if not bands.exists():
-        spectra.write_peaks(peaks, bands)
+    spectra.plot_spectrum(
+        ir, plot, peaks=peaks, title=f"{title}, model {model}" if model else title
+    )
+    spectra.write_spectrum(ir, table)
+    spectra.write_peaks(peaks, bands)
+    for path in (table, bands) if model else ():
+        header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerows([[*header, "model"], *([*row, model] for row in rows)])
     return peaks
+
+
+def check_spectrum_settings(temperature: float, steps: int, timestep: float) -> None:
+    """Raise if these settings give no spectrum of a trial dipole, before any MD is run."""
+
+    def works(count: int, interval: float) -> bool:
+        dipole = np.sin(np.arange(count + 1) / 8)[:, None] * np.full(3, 0.01)
+        try:
+            spectra.infrared(dipole, interval=interval, timestep=interval)
+        except ValueError:
+            return False
+        return True
+
+    if temperature == 0:
+        raise ValueError("a spectrum needs a temperature above 0 K: give another -T")
+    ample = int(np.clip(_TRIAL_DURATION / timestep, 10, 100_000))
+    if works(min(steps, ample), timestep):
+        return
+    if not works(ample, timestep):
+        raise ValueError(
+            f"--timestep {timestep:g} fs cannot give a spectrum up to 4000 cm^-1: use 0.1 to 1 fs"
+        )
+    raise ValueError(
+        f"--steps {steps} of {timestep:g} fs last {steps * timestep:g} fs, too short to tell any "
+        f"bands apart: use --steps {ample} or more"
+    )

@@ -1,14 +1,34 @@
 """The settings of an MD run."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral
+from typing import Any
 
 from .integrator import Integrator
 
 ENSEMBLES = ("nve", "langevin")
 _WARM_UP_FRICTION = 0.01  # 1/fs; X-H stretches get their energy from the bath alone
 _LONGEST_WARM_UP_STEP = 1.0  # fs
+_COUNTS = "steps", "replicas", "sample_every", "frame_every", "seed"
+_UNITS = {"temperature": "K", "timestep": "fs", "warm_up": "fs", "friction": "/fs"}
+_MAY_BE_ZERO = "seed", "temperature", "warm_up"
+
+
+def check_settings(settings: Mapping[str, Any], spelt: Callable[[str], str] = str) -> None:
+    """Raise for a number that is out of range, under its name as the user has ``spelt`` it."""
+    for name, value in settings.items():
+        zero = name in _MAY_BE_ZERO
+        if name in _COUNTS and not (isinstance(value, Integral) and value >= int(not zero)):
+            raise ValueError(
+                f"{spelt(name)} must be a whole number of at least {int(not zero)}, got {value}"
+            )
+        if not (0 < value < inf or (zero and value == 0)):
+            raise ValueError(
+                f"{spelt(name)} must be finite and {'at least' if zero else 'above'} "
+                f"0 {_UNITS[name]}, got {value}"
+            )
 
 
 @dataclass(frozen=True)
@@ -27,18 +47,9 @@ class Protocol:
     frame_every: int
 
     def __post_init__(self) -> None:
-        for name in ("steps", "replicas", "sample_every", "frame_every", "seed"):
-            value, least = getattr(self, name), int(name != "seed")
-            if not isinstance(value, Integral) or value < least:
-                raise ValueError(f"{name} must be a whole number of at least {least}, got {value}")
-            object.__setattr__(self, name, int(value))
-        for name in ("temperature", "timestep", "warm_up", "friction"):
-            value, zero = getattr(self, name), name in ("temperature", "warm_up")
-            if not (0 < value < inf or (zero and value == 0)):
-                raise ValueError(
-                    f"{name} must be finite and {'>=' if zero else '>'} 0, got {value}"
-                )
-            object.__setattr__(self, name, float(value))
+        check_settings({name: getattr(self, name) for name in (*_COUNTS, *_UNITS)})
+        for name in (*_COUNTS, *_UNITS):
+            object.__setattr__(self, name, (int if name in _COUNTS else float)(getattr(self, name)))
         if self.ensemble not in ENSEMBLES:
             raise ValueError(f"ensemble must be one of {ENSEMBLES}, got {self.ensemble!r}")
 

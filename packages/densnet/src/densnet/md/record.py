@@ -17,7 +17,24 @@ from sim_data.tensors.devices import upload
 from .protocol import Protocol
 from .system import State, System
 
-_MOST_BYTES = 8e9
+_MOST_BYTES = 8 * 10**9
+
+
+def check_size(protocol: Protocol, atoms: int) -> None:
+    """Raise if the record of a molecule of that many ``atoms`` would be too large."""
+    samples, frames = _counts(protocol)
+    size = protocol.replicas * (samples * 5 * 8 + frames * atoms * 6 * 4)
+    if size > _MOST_BYTES:
+        raise ValueError(
+            f"{protocol.steps:,} steps of {protocol.replicas:,} replica(s) would record "
+            f"{-(-size // 10**9):,} GB, past the limit of {_MOST_BYTES // 10**9} GB: "
+            "use fewer steps or replicas, or record less often"
+        )
+
+
+def _counts(protocol: Protocol) -> tuple[int, int]:
+    """Of samples and of frames."""
+    return protocol.steps // protocol.sample_every + 1, protocol.steps // protocol.frame_every + 1
 
 
 class Record:
@@ -25,19 +42,11 @@ class Record:
 
     def __init__(self, system: System, protocol: Protocol, folder: Path | None, job: str) -> None:
         self.system, self.protocol, self.folder, self.job = system, protocol, folder, job
-        samples, frames = (
-            protocol.steps // n + 1 for n in (protocol.sample_every, protocol.frame_every)
-        )
-        replicas, atoms, _ = system.start.shape
-        size = replicas * (samples * 5 * 8 + frames * atoms * 6 * 4)
-        if size > _MOST_BYTES:
-            raise ValueError(
-                f"this run would record {size / 1e9:.0f} GB, and the limit is "
-                f"{_MOST_BYTES / 1e9:.0f}: raise sample_every or frame_every, or split the replicas"
-            )
+        (samples, frames), (replicas, atoms, _) = _counts(protocol), system.start.shape
         self.samples = system.start.new_empty(samples, replicas, 5)
         self.frames = system.start.new_empty(frames, 2, replicas, atoms, 3, dtype=torch.float32)
         self.filled, self._stored, self._pieces, self._pace = [0, 0], [0, 0], 0, Pace()
+        self.stopped: dict[int, tuple[int, str]] = {}  # a replica's first blank step, and why
 
     @property
     def filled_frames(self) -> Tensor:
@@ -50,13 +59,26 @@ class Record:
         if step % self.protocol.frame_every == 0:
             self._append(1, torch.stack([state.positions, state.velocities])[None])
 
+    def stop(self, causes: dict[int, str], step: int) -> None:
+        """Mark these replicas as stopped, and their values from ``step`` on as unknown."""
+        self.stopped |= {replica: (step, cause) for replica, cause in causes.items()}
+        self.blank_stopped(step)
+
+    def blank_stopped(self, step: int) -> None:
+        """Put NaN in the stopped replicas' rows, from ``step`` on."""
+        if replicas := list(self.stopped):
+            intervals = self.protocol.sample_every, self.protocol.frame_every
+            sample, frame = (-(-max(step, 0) // every) for every in intervals)
+            self.samples[sample : self.filled[0], replicas] = torch.nan
+            self.frames[frame : self.filled[1], :, replicas] = torch.nan
+
     def checkpoint(self, progress: dict[str, Any]) -> None:
         """Now and then, store the rows added since the last time, and ``progress``."""
         if self.folder is None or not self._pace.due():
             return
         bounds = zip((self.samples, self.frames), self._stored, self.filled, strict=True)
         piece = {"job": self.job, "rows": [rows[a:b] for rows, a, b in bounds], **progress}
-        write_checkpoint(self.folder / f"{self._pieces:08}", piece)
+        write_checkpoint(self.folder / f"{self._pieces:08}", piece | {"stopped": self.stopped})
         self._stored, self._pieces = list(self.filled), self._pieces + 1
 
     def resume(self) -> dict[str, Any]:
@@ -67,7 +89,7 @@ class Record:
             self._pieces += 1
             for which, rows in enumerate(piece["rows"]):
                 self._append(which, rows)
-        self._stored = list(self.filled)
+        self._stored, self.stopped = list(self.filled), piece.get("stopped", {})
         return piece
 
     def dataset(self, atoms: ase.Atoms) -> xr.Dataset:
@@ -85,6 +107,10 @@ class Record:
             np.arange(0, protocol.steps + 1, every) * protocol.timestep
             for every in (protocol.sample_every, protocol.frame_every)
         )
+        stopped, notes = np.full(protocol.replicas, -1), []
+        for replica, (step, cause) in sorted(self.stopped.items()):
+            stopped[replica] = step
+            notes.append(f"stopped replica {replica}, which {cause}")
         return xr.Dataset(
             {
                 "dipole": ((*series, "xyz"), samples[..., :3], dipole),
@@ -93,6 +119,7 @@ class Record:
                 "total_energy": (series, samples[..., 3] + samples[..., 4], {"units": "eV"}),
                 "positions": (frames, positions, {"units": "A"}),
                 "velocities": (frames, velocities, {"units": "A/fs"}),
+                "stopped": ("replica", stopped, {"description": "first step with NaN, or -1"}),
                 "masses": ("atom", atoms.get_masses(), {"units": "amu"}),
                 "numbers": ("atom", atoms.numbers.copy()),
             },
@@ -103,8 +130,10 @@ class Record:
             },
             attrs={
                 "schema": "densnet-run",
-                "schema_version": 1,
+                "schema_version": 2,
                 "programs": {"densnet": version("densnet")},
+                "model": self.system.model.name,
+                "notes": notes,
                 "theory": self.system.model.card["theory"],
                 **asdict(protocol),
             },

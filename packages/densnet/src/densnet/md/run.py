@@ -1,9 +1,9 @@
 """An MD job: its request, and the files that it leaves."""
 
-import shutil
+import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 
 import ase
@@ -13,17 +13,19 @@ import xarray as xr
 
 import sim_data
 from sim_data.atomic import PathLike
-from sim_data.checkpoints import fingerprint
+from sim_data.partials import discard_pieces
 from sim_data.stores import open_store, write_store
 
 from ..model import Model
 from .blocks import integrate
 from .protocol import Protocol
-from .record import Record
-from .system import System
+from .record import Record, check_size
+from .stability import UnstableRunError
+from .system import System, is_same_molecule
 from .trajectories import Trajectories
 
 _MOST_ATOMS = 1_000_000
+_MOST_NOTES = 8  # that are logged; the run keeps all
 
 
 def simulate(
@@ -43,12 +45,17 @@ def simulate(
     output: PathLike | None = None,
     trajectories: PathLike | None = None,
     progress: bool = False,
+    molecule: str | None = None,
 ) -> xr.Dataset:
     """Run independent replicas of a molecule as one batch.
 
     Each replica starts from ``atoms``, or from a list of one molecule's geometries in turn. It has
-    a Langevin warm-up, gets new thermal velocities, and is then recorded.
-    A run that blows up, or leaves the model's training data, raises.
+    a Langevin warm-up, gets new thermal velocities, and is then recorded. A geometry's masses are
+    used. Its velocities, if it has any, go to the first replica that starts from it, and with no
+    warm-up that replica keeps them.
+
+    A replica that blows up or leaves the model's training data is stopped, with a logged warning,
+    and the others go on. If over a quarter are stopped, the run raises.
 
     Args:
         temperature: in K.
@@ -60,11 +67,13 @@ def simulate(
         output: a Zarr store to write. The same call then resumes after an interruption, and
             returns the stored run once it is complete.
         trajectories: a folder in which each replica's frames grow as an ASE ``.traj`` file.
+        molecule: a name for the starting geometry, which is kept in the run's attributes.
 
     Returns:
         ``dipole`` (replica, time, xyz); ``total_energy``, ``potential_energy`` and
         ``kinetic_energy`` (replica, time); ``positions`` and ``velocities`` (replica, frame,
-        atom, xyz). Time starts at 0 after the warm-up.
+        atom, xyz). Time starts at 0 after the warm-up. ``stopped`` (replica) is -1, or else the
+        step from which that replica's values are NaN; ``attrs["notes"]`` then says why.
     """
     protocol = Protocol(
         temperature,
@@ -79,52 +88,100 @@ def simulate(
         frame_every,
     )
     starts = [atoms] if isinstance(atoms, ase.Atoms) else list(atoms)
-    model.predict(starts)  # refuses all that the model cannot treat
-    if len({(*each.numbers, *each.get_masses()) for each in starts}) != 1 or len(starts) > replicas:
-        raise ValueError(f"{replicas} replicas need up to as many geometries, all of one molecule")
-    atoms = starts[0]
-    if any(each.constraints for each in starts):
-        raise ValueError("simulate applies no constraints: use densnet.Calculator with ASE's MD")
-    if replicas * len(atoms) > _MOST_ATOMS:
-        raise ValueError(f"all replicas together may have at most {_MOST_ATOMS:,} atoms")
-    positions = np.concatenate([each.positions for each in starts])
-    geometry = [array.tolist() for array in (atoms.numbers, positions, atoms.get_masses())]
-    job = fingerprint([asdict(protocol), geometry, model.card, model.offsets.tolist()])
-    partial = Path(f"{Path(output)}.partial") if output else None
+    _check(model, starts, protocol)
+    job = sim_data.fingerprint([protocol, starts, _content(model)])
 
-    with sim_data.exclusive(output) if output else nullcontext():
+    with ExitStack() as stack:
+        for path in filter(None, (output, trajectories)):
+            stack.enter_context(sim_data.exclusive(path))
         run = _finished(Path(output), job) if output and Path(output).exists() else None
-        interval = protocol.frame_every * protocol.timestep
-        files = Trajectories(Path(trajectories), atoms, interval, job) if trajectories else None
+        partial = stack.enter_context(sim_data.partial_folder(output, job)) if output else None
+        files = None
+        if trajectories:
+            interval = protocol.frame_every * protocol.timestep
+            files = Trajectories(Path(trajectories), starts[0], interval, job, model.name)
+            stack.callback(files.remove_if_empty)
         if run is None:
-            system = System(model, [starts[n % len(starts)] for n in range(replicas)])
+            system = System(model, _replicas(starts, protocol.replicas))
             record = Record(system, protocol, partial, job)
-            _run(system, protocol, record, files, progress)
-            run = record.dataset(atoms).assign_attrs(job=job)
+            _run(record, files, progress)
+            run = record.dataset(starts[0]).assign_attrs(job=job)
+            run.attrs |= {"molecule": molecule} if molecule else {}
             if output:
                 with sim_data.atomic_path(output) as draft:
                     write_store(run, draft)
         elif files and files.empty:
             frames = run[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
             files.follow(torch.from_numpy(frames.values), now=True)
-        if partial:
-            shutil.rmtree(partial, ignore_errors=True)
+    notes = run.attrs["notes"]
+    for note in notes[:_MOST_NOTES] + [f"and {len(notes) - _MOST_NOTES} more"] * (
+        len(notes) > _MOST_NOTES
+    ):
+        logging.getLogger("densnet").warning("densnet: %s", note)
     return run
+
+
+def _check(model: Model, starts: list[ase.Atoms], protocol: Protocol) -> None:
+    if not 1 <= len(starts) <= protocol.replicas:
+        raise ValueError(
+            f"{len(starts)} geometries cannot start {protocol.replicas} replicas: "
+            "give at least one geometry, and at least as many replicas"
+        )
+    model.predict(starts)  # refuses all that the model cannot treat
+    for index, atoms in enumerate(starts):
+        if not is_same_molecule(atoms, starts[0]):
+            raise ValueError(
+                f"frame {index} differs from frame 0 in its atoms, their order or their masses: "
+                "one run takes one molecule, so run them separately"
+            )
+        if not np.isfinite(atoms.get_momenta()).all():
+            raise ValueError(f"frame {index} has a NaN or infinite velocity: mend or remove it")
+        if atoms.constraints:
+            raise ValueError(
+                "this MD applies no constraints: remove them, or use densnet.Calculator in ASE's MD"
+            )
+    if protocol.replicas * len(starts[0]) > _MOST_ATOMS:
+        raise ValueError(
+            f"all replicas together may have at most {_MOST_ATOMS:,} atoms: "
+            f"use {_MOST_ATOMS // len(starts[0]):,} replicas or fewer"
+        )
+    check_size(protocol, len(starts[0]))
+
+
+def _content(model: Model) -> list[object]:
+    """All of a model that has a say in a run or in what it records."""
+    coverage = model.domain.coverage
+    domain = replace(model.domain, coverage=coverage if is_dataclass(coverage) else None)
+    return [model.network, model.offsets, domain, model.extrapolate, model.card["theory"]]
+
+
+def _replicas(starts: list[ase.Atoms], count: int) -> list[ase.Atoms]:
+    """A geometry's second replica draws its own velocities, or it would repeat the first."""
+    plain = [ase.Atoms(each.numbers, each.positions) for each in starts]
+    return starts + [plain[n % len(starts)] for n in range(len(starts), count)]
 
 
 def _finished(path: Path, job: str) -> xr.Dataset:
     if (path / ".zgroup").exists() and (run := open_store(path)).attrs.get("job") == job:
         return run.load()
-    raise FileExistsError(f"{path} already exists and holds other work: choose another name")
+    raise FileExistsError(
+        f"{path} already exists and holds other work, such as a run with another model, geometry "
+        "or setting: choose another name"
+    )
 
 
-def _run(
-    system: System, protocol: Protocol, record: Record, files: Trajectories | None, progress: bool
-) -> None:
+def _run(record: Record, files: Trajectories | None, progress: bool) -> None:
     try:
-        for _ in integrate(system, protocol, record, progress):
+        try:
+            for _ in integrate(record.system, record.protocol, record, progress):
+                if files:
+                    files.follow(record.filled_frames)
+        finally:  # the last frames of a run that blew up show why
             if files:
-                files.follow(record.filled_frames)
-    finally:  # the last frames of a run that blew up show why
-        if files:
-            files.follow(record.filled_frames, now=True)
+                files.follow(record.filled_frames, now=True)
+    except UnstableRunError as error:  # nothing may stay in the way of the corrected request
+        if record.folder:
+            discard_pieces(record.folder)
+        if files and not files.empty:
+            raise UnstableRunError(f"{error}. The frames are in {files.set_aside()}") from None
+        raise

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import ase
+import numpy as np
 import torch
 from ase import units
 from torch import Tensor
@@ -15,6 +16,14 @@ from ..model import Model
 
 _SKIN = 0.25  # A
 _WIDE_SKIN = 2.0  # for a table that has to last a whole block of steps
+_LOST = 1e9  # A; a replica with an atom this far away has blown up
+
+
+def is_same_molecule(first: ase.Atoms, second: ase.Atoms) -> bool:
+    """Whether both have the same atoms and masses, in the same order."""
+    return np.array_equal(first.numbers, second.numbers) and np.allclose(
+        first.get_masses(), second.get_masses(), rtol=1e-7
+    )
 
 
 class State(NamedTuple):
@@ -37,6 +46,7 @@ class System:
         self.masses = upload(atoms.get_masses() / units.fs**2, model.device)[:, None]
         self.graph, self._anchor = model.batch(starts, _SKIN)
         self.start = self._anchor.view(len(starts), -1, 3)
+        self._starts = starts
         self.compiled: Function | None = None
         self._trusting, self._farthest = False, self.start.new_zeros(())
         self._routes: dict[bool, Function] = {}
@@ -49,12 +59,13 @@ class System:
     def relist(self, positions: Tensor, trusting: bool = False) -> None:
         """List the neighbours anew. A ``trusting`` table is not checked until `table_held`."""
         if not self.graph.complete:
-            frames = positions.nan_to_num(0, 0, 0).numpy(force=True)
+            whole = (positions.abs() < _LOST).flatten(1).all(dim=1)[:, None, None]
+            frames = positions.where(whole, self.start).numpy(force=True)
             molecules = [ase.Atoms(self.numbers, frame) for frame in frames]
             self.graph, self._anchor = self.model.batch(
                 molecules, _WIDE_SKIN if trusting else _SKIN
             )
-            self._trusting, self._farthest = trusting, 0 * self._farthest.nan_to_num(0, 0, 0)
+            self._trusting, self._farthest = trusting, torch.zeros_like(self._farthest)
 
     def table_held(self) -> bool:
         return not self._trusting or bool(self._farthest <= _WIDE_SKIN / 2)
@@ -66,7 +77,9 @@ class System:
                 self._routes[dipole] = replayed(partial(self._compute, dipole), flat)
             energies, forces, *dipoles = self._routes[dipole](flat)
         else:
-            self._farthest = self._farthest.maximum((flat - self._anchor).norm(dim=1).max())
+            # A replica at NaN must not hide how far the others have moved.
+            moved = (flat - self._anchor).norm(dim=1).nan_to_num(0, 0, 0)
+            self._farthest = self._farthest.maximum(moved.max())
             if not self._trusting and self._farthest > _SKIN / 2:
                 self.relist(positions)
             energies, forces, *dipoles = self._compute(dipole, flat)
@@ -80,6 +93,14 @@ class System:
         """A draw from the Maxwell-Boltzmann distribution."""
         noise = torch.empty_like(self.start).normal_(generator=generator)
         return noise * (units.kB * temperature / self.masses).sqrt()
+
+    def given_or(self, velocities: Tensor) -> Tensor:
+        """The starting geometries' own velocities, and ``velocities`` where they have none."""
+        if not any(atoms.has("momenta") for atoms in self._starts):
+            return velocities
+        own = np.array([atoms.get_velocities() for atoms in self._starts]) * units.fs
+        given = upload(own, velocities.device, velocities.dtype)
+        return given.where(given.flatten(1).any(dim=1)[:, None, None], velocities)
 
     def at_rest(self, velocities: Tensor) -> Tensor:
         """With no drift of the centre of mass. Rotation stays: it shapes gas-phase bands."""
