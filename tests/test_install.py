@@ -5,6 +5,8 @@ The git route installs the last commit.
 """
 
 import os
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -29,6 +31,14 @@ JOBS = {
     "cdft": "from cdft.cli import main; assert main(['solve', 'slit']) == 0",
 }
 REQUIREMENTS = {"spectra": "md-spectra", "sim-data": "sim-data[pyscf]"}
+
+# What each platform lacks, as docs/installing.md states.
+PLATFORMS = {
+    "x86_64-manylinux_2_34": set(),
+    "aarch64-manylinux_2_34": {"tblite"},
+    "aarch64-apple-darwin": {"pyscf-dispersion"},
+    "x86_64-pc-windows-msvc": {"pyscf-dispersion", "tblite"},
+}
 
 
 def run(*command, cwd):
@@ -78,3 +88,39 @@ def test_a_downstream_project_resolves_and_runs(tmp_path):
     settings = project / "pyproject.toml"
     settings.write_text(settings.read_text().replace("../..", ROOT.as_posix()))
     assert "kJ/mol" in run(UV, "run", "--python", sys.executable, "solvate.py", cwd=project)
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
+    return tmp_path / "clone"
+
+
+@pytest.mark.parametrize(
+    ("command", "present", "absent"),
+    [
+        ("spectra --help", "spectra", "torch ase pyscf pytest"),
+        ("densnet predict ethanol", "torch rdkit iodata", "pyscf tblite openmm cdft pytest"),
+        ("cdft eos --temperature 1.2", "torch gemmi", "pyscf rdkit numba densnet pytest"),
+        ("sim-data fields f.zarr --count 1 --steps 4000", "numba", "torch pyscf openmm pytest"),
+    ],
+)
+def test_run_installs_only_what_the_command_needs(command, present, absent, clone):
+    run(sys.executable, "run.py", *shlex.split(command), cwd=clone)
+    names = [*present.split(), *absent.split()]
+    probe = f"from importlib.util import find_spec; print(*filter(find_spec, {names}))"
+    assert run(clone / ".venv" / "bin" / "python", "-I", "-c", probe, cwd=clone).strip() == present
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_every_job_resolves_to_wheels_alone(platform, version, clone, monkeypatch):
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    needs = runpy.run_path(str(ROOT / "run.py"))["NEEDS"]
+    groups = {"dev", "dask", *needs, *(group for each in needs.values() for group in each.values())}
+    options = ["--quiet", "--no-hashes", "--no-emit-workspace", *(f"--group={g}" for g in groups)]
+    run(UV, "export", *options, "--python", sys.executable, "-o", "pinned.txt", cwd=clone)
+    target = "--python-platform", platform, "--python-version", version, "--only-binary", ":all:"
+    found = run(UV, "pip", "compile", "--no-config", *target, "pinned.txt", cwd=clone)
+    lacking = {name for name in ("pyscf", "pyscf-dispersion", "tblite") if f"{name}==" not in found}
+    assert lacking == PLATFORMS[platform]
