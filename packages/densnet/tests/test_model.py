@@ -95,7 +95,7 @@ def moved(atoms, atom, to):
         (lambda a: molecule("NH3"), "never saw the element N"),
         (lambda a: changed(a, info={"charge": -2}), "charge -2"),
         (lambda a: a[:-1], "odd number of electrons"),
-        (lambda a: changed(a, pbc=True, cell=[9, 9, 9]), "periodic"),
+        (lambda a: changed(a, pbc=True, cell=[5, 5, 5]), "periodic"),
         (lambda a: moved(a, 4, a.positions[0]), "overlap"),
         (lambda a: moved(a, 4, np.nan), "NaN"),
         (lambda a: ase.Atoms(), "no atoms"),

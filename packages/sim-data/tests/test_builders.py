@@ -41,9 +41,24 @@ def test_butane_has_an_anti_and_a_gauche_conformer():
     np.testing.assert_allclose(angles, [0, 115], atol=8)
 
 
+def test_isotopes_of_a_smiles_reach_all_conformers():
+    pytest.importorskip("rdkit")
+    found = sim_data.conformers(sim_data.from_smiles("[2H]OC[13CH3]"))
+    assert len(found) > 1
+    for atoms in found:
+        expected = [2.014, 15.999, 12.011, 13.003, *[1.008] * 5]
+        np.testing.assert_allclose(atoms.get_masses(), expected, atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("smiles", "message"),
-    [("C[O-]", "charge -1"), ("[CH3]", "radical"), ("O.O", "several"), ("C(C", "valid SMILES")],
+    [
+        ("C[O-]", "charge -1"),
+        ("[CH3]", "radical"),
+        ("[18O]=O", "radical"),
+        ("O.O", "several"),
+        ("C(C", "valid SMILES"),
+    ],
 )
 def test_unsupported_smiles_are_named(smiles, message):
     pytest.importorskip("rdkit")

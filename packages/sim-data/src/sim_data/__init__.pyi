@@ -26,6 +26,7 @@ from .labels.importing import import_calculations as import_calculations
 from .labels.job import check_method as check_method
 from .labels.job import label as label
 from .labels.molecules import check_molecule as check_molecule
+from .labels.molecules import isolated_molecule as isolated_molecule
 from .labels.molecules import read_molecules as read_molecules
 from .labels.molecules import write_molecules as write_molecules
 from .labels.oligomers import oligothiophene as oligothiophene

@@ -12,19 +12,21 @@ from ..console import add_pool, chosen_pool
 
 def register(commands: argparse._SubParsersAction) -> None:
     sample = commands.add_parser("geometries", help="thermal geometries from GFN2-xTB MD")
-    sample.add_argument("molecule", help="a file that ASE reads; MD starts from its last frame")
+    sample.add_argument("molecule", help="a geometry file; each record starts a trajectory")
     sample.add_argument("-o", "--output", required=True, help="extended XYZ file; repeat to resume")
-    sample.add_argument("-n", "--count", type=int, default=100, help="frames (100)")
+    sample.add_argument("-n", "--count", type=int, default=100, help="frames in all (100)")
     sample.add_argument("-T", "--temperature", type=float, default=600.0, help="K (600)")
     sample.add_argument("--interval", type=int, default=60, help="fs between frames (60)")
     sample.add_argument("--seed", type=int, default=0)
     sample.set_defaults(run=_sample)
 
     label = commands.add_parser("label", help="DFT orbitals, energies, forces and dipoles")
-    label.add_argument("geometries", help="a file that ASE reads; every frame is labelled")
+    label.add_argument("geometries", help="a geometry file; every record is labelled")
     label.set_defaults(run=_label)
 
-    finished = commands.add_parser("import", help="labels from PySCF checkpoints or molden files")
+    finished = commands.add_parser(
+        "import", help="labels from PySCF checkpoints, molden or fchk files"
+    )
     finished.add_argument("files", nargs="+", help="one finished calculation in each")
     finished.set_defaults(run=_import)
     for command in (label, finished):
@@ -65,13 +67,11 @@ def _chain(arguments: argparse.Namespace) -> None:
 
 
 def _sample(arguments: argparse.Namespace) -> None:
-    atoms, names = (
-        sim_data.read_molecules(arguments.molecule)[-1],
-        ("temperature", "interval", "seed"),
-    )
+    atoms, names = sim_data.read_molecules(arguments.molecule), ("temperature", "interval", "seed")
     options = {name: getattr(arguments, name) for name in names}
     frames = sim_data.sample_geometries(atoms, arguments.count, **options, output=arguments.output)
-    print(f"{len(frames)} geometries in {arguments.output}")
+    sources = f", from {len(atoms)} trajectories" if len(atoms) > 1 else ""
+    print(f"{len(frames)} geometries in {arguments.output}{sources}")
 
 
 def _label(arguments: argparse.Namespace) -> int:

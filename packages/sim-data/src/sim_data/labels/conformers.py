@@ -7,7 +7,8 @@ import ase
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from .molecules import check_molecule
+from .formats.molfiles import from_rdkit
+from .molecules import check_molecule, isolated_molecule
 
 _TRIALS = 60
 _WINDOW = 5.0  # kcal/mol above the best, by MMFF
@@ -16,14 +17,16 @@ _LONGEST_SMILES = 500
 
 
 def from_smiles(smiles: str) -> ase.Atoms:
-    """One geometry of a neutral, closed-shell molecule."""
+    """One geometry of a neutral, closed-shell molecule, with the masses of any isotopes."""
     if not find_spec("rdkit"):
         raise ImportError("SMILES need RDKit: install sim-data with its [rdkit] extra")
     from rdkit import Chem, rdBase
 
     text = smiles.strip()
+    if len(text) > _LONGEST_SMILES:
+        raise ValueError(f"the SMILES string is past the limit of {_LONGEST_SMILES} characters")
     with rdBase.BlockLogs():
-        readable = 0 < len(text) <= _LONGEST_SMILES and len(text.split()) == 1
+        readable = len(text.split()) == 1
         if not readable or (molecule := Chem.MolFromSmiles(text)) is None:
             raise ValueError(f"{smiles[:60]!r} is neither a file nor a valid SMILES string")
     if len(Chem.GetMolFrags(molecule)) > 1:
@@ -31,24 +34,32 @@ def from_smiles(smiles: str) -> ase.Atoms:
     if charge := Chem.GetFormalCharge(molecule):
         raise ValueError(f"{text} has charge {charge:+d}; only neutral molecules are supported")
     # SMILES writes triplet oxygen with a plain double bond.
-    if any(a.GetNumRadicalElectrons() for a in molecule.GetAtoms()) or text == "O=O":
+    if any(a.GetNumRadicalElectrons() for a in molecule.GetAtoms()) or _is_dioxygen(molecule):
         raise ValueError(f"{text} is a radical; only closed-shell molecules are supported")
-    if any(atom.GetIsotope() for atom in molecule.GetAtoms()):
-        raise ValueError(f"{text} names an isotope: learn the plain molecule, then set the masses")
     if not (found := _embedded(Chem.AddHs(molecule), 10, 0)):
         raise ValueError(f"RDKit finds no geometry for {text}: give a geometry file")
     check_molecule(found[0], text)
     return found[0]
 
 
+def _is_dioxygen(molecule: Any) -> bool:
+    atoms = [(atom.GetSymbol(), atom.GetTotalNumHs()) for atom in molecule.GetAtoms()]
+    return atoms == [("O", 0)] * 2
+
+
 def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.Atoms]:
-    """``atoms``, then other low conformers of the same stereoisomer, with the same atom order."""
+    """``atoms``, then other low conformers of the same stereoisomer, with the same atom order.
+
+    All have the masses of ``atoms``.
+    """
     if not find_spec("rdkit"):
         raise ImportError("finding conformers needs RDKit: install sim-data with its [rdkit] extra")
     from rdkit import Chem, rdBase
     from rdkit.Chem import rdDetermineBonds
 
-    check_molecule(atoms)
+    if most < 1:
+        raise ValueError(f"most must be at least 1, got {most}")
+    atoms = isolated_molecule(atoms)
     rows = (f"{a.symbol} {a.x:.6f} {a.y:.6f} {a.z:.6f}\n" for a in atoms)
     molecule = Chem.MolFromXYZBlock(f"{len(atoms)}\n\n{''.join(rows)}")
     with rdBase.BlockLogs():
@@ -57,15 +68,16 @@ def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.At
         except ValueError:
             raise ValueError(
                 f"{atoms.get_chemical_formula()} has no neutral, closed-shell Lewis structure in "
-                "this geometry"
+                "this geometry: check its bond lengths and its hydrogen atoms"
             ) from None
     if len(Chem.GetMolFrags(molecule)) > 1:
         raise ValueError("the geometry holds several molecules; only a single one is supported")
-    kept = [ase.Atoms(atoms.numbers, atoms.positions)]
+    masses = atoms.arrays.get("masses")
+    kept = [ase.Atoms(atoms.numbers, atoms.positions, masses=masses)]
     for other in _embedded(molecule, _TRIALS, seed):
         distances = [np.sort(pdist(each.positions)) for each in (other, *kept)]
         if np.square(distances[1:] - distances[0]).mean(axis=1).min() > _ALIKE**2:
-            kept.append(other)
+            kept.append(ase.Atoms(atoms.numbers, other.positions, masses=masses))
     return kept[:most]
 
 
@@ -79,9 +91,8 @@ def _embedded(molecule: Any, trials: int, seed: int) -> list[ase.Atoms]:
             return []
         results = rdForceFieldHelpers.MMFFOptimizeMoleculeConfs(molecule, maxIters=2000)
     energies = np.array([energy for _, energy in results])
-    numbers = [atom.GetAtomicNum() for atom in molecule.GetAtoms()]
     return [
-        ase.Atoms(numbers, molecule.GetConformers()[int(n)].GetPositions())
+        from_rdkit(molecule, molecule.GetConformers()[int(n)])
         for n in energies.argsort()
         if energies[n] < energies.min() + _WINDOW
     ]

@@ -11,8 +11,8 @@ from ase import units
 from scipy.spatial.distance import cdist, pdist
 
 from ..atomic import PathLike, exclusive, refuse_existing
-from ..checkpoints import Pace, fingerprint, resume, write_checkpoint
-from .molecules import check_molecule, read_molecules, write_molecules
+from ..checkpoints import Pace, discard_checkpoint, fingerprint, resume, write_checkpoint
+from .molecules import isolated_molecule, read_molecules, write_molecules
 
 _TIMESTEP = 1.0  # fs
 _FRICTION = 0.02  # 1/fs; strong, since X-H stretches take no energy from other modes
@@ -21,7 +21,7 @@ _MOST_ATOMS, _MOST_ROWS = 1000, 10**7
 
 
 def sample_geometries(
-    atoms: ase.Atoms,
+    atoms: ase.Atoms | Sequence[ase.Atoms],
     count: int,
     *,
     temperature: float = 600.0,
@@ -29,44 +29,89 @@ def sample_geometries(
     seed: int = 0,
     output: PathLike | None = None,
 ) -> list[ase.Atoms]:
-    """``count`` frames, ``interval`` fs apart, of one GFN2-xTB Langevin trajectory.
+    """``count`` frames, ``interval`` fs apart, of GFN2-xTB Langevin MD with the atoms' masses.
 
-    With ``output`` they go to that extended XYZ file, and the same call resumes after a kill.
+    Several geometries each start a trajectory, and share the frames evenly. With ``output`` the
+    frames go to that extended XYZ file, and the same call resumes after a kill.
     """
     if not find_spec("tblite"):
         raise ImportError("sampling needs tblite: install sim-data with its [xtb] extra")
-    check_molecule(atoms)
-    for name, value in {"count": count, "temperature": temperature, "interval": interval}.items():
-        if not 0 < value < np.inf:
-            raise ValueError(f"{name} must be positive, got {value}")
-    if len(atoms) > _MOST_ATOMS or count * len(atoms) > _MOST_ROWS:
-        raise ValueError(f"the limits are {_MOST_ATOMS:,} atoms, and {_MOST_ROWS:,} in all frames")
+    starts = _checked_starts([atoms] if isinstance(atoms, ase.Atoms) else atoms)
+    _check_settings(starts, count, temperature, interval, seed)
     origin = f"GFN2-xTB Langevin MD, {temperature:g} K, every {interval} fs, seed {seed}"
-    job = fingerprint([atoms.numbers.tolist(), atoms.positions.tolist(), origin, count])
+    job = fingerprint([starts, count, float(temperature), interval, seed])
     info = {"origin": origin, "job": f"xtb-{job[:16]}"}
     checkpoint, pace = Path(f"{output}.checkpoint"), Pace()
+    sources = [starts[frame * len(starts) // count] for frame in range(count)]
     with exclusive(output) if output else nullcontext():
         if output and Path(output).exists():
-            return _stored(output, info, checkpoint)
-        saved = (output and resume(checkpoint, job)) or {"rows": [atoms.positions], "momenta": None}
-        walker, rows = ase.Atoms(atoms.numbers, saved["rows"][-1]), list(saved["rows"])
-        walker.set_momenta(saved["momenta"])
-        while len(rows) <= count:
-            steps = round(interval / _TIMESTEP) + _WARM_UP * (len(rows) == 1)
-            _advance(walker, temperature, steps, np.random.default_rng([seed, len(rows)]))
+            with Path(output).open(errors="replace") as file:
+                refuse_existing(output, info["job"] in file.read(1000))
+            discard_checkpoint(checkpoint, job)
+            return read_molecules(output)
+        saved = resume(checkpoint, job) if output else {}
+        rows, momenta = list(saved.get("rows", [])), saved.get("momenta")
+        for frame in range(len(rows), count):
+            walker, steps = sources[frame].copy(), round(interval / _TIMESTEP)
+            if frame and sources[frame] is sources[frame - 1]:
+                walker.positions, walker.arrays["momenta"] = rows[-1], momenta
+            else:
+                steps += _WARM_UP
+            _advance(walker, temperature, steps, np.random.default_rng([seed, frame + 1]))
             rows.append(walker.positions.copy())
+            momenta = walker.get_momenta()
             if output and pace.due():
-                state = {"job": job, "rows": np.array(rows), "momenta": walker.get_momenta()}
-                write_checkpoint(checkpoint, state)
-        frames = [ase.Atoms(atoms.numbers, positions, info=info) for positions in rows[1:]]
+                write_checkpoint(checkpoint, {"job": job, "rows": rows, "momenta": momenta})
+        frames = [
+            ase.Atoms(source.numbers, positions, masses=source.arrays.get("masses"), info=info)
+            for source, positions in zip(sources, rows, strict=True)
+        ]
         if output:
             write_molecules(output, frames)
-            checkpoint.unlink(missing_ok=True)
+            discard_checkpoint(checkpoint, job)
     return frames
 
 
+def _checked_starts(given: Sequence[ase.Atoms]) -> list[ase.Atoms]:
+    """Copies with only what the MD uses: elements, positions and masses."""
+    starts = []
+    for index, each in enumerate(given):
+        name = f"molecule {index}" if len(given) > 1 else "the molecule"
+        atoms = isolated_molecule(each, name)
+        if atoms.constraints:
+            raise ValueError(
+                f"{name} has fixed atoms, and sampling moves all: remove the constraint"
+            )
+        starts.append(ase.Atoms(atoms.numbers, atoms.positions, masses=atoms.arrays.get("masses")))
+    return starts
+
+
+def _check_settings(
+    starts: list[ase.Atoms], count: int, temperature: float, interval: int, seed: int
+) -> None:
+    for name, value in {"count": count, "temperature": temperature, "interval": interval}.items():
+        if not 0 < value < np.inf:
+            raise ValueError(f"{name} must be positive, got {value}")
+    if interval < _TIMESTEP:
+        raise ValueError(f"interval is in fs, and must be at least {_TIMESTEP:g}, got {interval}")
+    if seed < 0:
+        raise ValueError(f"seed must not be negative, got {seed}")
+    if not starts:
+        raise ValueError("there is no geometry to start from")
+    if len(starts) > count:
+        raise ValueError(
+            f"each of the {len(starts)} geometries starts a trajectory, but the count of frames is "
+            f"only {count}: raise the count, or give fewer geometries"
+        )
+    if (size := max(map(len, starts))) > _MOST_ATOMS or count * size > _MOST_ROWS:
+        raise ValueError(
+            f"{count:,} frames of {size:,} atoms are past the limits of {_MOST_ATOMS:,} atoms in a "
+            f"frame and {_MOST_ROWS:,} in all frames"
+        )
+
+
 def _advance(walker: ase.Atoms, temperature: float, steps: int, rng: np.random.Generator) -> None:
-    """It keeps no wavefunction from before, so a resumed run takes the same course."""
+    """Run MD with a new calculator, so that a resumed run takes the same course."""
     from ase.md.langevin import Langevin
     from tblite.ase import TBLite
 
@@ -74,13 +119,6 @@ def _advance(walker: ase.Atoms, temperature: float, steps: int, rng: np.random.G
     settings = {"temperature_K": temperature, "friction": _FRICTION / units.fs}
     Langevin(walker, _TIMESTEP * units.fs, **settings, fixcm=False, rng=rng).run(steps)
     walker.positions -= walker.get_center_of_mass()
-
-
-def _stored(output: PathLike, info: dict[str, str], checkpoint: Path) -> list[ase.Atoms]:
-    with Path(output).open(errors="replace") as file:
-        refuse_existing(output, info["job"] in file.read(1000))
-    checkpoint.unlink(missing_ok=True)
-    return read_molecules(output)
 
 
 def diverse(frames: Sequence[ase.Atoms], count: int, beside: Sequence[ase.Atoms] = ()) -> list[int]:

@@ -1,0 +1,64 @@
+"""Telling whether a molecule is neutral and closed-shell."""
+
+from typing import Any
+
+import ase
+import numpy as np
+
+CHARGE_KEYS = (
+    "charge",
+    "chrg",
+    "total_charge",
+    "net_charge",
+    "formal_charge",
+    "molecular_charge",
+    "pubchem_total_charge",
+)
+_MULTIPLICITIES = ("multiplicity", "mult", "spin_multiplicity", "molecular_multiplicity")
+_UNPAIRED = ("unpaired", "unpaired_electrons", "uhf", "nopen", "spinpol", "magmom")
+# Programs disagree on whether "spin" is 2S or 2S + 1, and with even electrons 2S is never 1.
+SINGLET_VALUES = (
+    dict.fromkeys(_MULTIPLICITIES, (1,))
+    | dict.fromkeys(_UNPAIRED, (0,))
+    | dict.fromkeys(("spin", "total_spin"), (0, 1))
+)
+
+
+def check_stated_electrons(atoms: ase.Atoms, name: str) -> None:
+    """Raise a ValueError if ``atoms`` carries a net charge or spin, in its info or its arrays."""
+    info = {str(key).lower(): value for key, value in atoms.info.items()}
+    charges = [_total(info[key]) for key in CHARGE_KEYS if key in info]
+    for charge in (*charges, atoms.get_initial_charges().sum()):
+        if charge is not None and not abs(charge) <= 0.1:
+            raise ValueError(
+                f"{name} has charge {charge:+.3g}; only neutral molecules are supported"
+            )
+    spins = [(key, info[key]) for key in SINGLET_VALUES if key in info]
+    for key, value in (*spins, ("magmom", atoms.get_initial_magnetic_moments().sum())):
+        if (total := _total(value)) is None:
+            singlet = isinstance(value, bool) or str(value).lower() in ("", "singlet", "none")
+        else:
+            singlet = any(abs(total - each) <= 0.1 for each in SINGLET_VALUES[key])
+        if not singlet:
+            shown = str(value)[:20] if total is None else f"{total:.3g}"
+            raise ValueError(
+                f"{name} has unpaired spins ({key} {shown}); only closed shells are supported"
+            )
+
+
+def check_electron_count(atoms: ase.Atoms, name: str) -> None:
+    if atoms.numbers.sum() % 2:
+        raise ValueError(
+            f"{name} ({atoms.get_chemical_formula()}) has an odd number of electrons, so it lacks "
+            "an atom or is a radical or an ion; only neutral closed-shell molecules are supported"
+        )
+
+
+def _total(value: Any) -> float | None:
+    """The sum of a number, of numbers or of a number's text, and None for anything else."""
+    if isinstance(value, bool):
+        return None
+    try:
+        return float(np.asarray(value, dtype=float).sum()) if value is not None else None
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,130 @@
+"""Gaussian's input and output files."""
+
+import io
+import re
+
+import ase
+import numpy as np
+from ase.units import Bohr
+
+from .nuclei import from_nuclei, isotope_mass, nucleus, set_nuclei, set_printed_masses
+
+_PARAMETERS = re.compile(r"\(([^)]*)\)")
+
+
+def read_gaussian_input(text: str) -> list[ase.Atoms]:
+    """One record for each job.
+
+    ASE's own reader drops units and later jobs, and fails on frozen atoms, ``ModRedundant`` and
+    the usual layout of a Z-matrix. So only the coordinates are left to ASE.
+    """
+    frames: list[ase.Atoms] = []
+    for job in re.split(r"(?im)^\s*--link1--.*", text):
+        job = re.sub(r"!.*", "", re.sub(r"(?m)^[ \t]*[!%].*\n", "", job)).strip()
+        if not job:
+            continue
+        route, *sections = re.split(r"\n\s*\n", job)
+        if not route.startswith("#"):
+            raise ValueError("it has no route line, which starts with #")
+        electrons = r"\s*([-+]?\d+)[ \t,]+(\d+)[-+\d \t,]*(?:\n|$)"
+        found = [(n, m) for n, each in enumerate(sections) if (m := re.match(electrons, each))]
+        # The title comes first, and may look like a charge and a multiplicity.
+        place, stated = (
+            found[1] if len(found) > 1 and found[1][0] == 1 else (found or [(0, None)])[0]
+        )
+        rows = sections[place][stated.end() :] if stated else ""
+        if not re.search(r"(?i)geom\w*\s*[=(]\S*(check|chk)", route):
+            if not rows:
+                raise ValueError("it has no line of charge and multiplicity with atoms below it")
+            atoms = _molecule(rows, sections[place + 1 :], route)
+        elif frames:
+            atoms = frames[-1].copy()
+        else:
+            raise ValueError("its geometry is in a checkpoint; give the .fchk or the output file")
+        if stated:
+            atoms.info.update(charge=int(stated[1]), multiplicity=int(stated[2]))
+        if "readiso" in route.lower():
+            _read_isotopes(atoms, sections)
+        if rows or _statements(atoms) != _statements(frames[-1]):
+            frames.append(atoms)
+    return frames
+
+
+def _statements(atoms: ase.Atoms) -> tuple[dict, list[float]]:
+    return atoms.info, atoms.get_masses().tolist()
+
+
+def _molecule(specification: str, later: list[str], route: str) -> ase.Atoms:
+    from ase.io.zmatrix import parse_zmatrix
+
+    specification, *variables = re.split(r"(?im)^\s*(?:variables|constants):?\s*$", specification)
+    definition = r"(?m)^\s*([A-Za-z]\w*)[\s=,]+([-+]?\d*\.?\d+)\.?(?:[ \t].*)?$"
+    values = dict(re.findall(definition, "\n".join([*variables, *later[:2]])))
+    nuclei, rows, vectors = [], [], []
+    for line in specification.strip().splitlines():
+        label, *cells = _PARAMETERS.sub("", line).replace(",", " ").split()
+        if label.lower() == "tv":
+            vectors.append([float(cell) for cell in cells])
+            continue
+        symbol, mass = nucleus(label)
+        if isotope := re.search(r"(?i)\biso\s*=\s*([\d.]+)", line):
+            mass = isotope_mass(symbol, float(isotope[1]))
+        if len(cells) == 3 or (len(cells) == 4 and cells[0] in ("0", "-1")):  # -1 freezes an atom
+            cells = ["0", *cells[-3:]]
+        nuclei.append((symbol, mass))
+        rows.append([label if label[0].isalpha() else symbol, *cells[:6]])
+    units = re.search(r"(?i)\bunits?\s*[=(]+\s*(\([^)]*\)|[\w,]+)", route)
+    named = units[1].lower() if units else ""
+    # ASE needs labels that are an element and a number, and refers to atoms by their place.
+    places = {row[0].lower(): str(place) for place, row in enumerate(rows, 1)}
+    lines = [
+        " ".join(
+            [
+                "H",
+                *(
+                    c if row[1] == "0" or n % 2 else places.get(c.lower(), c)
+                    for n, c in enumerate(row[1:])
+                ),
+            ]
+        )
+        for row in rows
+    ]
+    angles = "radians" if "rad" in named else "degrees"
+    defined = {name: float(value) for name, value in values.items()}
+    positions = parse_zmatrix(lines, angle_units=angles, defs=defined).positions
+    scale = Bohr if re.search(r"au|bohr", named) else 1.0
+    atoms = from_nuclei(nuclei, scale * positions)
+    atoms.cell[: len(vectors)] = scale * np.reshape(vectors, (-1, 3))
+    atoms.pbc[: len(vectors)] = True
+    return atoms[atoms.numbers > 0]  # a dummy atom X only helps to place the others
+
+
+def _read_isotopes(atoms: ase.Atoms, sections: list[str]) -> None:
+    """``ReadIsotopes`` takes a line of conditions, and then one mass for each atom."""
+    for section in sections:
+        masses = [line.strip() for line in section.strip().splitlines()[1:]]
+        if len(masses) == len(atoms) and all(re.fullmatch(r"\d+\.?\d*", each) for each in masses):
+            pairs = zip(atoms.symbols, map(float, masses), strict=True)
+            set_nuclei(atoms, [(symbol, isotope_mass(symbol, mass)) for symbol, mass in pairs])
+            return
+    raise ValueError(f"it asks for ReadIsotopes, but lists no {len(atoms)} masses, one in a line")
+
+
+def read_gaussian_output(text: str) -> list[ase.Atoms]:
+    """ASE reads the geometries and results of each job; by itself it stops after the first."""
+    from ase.io.gaussian import read_gaussian_out
+
+    frames = []
+    for job in re.split(r"(?m)^ Normal termination of Gaussian.*", text):
+        stated = re.search(r"Charge\s*=\s*(-?\d+)\s+Multiplicity\s*=\s*(\d+)", job)
+        masses = re.findall(r"has atomic number\s+\d+ and mass\s+([\d.]+)", job)
+        masses = masses or " ".join(re.findall(r"(?m)^ AtmWgt=(.*)", job)).split()
+        for atoms in read_gaussian_out(io.StringIO(job), slice(None)):
+            if stated:
+                atoms.info.update(charge=int(stated[1]), multiplicity=int(stated[2]))
+            if not atoms.numbers.all() and not re.search(r"\bBq\b", job):
+                atoms = atoms[atoms.numbers > 0]  # the dummy atoms of a Z-matrix
+            if len(masses) >= len(atoms):
+                set_printed_masses(atoms, masses[-len(atoms) :])
+            frames.append(atoms)
+    return frames
