@@ -1,6 +1,6 @@
 """Run NVE at 300 K, and report how well the total energy is kept.
 
-The run raises if the check for unfamiliar geometries gives an alarm.
+It fails if the check for unfamiliar geometries gives an alarm.
 
 python packages/densnet/benchmarks/stability.py [MODEL] [--picoseconds 100] [--rings N]
 """
@@ -25,6 +25,8 @@ atoms = sim_data.oligothiophene(arguments.rings) if arguments.rings else model.e
 steps = round(1000 * arguments.picoseconds / arguments.timestep)
 options = {"sample_every": 25, "frame_every": 500, "output": arguments.output, "progress": True}
 run = densnet.simulate(model, atoms, 300, steps, arguments.timestep, arguments.replicas, **options)
+if run.attrs["notes"]:
+    raise SystemExit("some replicas were stopped")
 energy = 1e3 * (run.total_energy - run.total_energy.mean("time")) / len(atoms)
 drift = 1e3 * energy.polyfit("time", 1).polyfit_coefficients.sel(degree=1)
 print(f"largest drift {float(abs(drift).max()):.2g} meV/atom/ps")
