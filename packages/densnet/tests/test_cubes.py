@@ -3,6 +3,8 @@ import pytest
 from ase.io.cube import read_cube
 from ase.units import Bohr, Hartree
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
 
 import densnet
 import sim_data
@@ -24,12 +26,28 @@ def test_ase_reads_the_cubes_back_in_place(model, ethanol, tmp_path):
         assert_allclose(cube["spacing"], 0.4 * np.eye(3), atol=1e-5)
         assert_allclose(cube["atoms"].positions, atoms.positions, atol=1e-5)
         points = cube["origin"] + np.indices(cube["data"].shape).reshape(3, -1).T @ cube["spacing"]
-        assert_allclose(unit * cube["data"].ravel(), function(points), rtol=1e-3, atol=1e-3)
+        distances = cdist(points, atoms.positions).min(axis=1)
+        plain = distances > (0 if name == "potential" else 1.5)  # nearer voxels hold their means
+        values = unit * cube["data"].ravel()[plain]
+        assert_allclose(values, function(points[plain]), rtol=1e-3, atol=1e-3)
     assert (folder / "slice.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(FileExistsError):
         densnet.write_cubes(model, atoms, folder)
     with pytest.raises(ValueError, match="wider spacing"):
         densnet.write_cubes(model, atoms, tmp_path / "huge", spacing=1e-4)
+
+
+@pytest.mark.parametrize("spacing", [0.15, 0.3, 0.6])
+def test_a_cube_holds_all_electrons_in_any_orientation(spacing, tmp_path):
+    model = densnet.load("ethanethiol")
+    atoms = model.example()
+    atoms.positions = Rotation.random(None, round(100 * spacing)).apply(atoms.positions)
+    densnet.write_cubes(model, atoms, tmp_path / "cubes", spacing=spacing)
+    for name, electrons in (("total", 34), ("deformation", 0)):
+        with (tmp_path / "cubes" / f"{name}.cube").open() as file:
+            found = read_cube(file)["data"].sum() * (spacing / Bohr) ** 3
+        assert found == pytest.approx(electrons, abs=0.005)
+    assert "model ethanethiol" in (tmp_path / "cubes" / "total.cube").read_text()[:100]
 
 
 def test_the_potential_is_pyscfs(model, datasets):

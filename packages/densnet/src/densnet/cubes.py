@@ -38,23 +38,28 @@ def write_cubes(
     """Write ``total``, ``deformation`` and ``potential`` cubes and ``slice.png`` to a new folder.
 
     The box reaches ``margin`` A past the atoms, with points ``spacing`` A apart. Values are in
-    atomic units, as cube files have them. ``error`` adds the model's density less that of a new
-    PySCF calculation.
+    atomic units, as cube files have them. In the total and deformation densities, a voxel near a
+    nucleus holds its mean, so that the total sums to the number of electrons. ``error`` adds the
+    model's density less that of a new PySCF calculation.
     """
     if not (0 < spacing < np.inf and 0 <= margin < np.inf):
-        raise ValueError(f"spacing must be positive and margin not negative: {spacing}, {margin}")
+        raise ValueError(
+            f"spacing must be positive and margin not negative, got {spacing} A and {margin} A"
+        )
+    atoms = sim_data.isolated_molecule(atoms)
     found = model.predict(atoms)
     low, high = atoms.positions.min(axis=0), atoms.positions.max(axis=0)
     counts = np.ceil((high - low + 2 * margin) / spacing) + 1
     if counts.prod() > _MOST_POINTS:
         raise ValueError(
             f"a box of {counts.prod():.3g} points is past the limit of {_MOST_POINTS:,}: "
-            "use a wider spacing"
+            f"use a wider spacing than {spacing:g} A, or a smaller margin"
         )
     shape = tuple(counts.astype(int))
     origin = (low + high - spacing * (counts - 1)) / 2
     points = origin + spacing * np.indices(shape).reshape(3, -1).T
     box = ase.Atoms(atoms.numbers, atoms.positions, cell=spacing * counts)
+    source = ascii(model.name)[1:-1]  # a path may hold a line break, and the title is one line
     with sim_data.atomic_path(folder) as draft:
         functions: dict[str, Function] = {
             "total": found.density,
@@ -63,14 +68,35 @@ def write_cubes(
         }
         if error:
             functions["error"] = _error_density(found, atoms)
+        corrections = _voxel_corrections(found, origin, spacing, shape)
         draft.mkdir()
         for name, function in functions.items():
             scale, unit = _ATOMIC_UNITS.get(name, (Bohr**3, "e/bohr^3"))
             with (draft / f"{name}.cube").open("w") as file:
-                values = scale * function(points).reshape(shape)
-                write_cube(file, box, values, origin, comment=f"densnet: {name}, in {unit}")
-        _draw_slice(functions, atoms, margin).savefig(draft / "slice.png", dpi=110)
+                values = scale * function(points).reshape(shape) + corrections.get(name, 0)
+                values = values.clip(min=0) if name == "total" else values
+                write_cube(
+                    file,
+                    box,
+                    values,
+                    origin,
+                    comment=f"densnet: {name}, in {unit}, from the model {source}",
+                )
+        figure = _draw_slice(functions, atoms, margin)
+        figure.suptitle(f"model {model.name}", fontsize="small", parse_math=False)
+        figure.savefig(draft / "slice.png", dpi=110)
     return sorted(Path(folder).iterdir())
+
+
+def _voxel_corrections(
+    found: Prediction, origin: np.ndarray, spacing: float, shape: tuple[int, ...]
+) -> dict[str, np.ndarray]:
+    """What turns the densities near nuclei into voxel means, in e/bohr^3."""
+    total, free = (
+        field.voxel_correction(origin / Bohr, spacing / Bohr, shape).numpy(force=True)
+        for field in (found.field, found.free_atoms)
+    )
+    return {"total": total, "deformation": total - free}
 
 
 def _error_density(found: Prediction, atoms: ase.Atoms) -> Function:
@@ -94,9 +120,9 @@ def _draw_slice(functions: dict[str, Function], atoms: ase.Atoms, margin: float)
     points = (centre + u[:, None] * axes[0] + v[:, None, None] * axes[1]).reshape(-1, 3)
     scales = {
         "total": (LogNorm(1e-3, 1e2, clip=True), "total density / e A$^{-3}$"),
-        "deformation": (SymLogNorm(0.03, vmin=-1, vmax=1), "less the free atoms / e A$^{-3}$"),
+        "deformation": (SymLogNorm(0.03, vmin=-1, vmax=1), "deformation density / e A$^{-3}$"),
         "potential": (SymLogNorm(1, vmin=-10, vmax=10), "electrostatic potential / V"),
-        "error": (SymLogNorm(1e-3, vmin=-0.03, vmax=0.03), "less DFT / e A$^{-3}$"),
+        "error": (SymLogNorm(1e-3, vmin=-0.03, vmax=0.03), "error against DFT / e A$^{-3}$"),
     }
     figure = Figure((3.8 * len(functions), 3.6), layout="constrained")
     for panel, name in zip(figure.subplots(1, len(functions)), functions, strict=True):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .expansion import Expansion
+from .tensors import as_floats
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Shell:
             raise ValueError("a shell needs l >= 0, and one coefficient for each exponent")
         if not all(exponent > 0 for exponent in self.exponents):
             raise ValueError(f"exponents must be positive, got {self.exponents}")
+        for name in ("exponents", "coefficients"):  # arrays would not compare or store as JSON
+            object.__setattr__(self, name, [float(each) for each in getattr(self, name)])
 
     @classmethod
     def normalised(
@@ -107,9 +110,12 @@ class Basis:
                 self.layout(number), atoms, starts[atoms, None] + np.arange(sizes[atoms[0]])
             )
 
-    def expansion(self, numbers: ArrayLike, positions: Tensor, coefficients: Tensor) -> Expansion:
+    def expansion(
+        self, numbers: ArrayLike, positions: Tensor | ArrayLike, coefficients: Tensor | ArrayLike
+    ) -> Expansion:
         """The sum of the functions on atoms at ``positions`` [atoms, 3] times ``coefficients``."""
-        check_positions(numbers, positions)
+        positions = checked_positions(numbers, positions)
+        coefficients = as_floats(coefficients, positions).to(positions.dtype)
         if coefficients.shape != (self.size(numbers),):
             raise ValueError(
                 f"coefficients must be shape [{self.size(numbers)}], got {list(coefficients.shape)}"
@@ -133,12 +139,13 @@ def atomic_numbers(numbers: Tensor | ArrayLike) -> np.ndarray:
     return np.asarray(numbers.cpu() if isinstance(numbers, Tensor) else numbers, dtype=int)
 
 
-def check_positions(numbers: Tensor | ArrayLike, positions: Tensor) -> None:
-    count = len(atomic_numbers(numbers))
+def checked_positions(numbers: Tensor | ArrayLike, given: Tensor | ArrayLike) -> Tensor:
+    positions, count = as_floats(given), len(atomic_numbers(numbers))
     if count == 0 or positions.shape != (count, 3):
         raise ValueError(f"positions must be shape [{count}, 3], got {list(positions.shape)}")
     if not positions.isfinite().all():
         raise ValueError("positions must be finite, got NaN or infinity")
+    return positions
 
 
 def _lay_out(shells: Sequence[Shell]) -> Layout:

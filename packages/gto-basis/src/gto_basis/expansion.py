@@ -1,17 +1,22 @@
 """Linear expansions in Gaussian functions, and their moments."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import gamma, isqrt, pi, sqrt
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .coulomb import FAR, boys
 from .field import Field
 from .gaussians import corners, gaps, gaussians, reach
-from .harmonics import constant, degrees, derivatives, monomials, to_monomials
+from .harmonics import constant, degrees, derivatives, monomials, powers, to_monomials
 from .recentring import can_recentre, recentred_sum
+from .tensors import as_floats
+from .voxels import Site
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,10 @@ class Expansion(Field):
     coefficients: Tensor
 
     def __post_init__(self) -> None:
+        for name in ("centres", "exponents", "coefficients"):
+            if not isinstance(values := getattr(self, name), Tensor):
+                like = None if name == "centres" else self.centres
+                object.__setattr__(self, name, as_floats(values, like))
         shapes = [list(tensor.shape) for tensor in self._tensors]
         if [len(shape) for shape in shapes] == [2, 2, 3]:
             sites, k = shapes[1]
@@ -75,12 +84,12 @@ class Expansion(Field):
         coefficients = self.coefficients * (pi / sums) ** 1.5 * (exponent / sums) ** l
         return Expansion(self.centres, self.exponents * exponent / sums[..., 0], coefficients)
 
-    def site_values(self, points: Tensor) -> Tensor:
+    def site_values(self, points: Tensor | ArrayLike) -> Tensor:
         """Each site's part of f at its own ``points`` [sites, n, 3]: [sites, n].
 
         Nothing is screened or tiled: this serves batches of molecules with few points each.
         """
-        offsets = points.mT.contiguous() - self.centres[..., None]
+        offsets = as_floats(points, self.centres).mT.contiguous() - self.centres[..., None]
         return self._sum(offsets, self.exponents, self.coefficients, gradient=False)[:, 0]
 
     @property
@@ -143,6 +152,15 @@ class Expansion(Field):
             angular = weights[site, k, None, own].to(like) @ harmonics[site, own]
             total = total + (angular[:, 0] * values).sum(dim=0)
         return total
+
+    def _sites(self) -> Iterator[Site]:
+        centres, exponents, coefficients = (t.double().numpy(force=True) for t in self._tensors)
+        own = np.array(powers(self.lmax))
+        tiled = np.tile(own, (exponents.shape[1], 1))
+        for centre, a, weights in zip(centres, exponents, coefficients, strict=True):
+            yield Site(
+                centre, a.repeat(len(own)), tiled, (weights @ to_monomials(self.lmax)).ravel()
+            )
 
     def _sum(self, offsets: Tensor, exponents: Tensor, weights: Tensor, gradient: bool) -> Tensor:
         weights = (weights.to(offsets) @ constant(to_monomials(self.lmax), offsets)).mT

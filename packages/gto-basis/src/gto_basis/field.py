@@ -1,6 +1,7 @@
 """Functions of space, evaluated tile by tile to bound memory and skip far sites."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from .gaussians import corners
+from .tensors import as_floats
+from .voxels import Site, means_less_values
 
 _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
@@ -51,12 +54,29 @@ class Field(ABC):
     def _potential(self, points: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no electrostatic potential")
 
+    def voxel_correction(self, origin: ArrayLike, spacing: float, shape: Sequence[int]) -> Tensor:
+        """What to add to the values at ``origin + spacing * (i, j, k)`` so that they sum correctly.
+
+        A grid cannot resolve the tight Gaussians at a nucleus. The correction, of this ``shape``,
+        replaces their values by their exact means over each voxel. It carries no derivative.
+        """
+        if len(shape) != 3 or min(shape) < 1 or not 0 < spacing < float("inf"):
+            raise ValueError(
+                f"a grid needs three counts and a positive spacing: {shape}, {spacing}"
+            )
+        start = self._checked(as_floats(origin).reshape(1, -1))[0].numpy(force=True)
+        found = means_less_values(self._sites(), start, spacing, tuple(shape))
+        return as_floats(found, self._tensors[0])
+
+    def _sites(self) -> Iterator[Site]:
+        raise NotImplementedError(f"{type(self).__name__} has no voxel means")
+
     def __add__(self, other: "Field") -> "Field":
         return _Sum(self, other)
 
     def _checked(self, given: Tensor | ArrayLike) -> Tensor:
         like = self._tensors[0]
-        points = torch.as_tensor(given, dtype=like.dtype, device=like.device)
+        points = as_floats(given, like).to(like)
         if points.ndim != 2 or points.shape[1] != 3:
             raise ValueError(f"points must be shape [n, 3], got {list(points.shape)}")
         if not (0 * points.detach()).sum().isfinite():
@@ -102,6 +122,10 @@ class _Sum(Field):
 
     def _potential(self, points: Tensor) -> Tensor:
         return self.left._potential(points) + self.right._potential(points)
+
+    def _sites(self) -> Iterator[Site]:
+        yield from self.left._sites()
+        yield from self.right._sites()
 
 
 def _z_order(points: Tensor) -> Tensor:

@@ -1,9 +1,9 @@
 """Spherical free atoms, and their superposition (SAD)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log, pi
+from math import factorial, log, pi, prod
 from typing import Self
 
 import numpy as np
@@ -11,10 +11,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .basis import Basis, Shell, atomic_numbers, check_positions
+from .basis import Basis, Shell, atomic_numbers, checked_positions
 from .coulomb import radial_potential
 from .field import Field
 from .gaussians import corners, gaps, reach, safe_exp
+from .harmonics import powers
+from .voxels import Site
 
 _TABLE = 1e-5, 100.0, 2000  # the radii at which the potential is tabulated
 
@@ -55,9 +57,9 @@ class Promolecule(Field):
     """
 
     def __init__(
-        self, atoms: Mapping[int, FreeAtom], numbers: ArrayLike, positions: Tensor
+        self, atoms: Mapping[int, FreeAtom], numbers: ArrayLike, positions: Tensor | ArrayLike
     ) -> None:
-        check_positions(numbers, positions)
+        positions = checked_positions(numbers, positions)
         elements = atomic_numbers(numbers)
         if missing := sorted(set(elements.tolist()) - set(atoms)):
             raise ValueError(f"there is no free atom for element {missing[0]}")
@@ -76,6 +78,12 @@ class Promolecule(Field):
 
     def _potential(self, points: Tensor) -> Tensor:
         return torch.stack([each.potential(points) for each in self._elements]).sum(dim=0)
+
+    def _sites(self) -> Iterator[Site]:
+        for element in self._elements:
+            terms = element.terms()
+            for centre in element.centres.numpy(force=True):
+                yield Site(centre, *terms)
 
 
 class _Element:
@@ -129,10 +137,24 @@ class _Element:
         radii = self.centres.new_tensor(
             first * (last / first) ** (np.arange(-1, count + 3) / count)
         )
-        i, j = torch.triu_indices(*[len(self.exponents)] * 2, device=radii.device)
-        sums, parts = self.exponents[i] + self.exponents[j], []
+        parts = [radial_potential(radii, sums, weights, l) for l, sums, weights in self._products()]
+        return torch.stack(parts).sum(dim=0)
+
+    def terms(self) -> tuple[np.ndarray, ...]:
+        """The exponents, powers and weights of a `Site`, from the multinomial expansion of r^2l."""
+        parts = []
+        for l, *tensors in self._products():
+            sums, weights = (each.double().numpy(force=True) for each in tensors)
+            for halves in (each for each in powers(l) if sum(each) == l):
+                count = factorial(l) / prod(map(factorial, halves))
+                parts.append((sums, np.tile(2 * np.array(halves), (len(sums), 1)), count * weights))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _products(self) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """Each l, with the exponents a and weights of the density's terms r^2l exp(-a r^2)."""
+        i, j = torch.triu_indices(*[len(self.exponents)] * 2, device=self.centres.device)
+        sums = self.exponents[i] + self.exponents[j]
         for l in set(self.degrees):
             rows = self.contraction[[n for n, degree in enumerate(self.degrees) if degree == l]]
             weights = (rows.T @ rows)[i, j] * (1 + (i != j))
-            parts.append(radial_potential(radii, sums[weights != 0], weights[weights != 0], l))
-        return torch.stack(parts).sum(dim=0)
+            yield l, sums[weights != 0], weights[weights != 0]

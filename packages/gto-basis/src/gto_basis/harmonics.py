@@ -10,11 +10,17 @@ from math import comb, factorial, pi, sqrt
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from .tensors import as_floats
 
-def solid_harmonics(vectors: Tensor, lmax: int) -> Tensor:
+
+def solid_harmonics(vectors: Tensor | ArrayLike, lmax: int) -> Tensor:
     """S_lm of ``vectors`` [..., 3] for every l up to ``lmax``: [..., (lmax + 1)^2]."""
+    vectors = as_floats(vectors)
+    if vectors.shape[-1:] != (3,):
+        raise ValueError(f"vectors must be shape [..., 3], got {list(vectors.shape)}")
     terms = monomials(vectors.reshape(-1, 3).T, lmax)
     values = terms.T @ constant(to_monomials(lmax), vectors).T
     return values.reshape(*vectors.shape[:-1], (lmax + 1) ** 2)
@@ -42,7 +48,7 @@ def constant(values: np.ndarray, like: Tensor) -> Tensor:
 
 
 def monomials(offsets: Tensor, lmax: int) -> Tensor:
-    """x^a y^b z^c of ``offsets`` [..., 3, n], in the order of `_powers`: [..., terms, n]."""
+    """x^a y^b z^c of ``offsets`` [..., 3, n], in the order of `powers`: [..., terms, n]."""
     x, y, z = offsets.split(1, dim=-2)
     degrees = [torch.ones_like(x), offsets]
     for l in range(2, lmax + 1):
@@ -60,7 +66,7 @@ def degrees(lmax: int) -> np.ndarray:
 @cache
 def to_monomials(lmax: int) -> np.ndarray:
     """T [harmonics, terms] with S = T monomials."""
-    column = {power: index for index, power in enumerate(_powers(lmax))}
+    column = {power: index for index, power in enumerate(powers(lmax))}
     orders = [(l, m) for l in range(lmax + 1) for m in ((1, -1, 0) if l == 1 else range(-l, l + 1))]
     matrix = np.zeros((len(orders), len(column)))
     for row, (l, signed) in enumerate(orders):
@@ -79,7 +85,7 @@ def to_monomials(lmax: int) -> np.ndarray:
 @cache
 def derivatives(lmax: int) -> np.ndarray:
     """D [3, terms, terms] with d monomials / d x_axis = D[axis] monomials."""
-    column = {power: index for index, power in enumerate(_powers(lmax))}
+    column = {power: index for index, power in enumerate(powers(lmax))}
     matrix = np.zeros((3, len(column), len(column)))
     for power, row in column.items():
         for axis in np.flatnonzero(power):
@@ -88,7 +94,8 @@ def derivatives(lmax: int) -> np.ndarray:
     return matrix
 
 
-def _powers(lmax: int) -> list[tuple[int, ...]]:
+def powers(lmax: int) -> list[tuple[int, ...]]:
+    """The exponents of x, y and z in each monomial up to degree ``lmax``."""
     return [
         (a, b, l - a - b)
         for l in range(lmax + 1)

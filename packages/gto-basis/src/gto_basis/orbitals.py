@@ -4,10 +4,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .basis import Basis, Group, check_positions
+from .basis import Basis, Group, checked_positions
 from .field import Field
 from .gaussians import gaussians, reach, within_reach
 from .harmonics import derivatives, monomials, to_monomials
+from .tensors import as_floats
 
 
 class OrbitalDensity(Field):
@@ -25,19 +26,19 @@ class OrbitalDensity(Field):
         self,
         basis: Basis,
         numbers: ArrayLike,
-        positions: Tensor,
+        positions: Tensor | ArrayLike,
         orbitals: Tensor | ArrayLike,
         occupations: Tensor | ArrayLike = 2.0,
     ) -> None:
-        check_positions(numbers, positions)
+        positions = checked_positions(numbers, positions)
         self._positions = positions
-        self._orbitals = torch.as_tensor(orbitals, dtype=positions.dtype, device=positions.device)
+        self._orbitals = as_floats(orbitals, positions).to(positions)
         if self._orbitals.ndim != 2 or len(self._orbitals) != basis.size(numbers):
             raise ValueError(
                 f"orbitals must be shape [{basis.size(numbers)}, n], "
                 f"got {list(self._orbitals.shape)}"
             )
-        weights = torch.as_tensor(occupations, dtype=positions.dtype, device=positions.device)
+        weights = as_floats(occupations, positions).to(positions)
         self._occupied = self._orbitals * weights
         self._elements = [_Element(group, positions) for group in basis.groups(numbers)]
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .basis import atomic_numbers, check_positions
+from .basis import atomic_numbers, checked_positions
 
 # Radial shells of a second-row atom, and the degree of the Lebedev rule. No rule here has
 # negative weights, so that the points can be sampled by weight.
@@ -28,7 +28,7 @@ class Quadrature(NamedTuple):
 
 
 def becke_quadrature(
-    numbers: ArrayLike, positions: Tensor, level: int = 3, seed: int | None = None
+    numbers: ArrayLike, positions: Tensor | ArrayLike, level: int = 3, seed: int | None = None
 ) -> Quadrature:
     """Treutler-Ahlrichs radial shells times Lebedev spheres, with Becke's partition.
 
@@ -39,7 +39,7 @@ def becke_quadrature(
     from scipy.spatial import KDTree
     from scipy.spatial.transform import Rotation
 
-    check_positions(numbers, positions)
+    positions = checked_positions(numbers, positions)
     if level not in range(len(_LEVELS)):
         raise ValueError(f"level must be from 0 to {len(_LEVELS) - 1}, got {level}")
     periods = np.searchsorted(_PERIOD_ENDS, atomic_numbers(numbers))
