@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -146,7 +147,16 @@ def learn(run, command, folder, patches, latest):
     ending = run(command, folder, patches=patches)
     assert ending["status"] == 0, ending["errors"]
     assert not leftovers(folder)
-    return json.loads((folder / "out" / "report.json").read_bytes())
+    report = folder / "out" / "report.json"
+    first, before = json.loads(report.read_bytes()), contents(folder)
+    assert run(command, folder, patches=patches)["status"] == 0
+    np.testing.assert_equal(contents(folder), before)
+
+    (notes := folder / "out" / "notes.txt").write_text("mine")
+    ending = run(f"{command} --minutes 0.02", folder, patches=patches)
+    assert ending["status"] == 0, ending["errors"]
+    assert notes.read_text() == "mine" and not leftovers(folder)
+    return first, json.loads(report.read_bytes())
 
 
 def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, tmp_path):
@@ -155,9 +165,14 @@ def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, 
         "densnet.learning.exploration:_INTERVAL": 15,
         "densnet.training.stages:_WARM_UP": 40,
     }
-    report = learn(run, "densnet learn F -o out --minutes 0.01 --basis 6-31g", tmp_path, short, 500)
-    assert report["rounds"] == 2 and report["test"]["afe"] < 0.02
+    command = "densnet learn F -o out --minutes 0.01 --basis 6-31g"
+    first, report = learn(run, command, tmp_path, short, 500)
+    assert first["rounds"] == 2 and first["test"]["afe"] < 0.02
     folder = tmp_path / "out"
+    old, new = (densnet.load(folder / "rounds" / name).card for name in "12")
+    assert report["rounds"] == 3 and new["formulas"]["HF"] > old["formulas"]["HF"]
+    best = min(card["validation"]["force_mae"] for card in (old, new))
+    assert densnet.load(folder).card["validation"]["force_mae"] == best
     found = densnet.evaluate(densnet.load(folder), folder / "data" / "test", fitting=False)
     assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
     assert (folder / "spectrum.png").exists()
@@ -170,39 +185,43 @@ def test_cdft_learn_survives_and_leaves_a_tested_model(run, tmp_path):
         "cdft.learning:_LEAST_TRAINING": 1,
     }
     command = "cdft learn wca wca:sigma=1.1 --temperature 1.5 2 -o out --minutes 0.01"
-    assert learn(run, command, tmp_path, short, 300)["rmse_median"] < 0.05
+    first, report = learn(run, command, tmp_path, short, 300)
+    assert first["rmse_median"] < 0.05 and report["fields"] == first["fields"]
+    assert report["rmse_mean"] <= first["rmse_mean"]
+    longer = cdft.load(tmp_path / "out" / "rounds" / "1")
+    assert longer.provenance["fields"] > first["training"]["fields"]
     assert cdft.load(tmp_path / "out").fluid == sim_data.read_fluid(["wca", "wca:sigma=1.1"])
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "cdft solve gyroid --side 1e4",
-        "cdft solve slit --spacing 1e-320",
-        "cdft solve huge.npy --lengths 8 8 8 --temperature 1 --particles 5",
-        "cdft solve huge.json --temperature 1 --particles 5",
-        "cdft isotherm gyroid --side 100 --chemical-potential -5 -2 9000",
-        "cdft sweep gyroid --side 100 --temperature 2 --densities --chemical-potential -5 -2 9000",
-        "cdft eos --temperature 1 --density 0.1 0.8 1e9",
-        "cdft train huge.extxyz -o out",
-        "cdft solve slit --model huge",
-        "densnet md ethanol --steps 10000000000",
-        "densnet md ethanol --replicas 100000000",
-        "densnet cube ethanol --spacing 0.001",
-        "densnet predict huge.extxyz",
-        "densnet predict 30000.xyz --model ethanol",
-        "densnet modes 3000.xyz --model ethanol",
-        f"densnet train {STORED}/labels.zarr -o out --points 1000000000",
-        "sim-data label 3000.xyz -o out.zarr",
-        "sim-data geometries 3000.xyz -o out.xyz",
-        "sim-data import huge.extxyz -o out.zarr",
-        "sim-data fields out.zarr --count 1000000000",
-        "sim-data fields out.zarr --steps 100000000000",
-        "sim-data fields out.zarr --pair huge.json",
-        "sim-data oligothiophene 100000000 -o out.xyz",
-        "spectra ir huge.extxyz",
-    ],
-)
+LIMITS = {  # each request, and the limit that its refusal must state
+    "cdft solve gyroid --side 1e4": "16,777,216",
+    "cdft solve slit --spacing 1e-320": "16,777,216",
+    "cdft solve huge.npy --lengths 8 8 8 --temperature 1 --particles 5": "256 MB",
+    "cdft solve huge.json --temperature 1 --particles 5": "16 MB",
+    "cdft isotherm gyroid --side 100 --chemical-potential -5 -2 9000": "134,217,728",
+    "cdft sweep gyroid --side 100 --temperature 2 --densities --chemical-potential -5 -2 9000": "4 GB",
+    "cdft eos --temperature 1 --density 0.1 0.8 1e9": "10,000",
+    "cdft train huge.extxyz -o out": "256 MB",
+    "cdft solve slit --model huge": "256 MB",
+    "densnet md ethanol --steps 10000000000": "8",
+    "densnet md ethanol --replicas 100000000": "1,000,000",
+    "densnet cube ethanol --spacing 0.001": "27,000,000",
+    "densnet predict huge.extxyz": "(1024 MB|1 GB)",
+    "densnet predict 30000.xyz --model ethanol": "20,000",
+    "densnet modes 3000.xyz --model ethanol": "1,?000",
+    f"densnet train {STORED}/labels.zarr -o out --points 1000000000": "1,048,576",
+    "sim-data label 3000.xyz -o out.zarr": "200",
+    "sim-data geometries 3000.xyz -o out.xyz": "1,000",
+    "sim-data import huge.extxyz -o out.zarr": "512 MB",
+    "sim-data fields out.zarr --count 1000000000": "100,000",
+    "sim-data fields out.zarr --steps 100000000000": "1,000,000,000",
+    "sim-data fields out.zarr --pair huge.json": "4 MB",
+    "sim-data oligothiophene 100000000 -o out.xyz": "10,000",
+    "spectra ir huge.extxyz": "1 GB",
+}
+
+
+@pytest.mark.parametrize("command", LIMITS)
 def test_too_large_a_request_is_refused_in_little_memory(command, run, tmp_path):
     (tmp_path / "huge").mkdir()
     for name in ("huge.npy", "huge.json", "huge.extxyz", "huge/model.json"):
@@ -214,5 +233,6 @@ def test_too_large_a_request_is_refused_in_little_memory(command, run, tmp_path)
             ase.Atoms([1] * count, grid).write(tmp_path / f"{count}.xyz")
     ending = run(command, tmp_path, memory=2**28)
     assert ending["status"] == 1
-    assert any(word in ending["errors"] for word in ("limit", "at most", "may have", " to "))
+    assert re.search(rf" {LIMITS[command]}(?!,?\d)", ending["errors"]), ending["errors"]
+    assert len(ending["errors"].strip().splitlines()) == 1
     assert "allocate" not in ending["errors"]

@@ -41,8 +41,8 @@ def test_results_are_replaced_only_on_request(tmp_path, capsys):
     command = ["solve", "slit", "--side", "0.25"]
     assert [main(command), main(command), main([*command, "--overwrite"])] == [0, 1, 0]
     (tmp_path / "slit-solve/notes.txt").touch()
-    assert main([*command, "--overwrite"]) == 1
-    assert "left alone" in capsys.readouterr().err
+    assert main([*command, "--overwrite"]) == 0 and (tmp_path / "slit-solve/notes.txt").exists()
+    assert "notes.txt" not in capsys.readouterr().out
 
 
 def test_every_kind_of_file_gives_its_potential(tmp_path):

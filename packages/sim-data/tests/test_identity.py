@@ -1,5 +1,6 @@
 import dataclasses
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,11 @@ import xarray as xr
 from ase.build import molecule
 from ase.constraints import FixAtoms
 
-from sim_data import fingerprint, identity
+from sim_data import Fluid, FluidSystem, Mie, fingerprint, identity
+from sim_data.fields.dataset import write_runs
+from sim_data.fields.engines import Engine
+from sim_data.fields.potentials import Distance, Hard, Potential, Term
+from sim_data.schema import Schema
 from sim_data.stores import open_store, write_store
 
 
@@ -80,3 +85,38 @@ def test_dataclasses_count_and_names_of_things_are_refused():
     for name in (Path("data.zarr"), print):
         with pytest.raises(TypeError, match="pass its content"):
             fingerprint([name])
+
+
+def test_each_input_of_a_simulation_makes_another_job(tmp_path):
+    """The sampler is left out: it only has to succeed once, for the first job."""
+
+    def system(edge=1.0, **changes):
+        term = Term(Distance((0, 0, 0)), Hard(), edge)
+        settings = {"shape": (8, 1, 1), "temperature": 1.5, "chemical_potential": np.array(-3.0)}
+        return FluidSystem(Potential((8, 8, 8), (term,)), **settings | changes)
+
+    def write(systems, steps=1000, seed=0, engine="numba"):
+        request = systems, steps, seed, Engine(engine)
+        with ThreadPoolExecutor(1) as pool:
+            write_runs(tmp_path / "out", Schema("toy", 1, {}), work, *request, executor=pool)
+
+    def work(*_, seed):
+        return {}
+
+    pytest.importorskip("numba")
+    write([system()])
+    write([system()])
+    others = [
+        system(edge=1.1),
+        system(shape=(16, 1, 1)),
+        system(temperature=1.6),
+        system(chemical_potential=np.array(-3 - 1e-10)),
+        system(chemical_potential=None, particles=10),
+        system(start_empty=True),
+        system(fluid=Fluid(Mie(n=13))),
+    ]
+    requests = [{"systems": [other]} for other in others]
+    requests += [{"systems": [system()] * 2}, {"steps": 2000}, {"seed": 1}, {"engine": "torch"}]
+    for request in requests:
+        with pytest.raises(FileExistsError, match="other work"):
+            write(**{"systems": [system()]} | request)

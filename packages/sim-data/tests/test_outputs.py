@@ -93,3 +93,16 @@ def test_a_job_that_fails_before_its_first_piece_leaves_nothing(tmp_path):
     with pytest.raises(KeyError), sim_data.exclusive(out), sim_data.partial_folder(out, JOB):
         raise KeyError
     assert not list(tmp_path.iterdir())
+
+
+def test_a_new_model_replaces_only_a_models_two_files(tmp_path):
+    sim_data.write_model(model := tmp_path / "model", "toy", 1, {"run": 1}, {})
+    for run, mine in enumerate([{}, {"notes.txt": "mine", "plots/loss.png": "mine"}], 2):
+        put(model, mine)
+        sim_data.write_model(model, "toy", 1, {"run": run}, {}, overwrite=True)
+        assert sim_data.read_model(model, "toy", 1)[0] == {"run": run}
+    assert {name: (model / name).read_text() for name in mine} == mine
+    put(other := tmp_path / "other", theirs := {"model.json": '{"format": "layers-model"}'})
+    with pytest.raises(FileExistsError, match="not a model"):
+        sim_data.write_model(other, "toy", 1, {}, {}, overwrite=True)
+    assert seen(other) == theirs

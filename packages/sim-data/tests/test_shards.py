@@ -1,8 +1,14 @@
+import os
+import sys
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import xarray as xr
 
-from sim_data import SampleRejected
+from sim_data import SampleRejected, process_pool
 from sim_data.schema import Schema, Variable
 from sim_data.shards import write_shard
 
@@ -60,3 +66,43 @@ def test_a_shard_of_many_chunks_is_whole(tmp_path):
     next((tmp_path / "toy.zarr" / "values").glob("1.*")).unlink()
     with pytest.raises(ValueError, match="damaged"):
         SCHEMA.open(tmp_path)
+
+
+def invert(n):
+    return {"values": np.linalg.inv(np.full((1, 1), n))[0]}
+
+
+def write_inverses(path, tasks):
+    with ThreadPoolExecutor(1) as pool:
+        options = {"identity": tasks, "common": xr.Dataset, "executor": pool}
+        return write_shard(path, SCHEMA, invert, tasks, **options)
+
+
+def test_a_numerical_error_costs_only_its_own_sample(tmp_path):
+    shard = write_inverses(tmp_path / "toy.zarr", [0, 2, 0, 4])
+    assert shard["values"].values.tolist() == [[0.5], [0.25]]
+    assert shard.attrs["rejected"] == {"0": "Singular matrix", "2": "Singular matrix"}
+
+
+@pytest.mark.parametrize("count", [2, 50])
+def test_an_error_in_every_sample_is_raised_and_leaves_nothing(count, tmp_path):
+    with pytest.raises(ValueError, match="Singular"):
+        write_inverses(tmp_path / "toy.zarr", [0] * count)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_that_loads_large_libraries_late_is_not_restarted():
+    def grow():
+        sys.modules[__name__ + ".ballast"] = ballast = types.ModuleType("ballast")
+        ballast.values = np.ones(45_000_000)
+        time.sleep(1.1)  # loky looks at the memory once a second
+
+    with process_pool(1) as pool:
+        first = pool.submit(os.getpid).result()
+        pool.submit(grow).result()
+        assert pool.submit(os.getpid).result() == first
+
+
+def test_a_killed_worker_gives_a_short_message():
+    with pytest.raises(RuntimeError, match="fewer --workers"), process_pool(1) as pool:
+        pool.submit(os._exit, 1).result()

@@ -1,17 +1,20 @@
 """From a pair potential to a tested functional, within a time budget."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import sim_data
-from sim_data.atomic import PathLike, is_finished
+from sim_data.atomic import PathLike, beside, is_finished
 from sim_data.journal import Journal, Log, open_journal
 from sim_data.tensors.devices import Device, checked_device
 
@@ -46,7 +49,8 @@ def learn(
     """Simulate ``fluid`` between two ``temperatures``, train a functional, and test it.
 
     The folder ``output`` gets the ``model``, its ``train`` and ``test`` data, and ``report.json``.
-    The same call after an interruption goes on with the time that is left. Simulations run on the
+    The same call after an interruption goes on with the time that is left. With more ``minutes``
+    in all, a finished job simulates more and trains on from its model. Simulations run on the
     ``executor``, or else in ``workers`` processes.
     """
     fluid = fluid if isinstance(fluid, sim_data.Fluid) else sim_data.read_fluid(fluid)
@@ -56,65 +60,110 @@ def learn(
             f"temperatures must rise within {TEMPERATURES[0]} to {TEMPERATURES[1]}, in units of "
             f"about the well's depth, got {low} to {high}"
         )
-    job = ["cdft", fluid.to_json(), float(low), float(high)]
-    with open_journal(folder, job, minutes, seed, log) as journal:
-        write = partial(_write, journal, fluid, np.geomspace(low, high, 16).tolist())
-        with nullcontext(executor) if executor else sim_data.process_pool(workers) as pool:
-            if fluid.species == 1:
-                write(pool, "train", "states", *_STATES)
-            for kind, (share, *rest) in _TRAINING.items():
-                write(pool, "train", kind, share * (1 if fluid.species == 1 else 1.2), *rest)
-        # Training keeps one core busy, so the others make the test fields meanwhile.
-        others = max(1, (workers or os.cpu_count() or 1) - 1)
-        with (
-            ThreadPoolExecutor(1) as thread,
-            nullcontext(executor) if executor else sim_data.process_pool(others) as pool,
-        ):
-            tests = [thread.submit(write, pool, "test", k, *plan) for k, plan in _TESTS.items()]
-            seconds = journal.left - _RESERVE * journal.budget
-            clock = journal.clock("training", seconds, _LEAST_TRAINING)
-            if not is_finished(folder / "model"):
+    inputs = {"pair potentials": fluid, "temperatures": [float(low), float(high)]}
+    with open_journal(folder, inputs, minutes, seed, log) as journal:
+        if not journal.finished:
+            sim_data.check_results(folder, ["model", "report.json"], overwrite=True)
+            ladder = np.geomspace(low, high, 16).tolist()
+            _Job(journal, fluid, ladder, seed, workers, executor, device).run()
+    return load(folder / "model", device=device)
+
+
+@dataclass
+class _Job:
+    """Each leg, the first call or one with a larger budget, simulates and then trains."""
+
+    journal: Journal
+    fluid: sim_data.Fluid
+    temperatures: list[float]
+    seed: int
+    workers: int | None
+    executor: Executor | None
+    device: torch.device
+
+    def run(self) -> None:
+        journal = self.journal
+        start: PathLike = "ljts"
+        for leg in range(journal.leg + 1):
+            seconds = journal.once(f"seconds {leg}", partial(self._time_left, leg))
+            self._simulate(leg, seconds)
+            model = self._model(leg)
+            # An earlier leg that had not begun to train leaves that time to the latest.
+            if leg == journal.leg or model.exists() or beside(model, "checkpoint").exists():
+                self._train(leg, seconds, start)
+                start = model
+        self._close()
+
+    def _time_left(self, leg: int) -> float:
+        return max(self.journal.budget_of(leg) - self.journal.spent, 0)
+
+    def _model(self, leg: int) -> Path:
+        return self.journal.folder / "rounds" / str(leg)
+
+    def _pool(self, workers: int | None) -> AbstractContextManager[Executor]:
+        return nullcontext(self.executor) if self.executor else sim_data.process_pool(workers)
+
+    def _simulate(self, leg: int, seconds: float) -> None:
+        pure = self.fluid.species == 1
+        plans = {"states": _STATES} | _TRAINING if pure else _TRAINING
+        with self._pool(self.workers) as pool:
+            for kind, (share, *plan) in plans.items():
+                name = f"train/{kind}-{leg}" if leg else f"train/{kind}"
+                self._write(pool, name, kind, share * seconds * (1 if pure else 1.2), *plan)
+
+    def _train(self, leg: int, seconds: float, start: PathLike) -> None:
+        """The first leg to train also makes the test fields, on the cores that training leaves."""
+        journal, others = self.journal, max(1, (self.workers or os.cpu_count() or 1) - 1)
+        with ThreadPoolExecutor(1) as thread, self._pool(others) as pool:
+            tests = [
+                thread.submit(self._write, pool, f"test/{kind}", kind, share * seconds, *plan)
+                for kind, (share, *plan) in _TESTS.items()
+            ]
+            if not is_finished(self._model(leg)):
+                left = self._time_left(leg) - _RESERVE * seconds
+                clock = journal.clock(f"training {leg}", left, _LEAST_TRAINING)
                 journal.say("training")
-                recipe = Recipe(steps=50_000, learning_rate=0.005, seed=seed)
+                recipe = Recipe(steps=50_000, learning_rate=0.005, seed=self.seed + leg)
                 with CORES.confined():
-                    options: dict[str, Any] = {"init": "ljts", "device": device, "clock": clock}
-                    train(folder / "train", folder / "model", recipe, **options)
+                    options: dict[str, Any] = {"init": start, "device": self.device, "clock": clock}
+                    train(journal.folder / "train", self._model(leg), recipe, **options)
             for test in tests:
                 test.result()
-        model = load(folder / "model", device=device)
-        if not journal.report.exists():
-            report = validate(model, read_fields(folder / "test"))
-            journal.close(report | {"training": model.provenance})
-    return model
 
+    def _close(self) -> None:
+        """Test the new model. One from an earlier call stays if it is better on the same fields."""
+        journal = self.journal
+        model = load(self._model(journal.leg), device=self.device)
+        report = validate(model, read_fields(journal.folder / "test"))
+        leg, report = journal.leg, report | {"training": model.provenance}
+        if earlier := journal.earlier_result:
+            old = earlier[1]
+            if old["fields"] >= report["fields"] and old["rmse_mean"] < report["rmse_mean"]:
+                journal.say(f"the earlier model is kept: the new RMSE is {report['rmse_mean']:.3g}")
+                leg, report = earlier
+        with journal.closing(report, [leg, report]) as draft:
+            shutil.copytree(self._model(leg), draft / "model")
 
-def _write(
-    journal: Journal,
-    fluid: sim_data.Fluid,
-    temperatures: list[float],
-    pool: Executor,
-    part: str,
-    kind: str,
-    share: float,
-    steps: int,
-    fewest: int,
-) -> None:
-    """Shards of one kind, until its ``share`` of the time is used."""
-    name = f"{part}/{kind}"
-    for index, count in journal.batches(name, share * journal.budget, fewest):
-        if is_finished(path := journal.folder / f"{name}-{index}.zarr"):
-            continue
-        own = journal.seed(f"{name}-{index}")
-        options: dict[str, Any] = {"seed": own, "temperatures": temperatures, "fluid": fluid}
-        try:
-            if kind == "states":
-                systems = sim_data.random_states(count, **options)
-                shard = sim_data.write_states(path, systems, steps, seed=own, executor=pool)
+    def _write(
+        self, pool: Executor, name: str, kind: str, seconds: float, steps: int, fewest: int
+    ) -> None:
+        """Shards of one kind, until these ``seconds`` are used."""
+        journal = self.journal
+        for index, count in journal.batches(name, seconds, fewest):
+            if is_finished(path := journal.folder / f"{name}-{index}.zarr"):
+                continue
+            own = journal.seed(f"{name}-{index}")
+            options: dict[str, Any] = {"temperatures": self.temperatures, "fluid": self.fluid}
+            try:
+                if kind == "states":
+                    systems = sim_data.random_states(count, seed=own, **options)
+                    shard = sim_data.write_states(path, systems, steps, seed=own, executor=pool)
+                else:
+                    systems = sim_data.random_systems(count, symmetry=kind, seed=own, **options)
+                    shard = sim_data.write_fields(path, systems, steps, seed=own, executor=pool)
+            except sim_data.SampleRejected as reason:
+                if index == 0 and count > 10:  # a few may all freeze or drift by chance
+                    raise
+                journal.say(f"{name}: none of {count} runs was kept ({reason})")
             else:
-                systems = sim_data.random_systems(count, symmetry=kind, **options)
-                shard = sim_data.write_fields(path, systems, steps, seed=own, executor=pool)
-        except sim_data.SampleRejected:
-            if count > 10:  # a few may all freeze or drift by chance
-                raise
-        else:
-            journal.say(f"{name}: {shard.sizes['sample']} of {count} runs")
+                journal.say(f"{name}: {shard.sizes['sample']} of {count} runs")

@@ -1,7 +1,6 @@
 """Label datasets, as molecules with reference values."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import ase
 import numpy as np
 import torch
+import xarray as xr
 from ase.units import Bohr
 
 import gto_basis
@@ -47,6 +47,7 @@ class Labels:
     theory: dict[str, Any]
     basis: gto_basis.Basis | None
     free_atoms: dict[int, gto_basis.FreeAtom]
+    shards: Sequence[xr.Dataset] = ()
 
     @classmethod
     def read(cls, paths: Paths) -> Self:
@@ -57,6 +58,11 @@ class Labels:
         if all(path.is_file() for path in given):
             items = [item for path in given for item in _read_forces(path)]
             return cls(items, {"files": [path.name for path in given]}, None, {})
+        if any(path.is_file() for path in given) and all(path.exists() for path in given):
+            raise ValueError(
+                "files of forces cannot be mixed with label datasets, which also hold densities: "
+                "give only one kind"
+            )
         return cls._read_shards(given)
 
     @classmethod
@@ -86,7 +92,7 @@ class Labels:
                     (stored, row, size(*numbers[real])),
                 )
                 items.append(Label(atoms, float(energy), forces[real], dipole, source))
-        return cls(items, theory, basis, free_atoms)
+        return cls(items, theory, basis, free_atoms, shards)
 
     @property
     def elements(self) -> list[int]:
@@ -98,10 +104,12 @@ class Labels:
         return gto_basis.OrbitalDensity(self.basis, label.atoms.numbers, positions, label.orbitals)
 
     def digest(self) -> str:
-        data = b"".join(
-            item.atoms.positions.tobytes() + item.forces.tobytes() for item in self.items
-        )
-        return hashlib.sha256(data).hexdigest()
+        """The fingerprint of every value in the labels, their orbitals included."""
+        rows = [
+            [item.atoms.numbers, item.atoms.positions, item.energy, item.forces]
+            for item in self.items
+        ]
+        return sim_data.fingerprint([rows, self.theory, self.shards])
 
 
 def _read_forces(path: Path) -> list[Label]:
@@ -110,7 +118,10 @@ def _read_forces(path: Path) -> list[Label]:
         found = atoms.calc.results if atoms.calc else {}
         for name in ("energy", "forces"):
             if name not in found or not np.isfinite(found[name]).all():
-                raise ValueError(f"frame {index} of {path} has no finite {name}")
+                raise ValueError(
+                    f"frame {index} of {path} has no finite {name}: give every frame its energy "
+                    "and forces, or compute them with `sim-data label`"
+                )
         plain = ase.Atoms(atoms.numbers, atoms.positions)
         items.append(Label(plain, float(found["energy"]), found["forces"]))
     return items
@@ -125,4 +136,11 @@ def centred(label: Label, device: torch.device) -> torch.Tensor:
 def check_theory(found: dict[str, Any], expected: dict[str, Any]) -> None:
     """Files of forces do not state theirs, and pass."""
     if found != expected and "files" not in found:
-        raise ValueError(f"levels of theory differ: {found} is not {expected}")
+        names = [
+            ", ".join(f"{key} {value}" for key, value in theory.items())
+            for theory in (found, expected)
+        ]
+        raise ValueError(
+            f"levels of theory differ: ({names[0]}) is not ({names[1]}). "
+            "Label all the data with one functional and basis"
+        )

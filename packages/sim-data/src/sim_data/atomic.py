@@ -29,7 +29,7 @@ def refuse_existing(path: PathLike, overwrite: bool = False) -> None:
 
 def beside(path: PathLike, ending: str) -> Path:
     """``NAME.ending``, next to the place where the output ``path`` is really written."""
-    return Path(f"{_destination(path) if Path(path).is_symlink() else Path(path)}.{ending}")
+    return Path(f"{destination(path) if Path(path).is_symlink() else Path(path)}.{ending}")
 
 
 def is_finished(path: Path) -> bool:
@@ -45,7 +45,7 @@ def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     A second writer at the same time is refused, and a killed writer's draft is cleared away.
     ``overwrite`` replaces all of ``path``: use `write_results` for a folder that a user may share.
     """
-    target, old = _destination(path), _private(path, "old")
+    target, old = destination(path), _private(path, "old")
     with scratch_path(path) as draft:
         if old.exists() and not target.exists():  # a writer was killed between its two renames
             old.rename(target)
@@ -97,7 +97,8 @@ def flush(draft: Path) -> None:
             os.fsync(handle.fileno())
 
 
-def _destination(path: PathLike) -> Path:
+def destination(path: PathLike) -> Path:
+    """Where the output ``path`` is really written, after following symbolic links."""
     target = Path(os.path.realpath(path))
     if Path(path).is_symlink() and (target.is_symlink() or not target.parent.is_dir()):
         raise FileNotFoundError(
@@ -108,7 +109,7 @@ def _destination(path: PathLike) -> Path:
 
 
 def _private(path: PathLike, role: str, ending: str = "") -> Path:
-    target = _destination(path)
+    target = destination(path)
     return target.parent / f"{PRIVATE}{role}-{target.name}{ending}"
 
 

@@ -93,7 +93,7 @@ def resume(
 
 def discard_checkpoint(path: Path, job: str) -> None:
     """Remove ``path`` if it is a checkpoint of this ``job``. Any other file there stays."""
-    with suppress(FileExistsError, ValueError):
+    with suppress(FileExistsError, FileNotFoundError, ValueError):
         if resume(path, job):
             path.unlink()
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,26 +13,60 @@ from typing import Any
 
 import numpy as np
 
-from .atomic import PathLike, atomic_path, exclusive
+from .atomic import PathLike, atomic_path, destination, exclusive
+from .identity import fingerprint
+from .results import write_results
 
 Log = Callable[[str], None]
+_JOURNAL = "journal.json"
 _TICK = 5.0  # seconds
 
 
 class Journal:
-    """Keeps the time spent, and each decision, so that a resumed job takes the same course."""
+    """Keeps the time spent, and each decision, so that a resumed job takes the same course.
 
-    def __init__(self, folder: Path, job: Any, minutes: float, seed: int, log: Log) -> None:
+    The budget and the target error are no part of a job's identity. A call with more minutes or
+    a lower target than the last starts a new ``leg`` of the same job, even after it has finished.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        inputs: Mapping[str, Any],
+        minutes: float,
+        target: float,
+        seed: int,
+        log: Log,
+    ) -> None:
         self.folder, self.budget, self._lock = folder, 60 * minutes, Lock()
         self._seed, self._log, self.report = seed, log, folder / "report.json"
-        self._file, self._opened = folder / "journal.json", time.monotonic()
-        fresh = {"job": json.loads(json.dumps(job)), "seconds": 0.0, "notes": {}}
-        self._state = json.loads(self._file.read_bytes()) if self._file.exists() else fresh
-        if self._state["job"] != fresh["job"]:
-            raise FileExistsError(
-                f"{folder} holds a job with other input or settings: choose another folder"
-            )
-        self._before = self._state["seconds"]
+        self._file, self._opened = folder / _JOURNAL, time.monotonic()
+        digests = {name: fingerprint(value) for name, value in {**inputs, "seed": seed}.items()}
+        self._state = _read_state(self._file, digests)
+        self._before, legs = self._state["seconds"], self._state["legs"]
+        if not legs or self.budget > legs[-1]["budget"] or target < legs[-1]["target"]:
+            legs.append({"budget": self.budget, "target": target, "closed": False})
+
+    @property
+    def leg(self) -> int:
+        """How often the job has been extended."""
+        return len(self._state["legs"]) - 1
+
+    def budget_of(self, leg: int) -> float:
+        """The seconds, from the start of the job, by which a ``leg`` should end."""
+        return float(min(self._state["legs"][leg]["budget"], self.budget))
+
+    @property
+    def finished(self) -> bool:
+        """Whether this leg has written its model and report, and they are still there."""
+        present = self.report.exists() and (self.folder / "model").exists()
+        return bool(self._state["legs"][-1]["closed"]) and present
+
+    @property
+    def earlier_result(self) -> Any:
+        """The note that the latest finished leg before this one left, or None."""
+        closed = [leg for leg in self._state["legs"][:-1] if leg["closed"]]
+        return closed[-1]["result"] if closed else None
 
     @property
     def spent(self) -> float:
@@ -75,31 +109,69 @@ class Journal:
     def say(self, text: str) -> None:
         self._log(f"{self.spent / 60:5.1f} min  {text}")
 
-    def close(self, results: dict[str, Any]) -> None:
-        """Write the ``report``, which marks the job as done."""
-        with atomic_path(self.report) as draft:
-            text = json.dumps(results | {"minutes": self.spent / 60}, indent=1)
-            draft.write_text(text + "\n", encoding="utf-8")
+    @contextmanager
+    def closing(self, report: Mapping[str, Any], result: Any) -> Iterator[Path]:
+        """Yield a folder for this leg's results, which with its ``report`` replace any earlier.
+
+        ``result`` is a note in JSON, which a later leg finds as `earlier_result`.
+        """
+        with write_results(self.folder, overwrite=True) as draft:
+            yield draft
+            text = json.dumps({**report, "minutes": self.spent / 60}, indent=1)
+            (draft / self.report.name).write_text(text + "\n", encoding="utf-8")
+        with self._lock:
+            self._state["legs"][-1] |= {"closed": True, "result": result}
+        self.store()
 
     def store(self) -> None:
         with self._lock, atomic_path(self._file, overwrite=True) as draft:
             draft.write_text(json.dumps(self._state | {"seconds": self.spent}), encoding="utf-8")
 
 
+def _read_state(file: Path, digests: dict[str, str]) -> dict[str, Any]:
+    if not file.exists():
+        return {"inputs": digests, "legs": [], "seconds": 0.0, "notes": {}}
+    try:
+        state = dict(json.loads(file.read_bytes()))
+        changed = [name for name in digests if state["inputs"].get(name) != digests[name]]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise FileExistsError(
+            f"{file} is damaged, or was not written by this version of the program, so the job "
+            "cannot go on from it: choose another folder"
+        ) from None
+    if changed:
+        raise FileExistsError(
+            f"{file.parent} holds a job with other input ({', '.join(changed)}): "
+            "repeat that job's settings to go on with it, or choose another folder"
+        )
+    return state
+
+
 @contextmanager
 def open_journal(
-    folder: PathLike, job: Any, minutes: float, seed: int = 0, log: Log = lambda _: None
+    folder: PathLike,
+    inputs: Mapping[str, Any],
+    minutes: float,
+    seed: int = 0,
+    log: Log = lambda _: None,
+    target: float = 0.0,
 ) -> Iterator[Journal]:
-    """Claim ``folder`` for the job that the JSON ``job`` identifies. It may be a resumed one."""
+    """Claim ``folder`` for the job with these named ``inputs``. It may be a resumed one."""
     if not 0 < minutes < math.inf:
         raise ValueError(f"the time budget must be positive and finite, got {minutes} minutes")
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, got {seed}")
     folder, done = Path(folder), Event()
-    if any(folder.glob("[!.]*")) and not (folder / "journal.json").exists():
+    if folder.is_symlink():
+        destination(folder).mkdir(exist_ok=True)
+    if any(folder.glob("[!.]*")) and not (folder / _JOURNAL).exists():
         raise FileExistsError(f"{folder} already holds other files: choose another folder")
-    with exclusive(folder / ".job"):
-        journal = Journal(folder, [job, float(minutes), seed], minutes, seed, log)
+    with exclusive(folder / _JOURNAL):
+        journal = Journal(folder, inputs, float(minutes), float(target), seed, log)
+        if journal.finished:
+            log(f"The job in {folder} is finished. A larger time budget makes it go on.")
+            yield journal
+            return
         journal.store()
 
         def tick() -> None:
@@ -114,4 +186,7 @@ def open_journal(
         finally:
             done.set()
             clock.join()
-            journal.store()
+            if [path.name for path in folder.glob("[!.]*")] == [_JOURNAL]:
+                (folder / _JOURNAL).unlink()  # nothing was made, so a corrected job may start here
+            else:
+                journal.store()

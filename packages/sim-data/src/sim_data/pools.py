@@ -19,6 +19,9 @@ _THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "OPENMM_CPU_THREADS",
 )
+# loky restarts a worker, with a warning, once it has grown by this many bytes since its first task.
+# Its default of 300 MB is less than a later task takes just to import PySCF, numba and torch.
+_WORKER_GROWTH = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 _PATIENCE = 10.0  # seconds for a scheduler to answer
 
 
@@ -40,9 +43,15 @@ def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Exe
             future.set_exception = lambda error: future.cancelled() or fail(error)
             return future
 
-    pool = Pool(processes, env=threads, initializer=_end_with, initargs=[os.getpid()])
+    variables = threads | _WORKER_GROWTH
+    pool = Pool(processes, env=variables, initializer=_end_with, initargs=[os.getpid()])
     try:
         yield pool
+    except loky.process_executor.TerminatedWorkerError:
+        raise RuntimeError(
+            "a worker process crashed or was killed, most often for lack of memory: "
+            "repeat the command with fewer --workers"
+        ) from None
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -85,7 +85,7 @@ def _replace_results(folder: Path, new: Path, old: Path, overwrite: bool) -> Non
             (folder / name).rename(old / name)
     for name in changed:
         (new / name).rename(folder / name)
-    if _read_record(folder) != fresh:
+    if changed or earlier != fresh:
         _write_record(folder, fresh)
 
 

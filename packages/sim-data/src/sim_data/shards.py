@@ -26,6 +26,7 @@ Task = TypeVar("Task")
 Sample = Mapping[str, Any]
 
 _CHUNK_BYTES = 2**22
+_MOST_EARLY_ERRORS = 8  # before any sample succeeds
 
 
 class SampleRejected(RuntimeError):
@@ -52,6 +53,10 @@ def write_shard(
     is refused. The coordinate ``sample`` gives each sample's place in ``tasks``, and the
     attribute ``rejected`` maps the missing places to their reasons. The tasks go to ``executor``,
     or else to processes that share ``workers`` cores.
+
+    A task is rejected if it raises `SampleRejected`, `ValueError` or `ArithmeticError`. But if no
+    task succeeds, the last two are taken for a fault in the request, and raised. Any other error,
+    such as a full disk, stops the job, which can then be resumed.
     """
     if not tasks:
         raise ValueError("there is nothing to compute")
@@ -82,6 +87,8 @@ def _compute(
     if not todo:
         return
     alone = len(tasks) == 1 and workers is None  # a process would take longer to start
+    errors: dict[int, Exception] = {}
+    succeeded = any(file.suffix == ".npz" for file in pieces(partial))
     bar = tqdm(total=len(tasks), initial=len(done), disable=not progress, unit="sample")
     with (
         bar,
@@ -92,12 +99,26 @@ def _compute(
             try:
                 sample = future.result()
             except SampleRejected as reason:
-                with atomic_path(partial / f"{index:08}.rejected") as draft:
-                    draft.write_text(str(reason), encoding="utf-8")
+                _reject(partial, index, reason)
+            except (ValueError, ArithmeticError) as error:
+                errors[index] = error
+                if not succeeded and len(errors) >= _MOST_EARLY_ERRORS:
+                    break
             else:
+                succeeded = True
                 with atomic_path(partial / f"{index:08}.npz") as draft:
                     np.savez(draft, allow_pickle=False, **sample)
             bar.update()
+    if errors and not succeeded:
+        discard_pieces(partial)
+        raise errors[min(errors)]
+    for index, cause in errors.items():
+        _reject(partial, index, cause)
+
+
+def _reject(partial: Path, index: int, reason: Exception) -> None:
+    with atomic_path(partial / f"{index:08}.rejected") as draft:
+        draft.write_text(str(reason) or type(reason).__name__, encoding="utf-8")
 
 
 def _stack(partial: Path, path: Path, schema: Schema, common: xr.Dataset) -> None:

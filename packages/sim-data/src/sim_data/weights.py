@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,17 +41,27 @@ def write_model(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write the folder ``path`` with ``model.json`` and ``weights.safetensors``."""
-    if overwrite and Path(path).exists() and not Path(path, "model.json").exists():
-        raise FileExistsError(f"{path} is not a model, so it will not be replaced by one")
+    """Write the folder ``path`` with ``model.json`` and ``weights.safetensors``.
+
+    ``overwrite`` replaces the two files of a model that is there. Other files in its folder stay.
+    """
+    folder = Path(path)
+    if overwrite and folder.exists() and not _holds_model(folder):
+        raise FileExistsError(f"{path} is not a model, so it is not replaced: choose another name")
     blob = safetensors.numpy.save({name: to_numpy(array) for name, array in arrays.items()})
     settings = json.loads(json.dumps(settings))
     header = {"format": kind, "format_version": version, "sha256": _digest(settings, blob)}
+    text = json.dumps({**header, "settings": settings}, indent=1) + "\n"
+    contents = dict(zip(_FILES, (text.encode(), blob), strict=True))
+    if overwrite and any(file.name not in _FILES for file in folder.glob("*")):
+        with ExitStack() as stack:  # both files are whole before either is replaced
+            for name, content in contents.items():
+                stack.enter_context(atomic_path(folder / name, overwrite=True)).write_bytes(content)
+        return
     with atomic_path(path, overwrite=overwrite) as draft:
         draft.mkdir()
-        (draft / "weights.safetensors").write_bytes(blob)
-        text = json.dumps({**header, "settings": settings}, indent=1)
-        (draft / "model.json").write_text(text + "\n", encoding="utf-8")
+        for name, content in contents.items():
+            (draft / name).write_bytes(content)
 
 
 def read_model(
@@ -77,6 +88,14 @@ def read_model(
     if not intact:
         raise ValueError(f"{path} is damaged: its files do not match their checksum")
     return header["settings"], safetensors.numpy.load(blob)
+
+
+def _holds_model(folder: Path) -> bool:
+    """Other programs also name a file ``model.json``, so its header decides."""
+    with suppress(OSError, ValueError, TypeError):
+        header = json.loads((folder / "model.json").read_bytes())
+        return {"format", "format_version", "sha256"} <= set(header)
+    return False
 
 
 def _digest(settings: Mapping[str, Any], blob: bytes) -> str:

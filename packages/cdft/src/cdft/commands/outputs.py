@@ -8,21 +8,28 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import cdft
-from sim_data import atomic_path, refuse_existing
+from sim_data import check_results, write_results
 from sim_data.stores import write_store
 
 DENSITY_FILES = "density.cube", "density.vtk"
+_STEMS = {"solve": "density", "invert": "potential"}  # other results take their command's name
 
 
 def begin(arguments: Namespace) -> tuple[cdft.Functional, Path]:
+    """Load the model, and refuse an occupied folder before the calculation starts."""
     subject = Path(getattr(arguments, "potential", arguments.model)).stem
     folder = arguments.output or Path(f"{subject}-{arguments.command}")
-    refuse_existing(folder, arguments.overwrite)
-    if folder.exists():  # replace only what this command could have written
-        others = [path for path in folder.iterdir() if path.name not in DENSITY_FILES]
-        kinds = sorted(path.suffix for path in others)
-        if kinds not in ([], [".png", ".zarr"], [".csv", ".png", ".zarr"]):
-            raise FileExistsError(f"{folder} holds other files than results, so it is left alone")
+    stem = _STEMS.get(arguments.command, arguments.command)
+    names = [f"{stem}.{suffix}" for suffix in ("zarr", "png", "csv")]
+    names += DENSITY_FILES if getattr(arguments, "gas", None) else ()
+    check_results(folder, names, overwrite=True)
+    try:
+        check_results(folder, overwrite=arguments.overwrite)
+    except FileExistsError:
+        raise FileExistsError(
+            f"{folder} already exists: choose another folder with -o, or add --overwrite, which "
+            "replaces earlier results there and keeps other files"
+        ) from None
     return cdft.load(arguments.model, device=arguments.device), folder
 
 
@@ -39,12 +46,12 @@ def write(
     more: Callable[[Path], None] = lambda _: None,
 ) -> None:
     labels = {dim: data[dim].astype(object) for dim in data.dims if data[dim].dtype.kind == "U"}
-    with atomic_path(folder, overwrite=arguments.overwrite) as draft:
-        draft.mkdir()
+    with write_results(folder, overwrite=arguments.overwrite) as draft:
         stored = data.assign_coords(labels).assign_attrs(model=arguments.model)
         write_store(stored, draft / f"{name}.zarr")
         figure.savefig(draft / f"{name}.png", dpi=110)
         if len(data.dims) < 3:
             data.to_dataframe().to_csv(draft / f"{name}.csv")
         more(draft)
-    print("wrote", ", ".join(map(str, sorted(folder.iterdir()))))
+        written = sorted(str(folder / path.name) for path in draft.iterdir())
+    print("wrote", ", ".join(written))

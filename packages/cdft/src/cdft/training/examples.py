@@ -118,7 +118,8 @@ def _read_file(path: Path) -> Iterator[Field]:
             mu = np.broadcast_to(np.asarray(info.get("mu", np.nan), float), len(density))
             yield _field(np.stack([density] * 2), potential, np.array(lengths), info["t"], mu)
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{path}: {error}") from None
+        named = str(error).startswith(str(path))
+        raise ValueError(str(error) if named else f"{path}: {error}") from None
 
 
 def _field(

@@ -1,7 +1,6 @@
 """The training loop."""
 
 import dataclasses
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,8 @@ import torch
 from torch import Tensor
 
 from sim_data.atomic import PathLike, path_list
-from sim_data.checkpoints import fingerprint, to_numpy
 from sim_data.fields.pairs import LENNARD_JONES, Fluid
+from sim_data.identity import fingerprint
 from sim_data.tensors.devices import Device
 from sim_data.tensors.ranks import Ranks
 from sim_data.tensors.soap import Soap
@@ -49,8 +48,14 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.form not in ("hybrid", "paper"):
             raise ValueError(f"the form must be one of hybrid, paper, got {self.form!r}")
-        if self.steps < 1 or not 0 < self.learning_rate < 1 or not 0 <= self.weight_decay < 1:
-            raise ValueError(f"steps must be positive, and rate and decay below 1: got {self}")
+        if self.steps < 1:
+            raise ValueError(f"steps must be positive, got {self.steps}")
+        if not 0 < self.learning_rate < 1:
+            raise ValueError(f"the learning rate must be between 0 and 1, got {self.learning_rate}")
+        if not 0 <= self.weight_decay < 1:
+            raise ValueError(f"the weight decay must be from 0 to below 1, got {self.weight_decay}")
+        if self.seed < 0:
+            raise ValueError(f"the seed must be 0 or more, got {self.seed}")
 
     def rate(self, step: int, elapsed: float = 0.0) -> float:
         """A short warm-up, then a linear fall to zero, by steps or by the share ``elapsed``."""
@@ -77,14 +82,14 @@ def train(
     """
     data, ranks = path_list(data), Ranks(device)
     functional, views, fluid = _untrained(data, recipe, fluid)
-    if init is not None:
-        if not isinstance(functional, HybridFunctional):
-            raise ValueError("the paper's form cannot start from another model")
-        functional.inherit(init if isinstance(init, Functional) else load(init))
+    parent = init if isinstance(init, Functional | None) else load(init)
+    if parent is not None:
+        _inherit(functional, parent)
     states = States.read(data, fluid) if isinstance(functional, HybridFunctional) else None
     functional.provenance["states"] = states.table.sizes["sample"] if states else 0
-    start = fingerprint([to_numpy(each).tolist() for each in functional.parameters()])
-    job = [functional.provenance, functional.settings, start if init else None]
+    start = None if parent is None else parent.state_dict()
+    precision = next(functional.parameters()).dtype
+    job = [functional.provenance, functional.settings, states, start, precision, clock is not None]
     with training(
         output, job, ranks, progress, lambda path: load(path).provenance.get("job")
     ) as run:
@@ -96,16 +101,26 @@ def train(
     return load(Path(output), device=ranks.device)
 
 
+def _inherit(functional: Functional, parent: Functional) -> None:
+    """Take all the weights of the same mixture's model, or else a pure fluid's corrections."""
+    if not isinstance(functional, HybridFunctional):
+        raise ValueError("the paper's form cannot start from another model: leave out --init")
+    if parent.form == functional.form == "mixture" and parent.settings == functional.settings:
+        functional.load_state_dict(parent.state_dict())
+    else:
+        functional.inherit(parent)
+
+
 def _untrained(
     data: list[Path], recipe: Recipe, fluid: Fluid | None
 ) -> tuple[Functional, dict[float, Views], Fluid]:
     """One pass over the fields."""
-    form, digest, means = FORMS[recipe.form], hashlib.sha256(), []
+    form, digests, means = FORMS[recipe.form], [], []
     named, axes, views = {fluid}, set(), {spacing: Views() for spacing in form.spacings}
     for field in read_fields(data):
         named.add(field.fluid)
         axes.add(field.potential.shape[:-3])
-        digest.update(field.halves.tobytes() + field.potential.tobytes())
+        digests.append(fingerprint(field))
         means.append((field.density.mean(), field.temperature))
         for spacing, group in views.items() if field.density.max() > 2e-3 else ():
             for view in field.views(spacing, form.slack):
@@ -113,15 +128,20 @@ def _untrained(
     fluid, *others = [each for each in named if each] or [LENNARD_JONES]
     if others:
         raise ValueError(
-            f"a model is of one fluid, but the data and settings name {1 + len(others)}"
+            f"a model is of one fluid, but the data and settings name {1 + len(others)}: "
+            "give the shards of one fluid, and leave out --pair, since shards name their own"
         )
     if axes - {(2,) if fluid.species > 1 else ()}:
-        raise ValueError(f"the pair potentials are for {fluid.species} species, but the data not")
+        raise ValueError(
+            f"the pair potentials are for {fluid.species} species, but the data are not: "
+            "give --pair one potential for a pure fluid, and two or three for a mixture"
+        )
     if fluid.species > 1 and recipe.form == "paper":
-        raise ValueError("the paper's form is for one species")
+        raise ValueError("the paper's form is for one species: use the hybrid form")
     if not (views := {spacing: group for spacing, group in views.items() if group.grids}):
         raise ValueError(
-            f"no field has particles and a spacing among {form.spacings}, or half that"
+            f"no field has particles and a spacing among {form.spacings}, or half that: "
+            "simulate fields with a spacing of 0.25"
         )
     scales = dict(
         zip(("mean_density", "mean_temperature"), np.mean(means, 0).tolist(), strict=True)
@@ -131,7 +151,7 @@ def _untrained(
     functional.trained = covered_range(views, form.slack, functional.volumes)
     functional.provenance = dataclasses.asdict(recipe) | {
         "fields": len(means),
-        "data": digest.hexdigest(),
+        "data": fingerprint(digests),
     }
     return functional, views, fluid
 

@@ -1,9 +1,11 @@
 """The rounds of `learn`, and what it leaves."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,7 @@ from ..labels import Labels
 from ..md.run import simulate
 from ..model import Model
 from ..shipped import load, nearest_model
-from ..spectrum_files import write_spectrum_files
+from ..spectrum_files import NAMES, write_spectrum_files
 from ..training.recipe import Recipe
 from ..training.stages import train
 from .exploration import explore, least_sure
@@ -39,6 +41,7 @@ _FEWEST, _HELD_OUT = 6, 8  # labels in a round; for validation, and again for th
 _CANDIDATES = 4  # for each label
 _HOTTER = 200.0  # K
 _TARGET_AFE = 1e-3
+_RESULTS = "model", "report.json", "run.zarr", *NAMES
 _SPECTRUM: dict[str, Any] = {"steps": 2000, "warm_up": 500}
 
 
@@ -61,26 +64,28 @@ def learn(
     It stops when the time is used, or on held-out frames the force MAE is below ``target``
     kcal/mol/A and the AFE below 1e-3. The folder ``output`` gets the ``model``, its ``data``,
     ``report.json`` and the spectrum at ``temperature`` K. The same call resumes after a kill.
+    With more ``minutes`` in all, or a lower ``target``, a finished job goes on learning.
     Labels are made on the ``executor``, or else by ``workers`` processes.
     """
     atoms, method, folder = _molecule(molecule), method or sim_data.Method(), Path(output)
-    if not (10 <= temperature <= 800 and target >= 0 and seed >= 0):
-        raise ValueError(
-            "need a temperature of 10 to 800 K, and a target and a seed of 0 or more, got "
-            f"{temperature}, {target} and {seed}"
-        )
+    if not 10 <= temperature <= 800:
+        raise ValueError(f"the temperature must be from 10 to 800 K, got {temperature:g}")
+    if not 0 <= target < np.inf:
+        raise ValueError(f"the target must be 0 or more kcal/mol/A, got {target:g}")
     sim_data.check_method(method, atoms.numbers.tolist())
     conformers, device = sim_data.conformers(atoms, seed=seed), checked_device(device)
-    geometry = [atoms.numbers.tolist(), atoms.positions.round(4).tolist()]
-    identity = ["densnet", geometry, asdict(method), float(temperature), float(target)]
-    with (
-        open_journal(folder, identity, minutes, seed, log) as journal,
-        nullcontext(executor) if executor else sim_data.process_pool(workers) as pool,
-    ):
-        if not journal.report.exists():
+    inputs = {
+        "molecule": [atoms.numbers, atoms.positions.round(4) + 0.0, atoms.get_masses()],
+        "level of theory": method,
+        "temperature": float(temperature),
+    }
+    with open_journal(folder, inputs, minutes, seed, log, target) as journal:
+        if not journal.finished:
+            sim_data.check_results(folder, _RESULTS, overwrite=True)
             log(f"{atoms.get_chemical_formula()}: {len(conformers)} conformers")
-            job = _Job(journal, pool, conformers, method, temperature, seed, device)
-            job.close(job.rounds(target))
+            with nullcontext(executor) if executor else sim_data.process_pool(workers) as pool:
+                job = _Job(journal, pool, conformers, method, temperature, seed, device)
+                job.close(job.rounds(target))
     return load(folder / "model", device=device)
 
 
@@ -116,61 +121,88 @@ class _Job:
     models: list[Model] = field(default_factory=list)
 
     def rounds(self, target: float) -> bool:
-        """Each is longer than the one before. Returns whether the target was reached."""
-        journal = self.journal
-        closing = max(_CLOSING * journal.budget, min(_CLOSING_SECONDS, journal.budget / 2))
+        """Each round is longer than the one before. Returns whether the target was reached.
+
+        The rounds of earlier calls are only loaded. Just a round of this leg can be the last.
+        """
         for number in count():
-            length = _FIRST_ROUND * _GROWTH**number * journal.budget
-            left = journal.once(f"left {number}", lambda: journal.left - closing)
-            last = number > 0 and left < 2 * length
-            errors = self._round(number, left if last else length).card["validation"]
+            leg, seconds, last = self.journal.once(f"plan {number}", partial(self._plan, number))
+            errors = self._round(number, seconds).card["validation"]
             self.journal.say(
-                f"force MAE {errors['force_mae']:.3f} kcal/mol/A, AFE {errors['afe']:.1e}"
+                f"round {number}: force MAE {errors['force_mae']:.3f} kcal/mol/A, "
+                f"AFE {errors['afe']:.1e}"
             )
             reached = number > 0 and errors["force_mae"] < target and errors["afe"] < _TARGET_AFE
-            if reached or last:
+            if leg == self.journal.leg and (reached or last):
                 break
         return reached
 
+    def _plan(self, number: int) -> tuple[int, float, bool]:
+        """The leg that a new round belongs to, its seconds, and whether it uses up the budget."""
+        journal = self.journal
+        closing = max(_CLOSING * journal.budget, min(_CLOSING_SECONDS, journal.budget / 2))
+        length, left = _FIRST_ROUND * _GROWTH**number * journal.budget, journal.left - closing
+        last = number > 0 and left < 2 * length
+        return journal.leg, left if last else length, last
+
     def close(self, reached: bool) -> None:
         """Test on frames that had no say in the model, and run the spectrum."""
-        model, folder = self.models[-1], self.journal.folder
-        if not (folder / "model").exists():
-            model.save(folder / "model")
+        journal, number = self.journal, self._best_round()
+        folder, rounds = journal.folder, journal.folder / "rounds"
+        model = load(rounds / str(number), device=self.device)
+        if self.conformers[0].has("masses"):
+            model.card["example"]["masses"] = self.conformers[0].get_masses().tolist()
+        if journal.earlier_result is None:  # the model is of use even if its MD fails
+            with sim_data.write_results(folder, overwrite=True) as draft:
+                model.save(draft / "model")
         self._label("test/md", self._thermal)
-        errors = score(model, Labels.read(folder / "data" / "test"))
-        self.journal.say("the spectrum")
-        replicas = self.journal.once(
-            "replicas", lambda: int(np.clip(2 * self.journal.left / len(model.example()), 4, 16))
+        errors = score(self.models[number], Labels.read(folder / "data" / "test"))
+        journal.say("the spectrum")
+        atoms = self.conformers[0]
+        replicas = journal.once(
+            f"replicas {number}", lambda: int(np.clip(2 * journal.left / len(atoms), 4, 16))
         )
-        report: dict[str, Any] = {
-            "molecule": model.example().get_chemical_formula(),
+        try:
+            run = simulate(
+                model,
+                self.conformers[:replicas],
+                self.temperature,
+                replicas=replicas,
+                seed=self.seed,
+                **_SPECTRUM,
+                output=rounds / f"run-{number}.zarr",
+            )
+        except (RuntimeError, ValueError) as error:
+            raise RuntimeError(
+                f"the model in {rounds / str(number)} is not yet stable in MD at "
+                f"{self.temperature:g} K (force MAE {errors['force_mae']:.2f} kcal/mol/A): "
+                f"repeat the command with more than {journal.budget / 60:g} minutes to go on"
+            ) from error
+        spread = float(run.total_energy.std("time").max()) / len(atoms)
+        report = {
+            "molecule": atoms.get_chemical_formula(),
             "theory": model.card["theory"],
             "temperature": self.temperature,
             "stopped_by": "target" if reached else "budget",
             "rounds": len(self.models),
             "training_labels": sum(model.card["formulas"].values()),
             "test": errors,
+            "md_replicas": run.sizes["replica"],
+            "md_energy_spread_mev_per_atom": 1e3 * spread,
         }
-        try:
-            run = simulate(
-                load(folder / "model", device=self.device),
-                self.conformers[:replicas],
-                self.temperature,
-                replicas=replicas,
-                seed=self.seed,
-                **_SPECTRUM,
-                output=folder / "run.zarr",
-            )
-        except (RuntimeError, ValueError) as error:
-            raise RuntimeError(
-                f"the model in {folder} is not fit for MD (force MAE {errors['force_mae']:.2f} "
-                f"kcal/mol/A): learn again with a larger budget. {error}"
-            ) from None
-        write_spectrum_files(spectra.infrared(run.dipole), folder, report["molecule"])
-        spread = float(run.total_energy.std("time").max()) / len(model.example())
-        report |= {"md_replicas": replicas, "md_energy_spread_mev_per_atom": 1e3 * spread}
-        self.journal.close(report)
+        with journal.closing(report, number) as draft:
+            model.save(draft / "model")
+            shutil.copytree(rounds / f"run-{number}.zarr", draft / "run.zarr")
+            write_spectrum_files(spectra.infrared(run.dipole), draft, atoms.get_chemical_formula())
+
+    def _best_round(self) -> int:
+        """The last, unless the model that an earlier call gave has better validation forces."""
+        earlier, last = self.journal.earlier_result, len(self.models) - 1
+        errors = [model.card["validation"]["force_mae"] for model in self.models]
+        if earlier is not None and errors[earlier] < errors[last]:
+            self.journal.say(f"the model of round {earlier} is still the best, so it is kept")
+            return int(earlier)
+        return last
 
     def _round(self, number: int, seconds: float) -> Model:
         journal, data = self.journal, self.journal.folder / "data"
@@ -179,7 +211,12 @@ class _Job:
             if number == 1:
                 self._label("validation/md", self._thermal)
             for index, size in journal.batches(f"labels {number}", _LABELLING * seconds, _FEWEST):
-                self._label(f"train/{number}-{index}", lambda seed, n=size: self._new(n, seed))
+                try:
+                    self._label(f"train/{number}-{index}", partial(self._new, size))
+                except sim_data.SampleRejected as reason:
+                    if number == index == 0:  # there is nothing else to train on
+                        raise
+                    journal.say(f"a batch of {size} labels was left out: {reason}")
             self.journal.say(f"round {number}: training")
             train(
                 data / "train",
@@ -223,7 +260,9 @@ class _Job:
                 zip(chosen, np.array_split(range(size), len(chosen)), strict=True)
             )
         ]
-        return [atoms for run in runs for atoms in run.result()]
+        # xTB may fail to converge from one hot conformer, and the others then suffice.
+        sound = [run for run in runs if not isinstance(run.exception(), RuntimeError)]
+        return [atoms for run in sound or runs for atoms in run.result()]
 
     def _label(self, name: str, make: Callable[..., Sequence[ase.Atoms]]) -> None:
         if is_finished(path := self.journal.folder / "data" / f"{name}.zarr"):
@@ -235,3 +274,5 @@ class _Job:
         guesses = starts(self.models[-1], frames) if self.models else None
         shard = sim_data.label(frames, path, self.method, starts=guesses, executor=self.pool)
         self.journal.say(f"{shard.sizes['sample']} labels in data/{name}")
+        for frame, reason in shard.attrs["rejected"].items():
+            self.journal.say(f"frame {frame} of {file} was left out: {reason}")

@@ -64,7 +64,8 @@ def train(
     if labels.basis is None:
         recipe = replace(recipe, density_steps=0)
     lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
-    job = [labels.digest(), held_out.digest(), asdict(recipe), asdict(architecture), lineage]
+    start = parent and [parent.network.state_dict(), parent.free_atoms, parent.domain, parent.card]
+    job = [labels.digest(), held_out.digest(), recipe, architecture, start, clock is not None]
 
     with training(output, job, ranks, progress, lambda path: load(path).card.get("job")) as run:
         if not run.done:

@@ -1,6 +1,7 @@
 """Many fields, simulated in parallel and stored as one shard."""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any
@@ -54,6 +55,8 @@ def write_runs(
 ) -> xr.Dataset:
     """Store ``work(system, steps, seed=...)`` for each system, each with a seed of its own."""
     check_steps(steps)
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, got {seed}")
     if len(fluids := {system.fluid for system in systems}) != 1:
         raise ValueError(f"a shard needs systems of one fluid, got {len(fluids)} fluids")
     (fluid,) = fluids
@@ -72,12 +75,14 @@ def write_runs(
     coords = {"species": ["LJ"] if fluid == LENNARD_JONES else list("AB")[: fluid.species]}
     coords |= {"axis": list("xyz")} if schema is FIELDS else {}
     seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):  # every digit of any array
+        definitions = list(map(repr, systems))
     return write_shard(
         path,
         schema,
         functools.partial(_seeded, work, steps),
         list(zip(systems, seeds, strict=True)),
-        identity=[list(map(repr, systems)), steps, seed, engine.name],
+        identity=[definitions, steps, seed, engine.name],
         common=lambda: xr.Dataset(coords=coords, attrs=attrs),
         **running,
     )

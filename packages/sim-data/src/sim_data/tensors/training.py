@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..atomic import PathLike, exclusive, refuse_existing
-from ..checkpoints import Pace, fingerprint, resume, write_checkpoint
+from ..atomic import PathLike, beside, exclusive, refuse_existing
+from ..checkpoints import Pace, discard_checkpoint, resume, write_checkpoint
+from ..identity import fingerprint
 from .devices import upload
 from .ranks import Ranks
 from .soap import Soap
@@ -25,8 +26,9 @@ class Training:
 
     def __init__(self, output: Path, job: str, ranks: Ranks, progress: bool) -> None:
         self.output, self.job, self.ranks = output, job, ranks
-        self.checkpoint, self.writes = Path(f"{output}.checkpoint"), ranks.rank == 0
-        self.saved = resume(self.checkpoint, job, partial(upload, device=ranks.device))
+        self.checkpoint, self.writes = beside(output, "checkpoint"), ranks.rank == 0
+        to_device = partial(upload, device=ranks.device)
+        self.saved = {} if output.exists() else resume(self.checkpoint, job, to_device)
         self.done = bool(ranks.agreed(output.exists()))  # also: all have read before one writes
         self._pace, self._progress = Pace(), progress and self.writes
         self._losses: list[Tensor] = []
@@ -66,7 +68,7 @@ class Training:
         losses, self._losses = self._losses, []
         mean = torch.stack(losses).mean() if losses else torch.zeros((), device="cpu")
         if not mean.isfinite():
-            self.checkpoint.unlink(missing_ok=True)  # it could only repeat this
+            discard_checkpoint(self.checkpoint, self.job)  # it could only repeat this
             raise RuntimeError("training diverged: lower the learning rate")
         return float(mean)
 
@@ -75,12 +77,18 @@ class Training:
 def training(
     output: PathLike, job: Any, ranks: Ranks, progress: bool, job_of: Callable[[Path], Any]
 ) -> Iterator[Training]:
-    """Claim ``output`` for the JSON ``job``. A model there is refused, unless it is that job's."""
+    """Claim ``output`` for the inputs ``job``. A model there is refused, unless it is theirs."""
     with exclusive(output) if ranks.rank == 0 else nullcontext():
         path, key = Path(output), fingerprint(job)
-        refuse_existing(output, (path / "model.json").exists() and job_of(path) == key)
+        if not (path / "model.json").exists():
+            refuse_existing(output)
+        elif job_of(path) != key:
+            raise FileExistsError(
+                f"{output} already exists, and holds a model trained with other data or settings: "
+                "choose another name, or remove it"
+            )
         run = Training(path, key, ranks, progress)
         yield run
         if run.writes:
-            run.checkpoint.unlink(missing_ok=True)
+            discard_checkpoint(run.checkpoint, key)
         ranks.agreed(0)  # the others load what the first has saved

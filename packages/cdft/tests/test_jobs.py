@@ -1,0 +1,75 @@
+"""Which files a command replaces, and which training runs count as the same job."""
+
+import numpy as np
+import pytest
+import torch
+
+import cdft
+import sim_data
+from cdft.cli import main
+from cdft.training import fit
+from sim_data.stores import write_store
+
+EOS = ["eos", "--temperature", "1.2", "--density", "0.1", "0.5", "3"]
+
+
+def test_overwrite_keeps_files_that_only_look_like_results(tmp_path, capsys):
+    mine = [tmp_path / name for name in ("labels.zarr/.zgroup", "figure1.png", "density.cube")]
+    mine[0].parent.mkdir()
+    for file in mine:
+        file.write_text("mine")
+    folder = ["-o", str(tmp_path), "--overwrite"]
+    assert main([*EOS, *folder]) == 0
+    assert main(["structure", "--temperature", "1.5", "--density", "0.3", *folder]) == 0
+    assert "eos" not in capsys.readouterr().out.splitlines()[-1]
+    assert not list(tmp_path.glob("eos.*")) and (tmp_path / "structure.png").exists()
+
+    mine.append(tmp_path / "eos.csv")
+    mine[-1].write_text("mine")
+    assert main([*EOS, *folder]) == 1
+    printed = capsys.readouterr()
+    assert "eos.csv is not a result" in printed.err and not printed.out
+    assert [file.read_text() for file in mine] == ["mine"] * 4
+
+
+def test_each_input_of_training_makes_another_job(datasets, tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "Objective", lambda *_: None)  # the steps have no part in the identity
+    monkeypatch.setattr(fit, "_fit", lambda *_: None)
+    shards = {
+        "fields": sim_data.FIELDS.open_shard(datasets / "train" / "planar-1.zarr"),
+        "states": sim_data.STATES.open_shard(datasets / "train" / "states-13.zarr"),
+    }
+    shards = {
+        name: each.isel(sample=[0, 1]).load().drop_encoding() for name, each in shards.items()
+    }
+
+    def write(name, scaled=None):
+        copy = shards[name].copy(deep=True)
+        if scaled:
+            copy[scaled].values *= 1.001
+        for text in set(copy.variables) & {"species", "axis", "definition"}:
+            copy[text] = copy[text].astype(object)
+        write_store(copy, path := tmp_path / f"{name}-{scaled}.zarr")
+        return path
+
+    plain = {name: write(name) for name in shards}
+
+    def train(scaled=None, init=None, recipe=None, **options):
+        data = plain | ({scaled[0]: write(*scaled)} if scaled else {})
+        request = data.values(), tmp_path / "model", cdft.Recipe(**recipe or {})
+        return cdft.train(*request, init="ljts" if init is None else init, **options)
+
+    assert np.isfinite(shards["fields"].chemical_potential).all()
+    assert train().provenance == train(init=cdft.load()).provenance
+    nudged = cdft.load()
+    next(nudged.corrections.parameters()).add_(1e-3)
+    changes = [{"init": nudged}, {"init": cdft.load(dtype=torch.float64)}, {"clock": lambda: 0}]
+    for name in ("density", "potential", "lengths", "temperature", "chemical_potential"):
+        changes.append({"scaled": ("fields", name)})
+    for name in ("pressure", "structure_factor"):
+        changes.append({"scaled": ("states", name)})
+    settings = {"steps": 5, "seed": 1}
+    changes += [{"recipe": {name: value}} for name, value in settings.items()]
+    for change in changes:
+        with pytest.raises(FileExistsError, match="other data or settings"):
+            train(**change)
