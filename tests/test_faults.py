@@ -199,7 +199,8 @@ LIMITS = {  # each request, and the limit that its refusal must state
     "cdft solve huge.npy --lengths 8 8 8 --temperature 1 --particles 5": "256 MB",
     "cdft solve huge.json --temperature 1 --particles 5": "16 MB",
     "cdft isotherm gyroid --side 100 --chemical-potential -5 -2 9000": "134,217,728",
-    "cdft sweep gyroid --side 100 --temperature 2 --densities --chemical-potential -5 -2 9000": "4 GB",
+    "cdft sweep gyroid --side 100 --temperature 2 --densities "
+    "--chemical-potential -5 -2 9000": "4 GB",
     "cdft eos --temperature 1 --density 0.1 0.8 1e9": "10,000",
     "cdft train huge.extxyz -o out": "256 MB",
     "cdft solve slit --model huge": "256 MB",

@@ -62,12 +62,12 @@ def test_coarsening_keeps_particles_and_boltzmann_factors(datasets):
         assert factors[0] == pytest.approx(factors[1], rel=1e-5)
 
 
-@pytest.mark.parametrize("form", ["hybrid", "paper"])
+@pytest.mark.parametrize(("form", "steps"), [("hybrid", 300), ("paper", 200)])
 def test_training_flattens_the_chemical_potential_of_other_fields(
-    form, shard, datasets, tmp_path, device
+    form, steps, shard, datasets, tmp_path, device
 ):
     with torch.device("meta"):
-        trained = cdft.train(shard, tmp_path / "model", cdft.Recipe(form, 100), device=device)
+        trained = cdft.train(shard, tmp_path / "model", cdft.Recipe(form, steps), device=device)
     untrained = fit.create(form, 0, **trained.settings).to(device)
     fields = [f.coarsened() for f in cdft.read_fields(datasets / "test" / "planar-101.zarr")]
 
@@ -78,7 +78,7 @@ def test_training_flattens_the_chemical_potential_of_other_fields(
         return cdft.balance_loss(local_mu, density).item()
 
     before, after = (np.mean([loss(model, f) for f in fields]) for model in (untrained, trained))
-    assert after < 0.7 * before
+    assert after < 0.5 * before
 
 
 def test_least_squares_recovers_an_equation_of_state_from_its_own_values(fluid, datasets):

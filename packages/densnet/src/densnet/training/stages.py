@@ -64,8 +64,9 @@ def train(
     if labels.basis is None:
         recipe = replace(recipe, density_steps=0)
     lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
-    start = parent and [parent.network.state_dict(), parent.free_atoms, parent.domain, parent.card]
-    job = [labels.digest(), held_out.digest(), recipe, architecture, start, clock is not None]
+    start = parent and [parent.network.state_dict(), parent.free_atoms, parent.domain.limits]
+    settings = [recipe, architecture, lineage, clock is not None]
+    job = [labels.digest(), held_out.digest(), start, settings]
 
     with training(output, job, ranks, progress, lambda path: load(path).card.get("job")) as run:
         if not run.done:
