@@ -50,6 +50,13 @@ def test_isotopes_of_a_smiles_reach_all_conformers():
         np.testing.assert_allclose(atoms.get_masses(), expected, atol=1e-3)
 
 
+def test_conformers_keep_the_handedness_that_an_isotope_gives():
+    pytest.importorskip("rdkit")
+    found = sim_data.conformers(sim_data.from_smiles("[2H][C@H](O)CCC"))
+    volumes = [np.linalg.det(atoms.positions[[0, 2, 3]] - atoms.positions[1]) for atoms in found]
+    assert len(found) > 4 and len(set(np.sign(volumes))) == 1
+
+
 @pytest.mark.parametrize(
     ("smiles", "message"),
     [

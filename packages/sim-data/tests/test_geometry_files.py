@@ -166,6 +166,7 @@ PLAIN = {
     "orca.xyz": xyz("Coordinates from ORCA-job input E -154.8"),
     "title.xyz": xyz("energy: -11.39 gnorm: 0.0004 Eh/bohr, stress and pbc not used"),
     "state.xyz": xyz("0 1"),
+    "overruled.xyz": xyz("at the geometry of the cation, charge=0"),
     "counter.xyz": xyz("1 1"),
     "bohr.xyz": xyz("units=bohr", scale=BOHR),
     "worded.xyz": xyz("Ethanol (coordinates in Bohr)", scale=BOHR),
@@ -233,6 +234,11 @@ def test_z_matrices(read, name, text):
     )
 
 
+TERSE_LOG = (
+    gaussian_log()
+    .replace("Multiplicity = 1\n", f"Multiplicity = 1\n{rows({3: 'H(Iso=2)'})} \n")
+    .replace("and mass", "")
+)
 ISOTOPES = "298.15 1.0\n12\n12\n16\n2\n" + "1\n" * 5
 
 
@@ -253,6 +259,7 @@ ISOTOPES = "298.15 1.0\n12\n12\n16\n2\n" + "1\n" * 5
         ),
         ("a.inp", orca().replace("\n*\n", " M = 2.0141\n*\n"), {8: DEUTERIUM}),
         ("a.log", gaussian_log(changes={3: DEUTERIUM}), {3: DEUTERIUM}),
+        ("a.log", TERSE_LOG, {3: DEUTERIUM}),
         ("a.out", orca_log(changes={3: DEUTERIUM}), {3: DEUTERIUM}),
         ("coord", coord(after="$isosub\n4 2.0141\n"), {3: DEUTERIUM}),
         ("a.json", qcschema(masses=masses_with({3: DEUTERIUM})), {3: DEUTERIUM}),
@@ -280,6 +287,8 @@ REFUSED = [
     ("a.xyz", xyz("ethanol, Charge 2-"), "charge -2"),
     ("a.xyz", xyz('total_charge="2"'), r"charge \+2"),
     ("a.xyz", xyz("1 2"), r"charge \+1"),
+    ("a.xyz", xyz("Ethanol dication"), "marked as 'dication'"),
+    ("a.xyz", xyz("lowest triplet"), "spin triplet"),
     ("a.xyz", xyz("0 3"), "multiplicity 3"),
     ("a.xyz", xyz("charge=0, mult=3, relaxed"), "mult 3"),
     ("a.xyz", xyz("total_charge=0 total_spin=3"), "total_spin 3"),
@@ -319,7 +328,7 @@ REFUSED = [
     ("a.gjf", gjf(state="1 2"), r"charge \+1"),
     ("a.gjf", gjf(state="0,3 0,2 0,2"), "multiplicity 3"),
     ("a.gjf", gjf(labels={3: "H-Bq"}), "ghost"),
-    ("a.gjf", gjf() + "--Link1--\n# geom=check\n\nion\n\n-1 2\n", "frame 1 .* charge -1"),
+    ("a.gjf", gjf() + "--Link1--\n# geom=check\n\nion\n\n-1 2\n", "record 1 .* charge -1"),
     ("a.gjf", "# freq geom=allcheck\n", "in a checkpoint"),
     ("a.inp", orca(state="2 1"), r"charge \+2"),
     ("a.inp", orca(state="0 3"), "multiplicity 3"),

@@ -69,6 +69,14 @@ def test_other_programs_conventions(scf, tmp_path, write):
     np.testing.assert_allclose(2 * orbitals @ orbitals.T, scf.make_rdm1(), atol=5e-4)
 
 
+def test_an_fchk_file_names_its_basis(tmp_path):
+    from sim_data.labels.importing import named_basis
+
+    for basis, name in (("CC-pVDZ", "cc-pvdz"), ("Gen", None)):
+        (tmp_path / "a.fchk").write_text(f"water\n{'SP':10}{'RHF':60}{basis}\n")
+        assert named_basis(tmp_path / "a.fchk") == name
+
+
 def test_a_truly_cartesian_calculation_is_refused(scf, tmp_path):
     mol = scf.mol.copy()
     mol.cart = True

@@ -36,10 +36,12 @@ def from_smiles(smiles: str) -> ase.Atoms:
     # SMILES writes triplet oxygen with a plain double bond.
     if any(a.GetNumRadicalElectrons() for a in molecule.GetAtoms()) or _is_dioxygen(molecule):
         raise ValueError(f"{text} is a radical; only closed-shell molecules are supported")
-    if not (found := _embedded(Chem.AddHs(molecule), 10, 0)):
+    molecule = Chem.AddHs(molecule)
+    if not (found := _embedded(molecule, 10, 0)):
         raise ValueError(f"RDKit finds no geometry for {text}: give a geometry file")
-    check_molecule(found[0], text)
-    return found[0]
+    atoms = from_rdkit(molecule, found[0])
+    check_molecule(atoms, text)
+    return atoms
 
 
 def _is_dioxygen(molecule: Any) -> bool:
@@ -62,6 +64,12 @@ def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.At
     atoms = isolated_molecule(atoms)
     rows = (f"{a.symbol} {a.x:.6f} {a.y:.6f} {a.z:.6f}\n" for a in atoms)
     molecule = Chem.MolFromXYZBlock(f"{len(atoms)}\n\n{''.join(rows)}")
+    masses = atoms.arrays.get("masses")
+    if masses is not None:  # a carbon that holds both H and D is a stereocentre
+        for atom, rank in zip(
+            molecule.GetAtoms(), np.unique(masses, return_inverse=True)[1], strict=True
+        ):
+            atom.SetIsotope(int(rank) + 1)
     with rdBase.BlockLogs():
         try:
             rdDetermineBonds.DetermineBonds(molecule, charge=0)
@@ -72,17 +80,17 @@ def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.At
             ) from None
     if len(Chem.GetMolFrags(molecule)) > 1:
         raise ValueError("the geometry holds several molecules; only a single one is supported")
-    masses = atoms.arrays.get("masses")
     kept = [ase.Atoms(atoms.numbers, atoms.positions, masses=masses)]
-    for other in _embedded(molecule, _TRIALS, seed):
+    for conformer in _embedded(molecule, _TRIALS, seed):
+        other = ase.Atoms(atoms.numbers, conformer.GetPositions(), masses=masses)
         distances = [np.sort(pdist(each.positions)) for each in (other, *kept)]
         if np.square(distances[1:] - distances[0]).mean(axis=1).min() > _ALIKE**2:
-            kept.append(ase.Atoms(atoms.numbers, other.positions, masses=masses))
+            kept.append(other)
     return kept[:most]
 
 
-def _embedded(molecule: Any, trials: int, seed: int) -> list[ase.Atoms]:
-    """The low ones among RDKit's random embeddings, lowest first."""
+def _embedded(molecule: Any, trials: int, seed: int) -> list[Any]:
+    """The low-energy conformers among RDKit's random embeddings, lowest first."""
     from rdkit import rdBase
     from rdkit.Chem import rdDistGeom, rdForceFieldHelpers
 
@@ -92,7 +100,7 @@ def _embedded(molecule: Any, trials: int, seed: int) -> list[ase.Atoms]:
         results = rdForceFieldHelpers.MMFFOptimizeMoleculeConfs(molecule, maxIters=2000)
     energies = np.array([energy for _, energy in results])
     return [
-        from_rdkit(molecule, molecule.GetConformers()[int(n)])
+        molecule.GetConformers()[int(n)]
         for n in energies.argsort()
         if energies[n] < energies.min() + _WINDOW
     ]

@@ -1,5 +1,6 @@
 """Telling whether a molecule is neutral and closed-shell."""
 
+import re
 from typing import Any
 
 import ase
@@ -14,6 +15,7 @@ CHARGE_KEYS = (
     "molecular_charge",
     "pubchem_total_charge",
 )
+ION = re.compile(r"(?i)\b(di|tri)?(cation|anion)\b")
 _MULTIPLICITIES = ("multiplicity", "mult", "spin_multiplicity", "molecular_multiplicity")
 _UNPAIRED = ("unpaired", "unpaired_electrons", "uhf", "nopen", "spinpol", "magmom")
 # Programs disagree on whether "spin" is 2S or 2S + 1, and with even electrons 2S is never 1.
@@ -27,14 +29,23 @@ SINGLET_VALUES = (
 def check_stated_electrons(atoms: ase.Atoms, name: str) -> None:
     """Raise a ValueError if ``atoms`` carries a net charge or spin, in its info or its arrays."""
     info = {str(key).lower(): value for key, value in atoms.info.items()}
+    for key in CHARGE_KEYS:
+        if isinstance(info.get(key), str) and (word := ION.search(info[key])):
+            raise ValueError(
+                f"{name} is marked as {word[0]!r}; only neutral molecules are supported"
+            )
     charges = [_total(info[key]) for key in CHARGE_KEYS if key in info]
-    for charge in (*charges, atoms.get_initial_charges().sum()):
+    if atoms.has("initial_charges"):
+        charges.append(atoms.get_initial_charges().sum())
+    for charge in charges:
         if charge is not None and not abs(charge) <= 0.1:
             raise ValueError(
                 f"{name} has charge {charge:+.3g}; only neutral molecules are supported"
             )
     spins = [(key, info[key]) for key in SINGLET_VALUES if key in info]
-    for key, value in (*spins, ("magmom", atoms.get_initial_magnetic_moments().sum())):
+    if atoms.has("initial_magmoms"):
+        spins.append(("magmom", atoms.get_initial_magnetic_moments().sum()))
+    for key, value in spins:
         if (total := _total(value)) is None:
             singlet = isinstance(value, bool) or str(value).lower() in ("", "singlet", "none")
         else:

@@ -17,7 +17,7 @@ from pyscf import gto
 from ..atomic import PathLike, path_list
 from ..checkpoints import fingerprint
 from ..text import check_size, read_text
-from .formats.wavefunctions import load_text
+from .formats.wavefunctions import IODATA_KINDS, load_text
 from .guess import Converged
 from .job import label
 from .kohn_sham import build
@@ -27,7 +27,6 @@ from .schema import Method
 _MOST_BYTES = 2**29
 _OUTSIDE = 1e-4  # of an orbital; files round their numbers
 _NORM = 5e-3  # rounding spoils the norms of diffuse virtual orbitals by up to this much
-_KINDS = {".fchk": "fchk", ".fch": "fchk", ".mkl": "molekel", ".mwfn": "mwfn"}
 
 
 class _Calculation(NamedTuple):
@@ -66,7 +65,11 @@ def import_calculations(
 
 
 def named_basis(file: PathLike) -> str | None:
-    """The name of the basis, if the file is a checkpoint that has one."""
+    """The name of the basis, if the file is a checkpoint or fchk file that has one."""
+    if IODATA_KINDS.get(Path(file).suffix[1:].lower()) == "fchk" and Path(file).is_file():
+        with Path(file).open(encoding="utf-8", errors="replace") as text:
+            job = [text.readline(200) for _ in range(2)][1].lower().split()  # kind, method, basis
+        return job[2] if len(job) == 3 and job[2] not in ("gen", "genecp", "na") else None
     with contextlib.suppress(OSError, KeyError, ValueError, TypeError), h5py.File(file) as store:
         if found := re.fullmatch(r"'([\w+*(), -]+)'", json.loads(store["mol"][()])["basis"]):
             return found[1]
@@ -144,7 +147,9 @@ def _checkpoint(file: Path) -> _Calculation:
 
 def _from_iodata(file: Path) -> _Calculation:
     """IOData knows how each program orders, signs and normalises its functions."""
-    text, kind = read_text(file, _MOST_BYTES), _KINDS.get(file.suffix.lower(), "molden")
+    text, kind = read_text(file, _MOST_BYTES), IODATA_KINDS.get(file.suffix[1:].lower(), "molden")
+    if kind in ("wfn", "wfx"):
+        raise ValueError(f"a {kind} file does not keep the basis's contractions")
     if kind == "molden":
         if "[mo]" not in text.lower():
             raise ValueError("it has no [MO] section of orbitals")

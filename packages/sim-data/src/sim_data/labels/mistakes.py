@@ -34,7 +34,7 @@ class Mistake(ValueError):
         self.index = index
 
     def about(self, path: PathLike) -> str:
-        return f"{path} {self}" if self.index is None else f"frame {self.index} of {path} {self}"
+        return f"{path} {self}" if self.index is None else f"record {self.index} of {path} {self}"
 
 
 class Neighbours(NamedTuple):

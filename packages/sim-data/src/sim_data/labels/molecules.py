@@ -29,7 +29,7 @@ def read_molecules(path: PathLike) -> list[ase.Atoms]:
             raise ValueError(f"{path} {mistakes[0]}")
     molecules = []
     for index, atoms in enumerate(frames):
-        name = f"frame {index} of {path}" if len(frames) > 1 else str(path)
+        name = f"record {index} of {path}" if len(frames) > 1 else str(path)
         molecules.append(isolated_molecule(atoms, name))
         _check_results(atoms, name)
     return molecules
@@ -109,7 +109,6 @@ def _stored_results(atoms: ase.Atoms) -> dict:
 def _check_results(atoms: ase.Atoms, name: str) -> None:
     """ASE files the atomic charges and magnetic moments of a record among its results."""
     results = _stored_results(atoms)
-    sums = {key: np.sum(results.get(key, 0)).round() for key in ("charges", "magmom", "magmoms")}
-    if any(sums.values()):
-        info = {"charge": sums["charges"], "magmom": sums["magmom"] or sums["magmoms"]}
-        check_stated_electrons(ase.Atoms(info=info), name)
+    for result, key in (("charges", "charge"), ("magmom", "magmom"), ("magmoms", "magmom")):
+        if result in results:
+            check_stated_electrons(ase.Atoms(info={key: np.sum(results[result]).round()}), name)

@@ -15,7 +15,8 @@ def read_pdb(text: str) -> list[ase.Atoms]:
     """ASE reads the coordinates and the cell. It passes over charges and knows no deuterium."""
     from ase.io.proteindatabank import read_proteindatabank
 
-    frames, cell = [], []
+    frames = []
+    cell: list[str] = []
     for model in re.split(r"(?m)^(?:END|MODEL).*", text):
         lines = [line.ljust(80) for line in model.splitlines()]
         cell = [line for line in lines if line.startswith("CRYST1")] or cell
@@ -66,7 +67,7 @@ def read_gro(text: str) -> list[ase.Atoms]:
 
 def read_mol2(text: str) -> list[ase.Atoms]:
     """IOData reads each record. It would take the atom named CA for calcium."""
-    frames = []
+    frames: list[ase.Atoms] = []
     for record in text.split("@<TRIPOS>MOLECULE")[1:]:
         head, _, rest = record.partition("@<TRIPOS>ATOM")
         rows = [row.split()[:9] for row in rest.split("@<")[0].splitlines() if row.strip()]

@@ -7,8 +7,9 @@ import ase
 import numpy as np
 from ase.units import Bohr
 
-from .nuclei import from_nuclei, isotope_mass, nucleus, set_nuclei, set_printed_masses
+from .nuclei import Nucleus, from_nuclei, isotope_mass, nucleus, set_nuclei, set_printed_masses
 
+_ELECTRONS = re.compile(r"\s*([-+]?\d+)[ \t,]+(\d+)[-+\d \t,]*(?:\n|$)")
 _PARAMETERS = re.compile(r"\(([^)]*)\)")
 
 
@@ -26,17 +27,14 @@ def read_gaussian_input(text: str) -> list[ase.Atoms]:
         route, *sections = re.split(r"\n\s*\n", job)
         if not route.startswith("#"):
             raise ValueError("it has no route line, which starts with #")
-        electrons = r"\s*([-+]?\d+)[ \t,]+(\d+)[-+\d \t,]*(?:\n|$)"
-        found = [(n, m) for n, each in enumerate(sections) if (m := re.match(electrons, each))]
-        # The title comes first, and may look like a charge and a multiplicity.
-        place, stated = (
-            found[1] if len(found) > 1 and found[1][0] == 1 else (found or [(0, None)])[0]
-        )
-        rows = sections[place][stated.end() :] if stated else ""
+        if "allch" not in route.lower() and not _is_untitled(sections):
+            sections = sections[1:]
+        stated = _ELECTRONS.match(sections[0]) if sections else None
+        rows = sections[0][stated.end() :] if stated else ""
         if not re.search(r"(?i)geom\w*\s*[=(]\S*(check|chk)", route):
             if not rows:
                 raise ValueError("it has no line of charge and multiplicity with atoms below it")
-            atoms = _molecule(rows, sections[place + 1 :], route)
+            atoms = _molecule(rows, sections[1:], route)
         elif frames:
             atoms = frames[-1].copy()
         else:
@@ -48,6 +46,11 @@ def read_gaussian_input(text: str) -> list[ase.Atoms]:
         if rows or _statements(atoms) != _statements(frames[-1]):
             frames.append(atoms)
     return frames
+
+
+def _is_untitled(sections: list[str]) -> bool:
+    """Whether the molecule follows the route at once. A title may itself be two numbers."""
+    return [bool(_ELECTRONS.match(each)) for each in sections[:2]] in ([True], [True, False])
 
 
 def _statements(atoms: ase.Atoms) -> tuple[dict, list[float]]:
@@ -66,29 +69,19 @@ def _molecule(specification: str, later: list[str], route: str) -> ase.Atoms:
         if label.lower() == "tv":
             vectors.append([float(cell) for cell in cells])
             continue
-        symbol, mass = nucleus(label)
-        if isotope := re.search(r"(?i)\biso\s*=\s*([\d.]+)", line):
-            mass = isotope_mass(symbol, float(isotope[1]))
+        symbol, mass = _nucleus(line)
         if len(cells) == 3 or (len(cells) == 4 and cells[0] in ("0", "-1")):  # -1 freezes an atom
             cells = ["0", *cells[-3:]]
         nuclei.append((symbol, mass))
         rows.append([label if label[0].isalpha() else symbol, *cells[:6]])
     units = re.search(r"(?i)\bunits?\s*[=(]+\s*(\([^)]*\)|[\w,]+)", route)
     named = units[1].lower() if units else ""
-    # ASE needs labels that are an element and a number, and refers to atoms by their place.
     places = {row[0].lower(): str(place) for place, row in enumerate(rows, 1)}
-    lines = [
-        " ".join(
-            [
-                "H",
-                *(
-                    c if row[1] == "0" or n % 2 else places.get(c.lower(), c)
-                    for n, c in enumerate(row[1:])
-                ),
-            ]
-        )
-        for row in rows
-    ]
+    lines = []
+    for _, *cells in rows:  # ASE places the atoms; give it their places instead of their labels
+        if cells[:1] != ["0"]:
+            cells[::2] = [places.get(cell.lower(), cell) for cell in cells[::2]]
+        lines.append(" ".join(["H", *cells]))
     angles = "radians" if "rad" in named else "degrees"
     defined = {name: float(value) for name, value in values.items()}
     positions = parse_zmatrix(lines, angle_units=angles, defs=defined).positions
@@ -97,6 +90,13 @@ def _molecule(specification: str, later: list[str], route: str) -> ase.Atoms:
     atoms.cell[: len(vectors)] = scale * np.reshape(vectors, (-1, 3))
     atoms.pbc[: len(vectors)] = True
     return atoms[atoms.numbers > 0]  # a dummy atom X only helps to place the others
+
+
+def _nucleus(line: str) -> Nucleus:
+    """The nucleus in a row of a molecule specification, such as ``H(Iso=2) 0.0 0.0 1.0``."""
+    symbol, mass = nucleus(re.split(r"[\s,(]", line.strip())[0])
+    isotope = re.search(r"(?i)\biso\s*=\s*([\d.]+)", line)
+    return symbol, isotope_mass(symbol, float(isotope[1])) if isotope else mass
 
 
 def _read_isotopes(atoms: ase.Atoms, sections: list[str]) -> None:
@@ -119,6 +119,8 @@ def read_gaussian_output(text: str) -> list[ase.Atoms]:
         stated = re.search(r"Charge\s*=\s*(-?\d+)\s+Multiplicity\s*=\s*(\d+)", job)
         masses = re.findall(r"has atomic number\s+\d+ and mass\s+([\d.]+)", job)
         masses = masses or " ".join(re.findall(r"(?m)^ AtmWgt=(.*)", job)).split()
+        echo = re.split(r"\n\s*\n|Variables:", job[stated.end() :])[0] if stated else ""
+        rows = echo.strip().splitlines() if "(iso" in echo.lower() else []
         for atoms in read_gaussian_out(io.StringIO(job), slice(None)):
             if stated:
                 atoms.info.update(charge=int(stated[1]), multiplicity=int(stated[2]))
@@ -126,5 +128,7 @@ def read_gaussian_output(text: str) -> list[ase.Atoms]:
                 atoms = atoms[atoms.numbers > 0]  # the dummy atoms of a Z-matrix
             if len(masses) >= len(atoms):
                 set_printed_masses(atoms, masses[-len(atoms) :])
+            elif rows:  # a terse output shows the isotopes only where it repeats the input
+                set_nuclei(atoms, [each for each in map(_nucleus, rows) if each[0] != "X"])
             frames.append(atoms)
     return frames

@@ -13,7 +13,7 @@ _HYDROGEN_MASSES = {1: 1.007825032, 2: 2.014101778, 3: 3.016049278}
 _HEAVY_HYDROGEN = {"D": 2, "T": 3}
 _LABEL = re.compile(r"(\d*)([A-Za-z]{1,2})(?:[\d_'*-]\S*)?")
 # In capitals, other pairs of letters are more often a site: CA is an alpha carbon, HO a hydrogen.
-_TWO_CAPITALS = ("CL", "BR", "SI", "SE", "LI", "MG", "AL", "ZN", "FE")
+_TWO_CAPITALS = ("CL", "BR", "SI", "SE", "LI", "MG", "AL", "ZN", "FE", "CU", "MN")
 
 Nucleus = tuple[str, float | None]  # the element's symbol, and the mass if one is stated
 
@@ -58,6 +58,8 @@ def nucleus(label: str) -> Nucleus:
 def named_nucleus(name: str) -> Nucleus:
     """The nucleus that a force field's atom name such as CA, HO2, 1HB or CL1 stands for."""
     letters = re.sub(r"^\d*([A-Za-z]{0,2}).*", r"\1", name.strip())
+    if letters.upper() == "DU":  # a dummy atom, not deuterium
+        return "X", None
     if letters in atomic_numbers or letters.upper() in _TWO_CAPITALS:
         return nucleus(letters)
     if letters[:1].upper() not in (*atomic_numbers, *_HEAVY_HYDROGEN):

@@ -56,7 +56,8 @@ def _coords_block(block: str) -> tuple[str, str, str, str]:
 def _molecule(kind: str, body: str) -> ase.Atoms:
     from ase.io.zmatrix import parse_zmatrix
 
-    nuclei, lines = [], []
+    nuclei = []
+    lines: list[str] = []
     for line in filter(str.strip, body.splitlines()):
         # A number in brackets names a fragment, and $ freezes a coordinate.
         plain = re.sub(r"\(\d+\)|\$|(?i:newgto.*)", " ", re.sub(r"\s+:", ":", _MASS.sub("", line)))

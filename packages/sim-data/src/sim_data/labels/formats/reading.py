@@ -17,7 +17,7 @@ from .gaussian import read_gaussian_input, read_gaussian_output
 from .molfiles import read_molfile
 from .orca import ORCA_COORDINATES, read_orca_input, read_orca_output
 from .others import read_cube, read_turbomole, read_with_ase
-from .wavefunctions import read_molden, read_wavefunction
+from .wavefunctions import IODATA_KINDS, read_molden, read_wavefunction
 from .xyz import read_xyz
 
 Reader = Callable[[str], list[ase.Atoms]]
@@ -25,32 +25,24 @@ Reader = Callable[[str], list[ase.Atoms]]
 _MOST_BYTES = 2**30
 _HEAD = 2**16  # bytes in which to look for a format's signature
 _BY_SUFFIX: dict[str, Reader] = {
-    suffix: reader
-    for suffixes, reader in {
-        "xyz extxyz allxyz": read_xyz,
-        "mol sdf sd mdl": read_molfile,
-        "mol2": read_mol2,
-        "pdb ent": read_pdb,
-        "gro": read_gro,
-        "gjf com gau": read_gaussian_input,
-        "cube cub": read_cube,
-        "molden": read_molden,
-        "fchk fch": partial(read_wavefunction, kind="fchk"),
-        "wfn": partial(read_wavefunction, kind="wfn"),
-        "wfx": partial(read_wavefunction, kind="wfx"),
-        "mwfn": partial(read_wavefunction, kind="mwfn"),
-        "mkl": partial(read_wavefunction, kind="molekel"),
-    }.items()
-    for suffix in suffixes.split()
+    **dict.fromkeys(("xyz", "extxyz", "allxyz"), read_xyz),
+    **dict.fromkeys(("mol", "sdf", "sd", "mdl"), read_molfile),
+    **dict.fromkeys(("pdb", "ent"), read_pdb),
+    **dict.fromkeys(("gjf", "com", "gau"), read_gaussian_input),
+    **dict.fromkeys(("cube", "cub"), read_cube),
+    **{suffix: partial(read_wavefunction, kind=kind) for suffix, kind in IODATA_KINDS.items()},
+    "mol2": read_mol2,
+    "gro": read_gro,
+    "molden": read_molden,
 }
 _BY_SIGNATURE: dict[str, Reader] = {
     r"\* O   R   C   A \*": read_orca_output,
     r"Entering Gaussian System|Gaussian, Inc\.": read_gaussian_output,
     r"(?i)\A\s*\[Molden Format\]": read_molden,
     r'"schema_name"\s*:\s*"qc_?schema': partial(read_wavefunction, kind="json_qcschema"),
-    r"(?m)^[ \d]{6}.*V[23]000\s*$": read_molfile,
+    r"\A(.*\n){0,4}[ \d]{6}.*V[23]000": read_molfile,
     r"@<TRIPOS>MOLECULE": read_mol2,
-    r"(?m)^[ \t]*\$coord\b": read_turbomole,
+    r"(?ms)\A\s*[$#].*^[ \t]*\$coord\b|\A\s*\$coord\b": read_turbomole,
     r"\A\s*\d+[ \t\r]*\n.*\n[ \t]*[A-Za-z]\w*([ \t]+[-+.\d]\S*){3}": read_xyz,
     r"(?s)\A(\s*%[^\n]*\n)*\s*#[^\n]*/.*\n\s*\n\s*-?\d+[ ,]+\d+\s*\n": read_gaussian_input,
 }
@@ -76,6 +68,8 @@ def read_frames(path: PathLike) -> list[ase.Atoms]:
 
 
 def _parse(path: Path) -> list[ase.Atoms]:
+    if not path.stat().st_size:
+        raise Mistake("is empty, and so holds no geometry")
     suffix = path.suffix[1:].lower()
     if suffix in ("gz", "bz2", "xz"):
         return _parse_compressed(path)
@@ -83,8 +77,6 @@ def _parse(path: Path) -> list[ase.Atoms]:
         return reader(read_text(path, _MOST_BYTES))
     from ase.io.formats import UnknownFileTypeError, filetype, ioformats
 
-    if not path.stat().st_size:
-        return []
     try:
         kind = filetype(str(path.absolute()))
     except UnknownFileTypeError:

@@ -1,4 +1,4 @@
-"""The files that IOData reads: molden, fchk, wfn, wfx, mwfn, mkl and QCSchema."""
+"""Files of orbitals: fchk, wfn, wfx, mwfn, mkl and QCSchema, which IOData reads, and molden."""
 
 import re
 import tempfile
@@ -10,6 +10,9 @@ import ase
 from ase.units import Bohr, _amu, _me
 
 from .nuclei import from_nuclei, nucleus, require, set_printed_masses
+
+# IOData's name for the format of each suffix.
+IODATA_KINDS = {"fch": "fchk", "mkl": "molekel"} | {s: s for s in ("fchk", "wfn", "wfx", "mwfn")}
 
 
 def load_text(text: str, kind: str, **options: Any) -> Any:

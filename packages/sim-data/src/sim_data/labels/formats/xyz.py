@@ -7,9 +7,8 @@ from itertools import islice
 
 import ase
 from ase import units
-from ase.data import atomic_numbers
 
-from ..electrons import CHARGE_KEYS, SINGLET_VALUES
+from ..electrons import CHARGE_KEYS, ION, SINGLET_VALUES
 from ..mistakes import evident_unit
 from .nuclei import Nucleus, nucleus, set_nuclei
 
@@ -34,7 +33,14 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _CHARGE_AND_MULTIPLICITY = re.compile(r"\s*([-+]?[0-4])[\s,]+([1-7])\s*")
+_PLAIN_ROW = re.compile(r"\s*(?:[HCNOFPS]|Cl|Br|Si)(?:\s+-?\d+\.\d+){3}(?:\s|$)")  # needs no change
+_OTHER_COLUMNS = re.compile(r'Properties=(?!"?species:S:1:pos:R:3)')
+_OPEN_SHELL = re.compile(r"(?i)\b(doublet|triplet|quartet|quintet)\b")
 _UNIT_WORDS = {"bohr": r"bohrs?|a\.?u|atomic units", "nm": r"nm|nanomet\w+", "pm": r"pm|picomet\w+"}
+# One quick search spares the many frames of a trajectory all of those above.
+_MAY_STATE = re.compile(
+    r"ch[ar]|mult|spin|unp|uhf|nopen|magmom|ion|let|tet|unit|bohr|a\.?u|[np]m|omet|^\s*[-+\d]"
+)
 
 
 def read_xyz(text: str) -> list[ase.Atoms]:
@@ -50,8 +56,9 @@ def read_xyz(text: str) -> list[ase.Atoms]:
             atoms.set_masses(atoms.arrays.pop("mass"))
         if nuclei:
             set_nuclei(atoms, nuclei)
-        _note_electrons(atoms, comment)
-        _convert_units(atoms, comment)
+        if _MAY_STATE.search(comment.lower()):
+            _note_electrons(atoms, comment)
+            _convert_units(atoms, comment)
         frames.append(atoms)
     return frames
 
@@ -71,8 +78,9 @@ def _frames(text: str) -> Iterator[tuple[str, list[str], list[Nucleus]]]:
         rows = list(islice(((n, row) for n, row in lines if row.strip()), int(line)))
         if len(rows) < int(line):
             raise ValueError(f"line {number} counts {int(line)} atoms, but {len(rows)} follow")
-        if re.search(r"Properties=(?!\"?species:S:1:pos:R:3)", comment):
-            yield comment, [row for _, row in rows], []
+        texts = [row for _, row in rows]
+        if all(map(_PLAIN_ROW.match, texts)) or _OTHER_COLUMNS.search(comment):
+            yield comment, texts, []
             continue
         parsed = [_row(n, row) for n, row in rows]
         nuclei = [each for _, each in parsed]
@@ -88,16 +96,14 @@ def _row(number: int, row: str) -> tuple[str, Nucleus]:
             f"line {number} should be an element and three coordinates, but is {row.strip()[:50]!r}"
         ) from None
     try:
-        found = (label, None) if label in atomic_numbers else nucleus(label)
+        found = nucleus(label)
     except ValueError as error:
         raise ValueError(f"in line {number}, {error}") from None
-    if found[0] == label and "d" not in row.lower():
-        return row, found
     return " ".join([found[0], repr(x), repr(y), repr(z), *cells[3:]]), found
 
 
 def _note_electrons(atoms: ase.Atoms, comment: str) -> None:
-    """Find "charge: 1" or "Mult 3" in a title, or a title that is only these two numbers."""
+    """Find "charge: 1", "Mult 3" or "cation" in a title, or a title that is just "0 1"."""
     for key, value, sign in _ELECTRONS.findall(comment):
         if isinstance(atoms.info.get(key, ""), str | bool):
             atoms.info[key] = -float(value) if sign == "-" else float(value)
@@ -105,6 +111,11 @@ def _note_electrons(atoms: ase.Atoms, comment: str) -> None:
         charge, multiplicity = map(int, found.groups())
         if (atoms.numbers.sum() - charge + multiplicity) % 2:  # or else they count something else
             atoms.info.update(charge=charge, multiplicity=multiplicity)
+    for key, synonyms, words in ("charge", CHARGE_KEYS, ION), ("spin", SINGLET_VALUES, _OPEN_SHELL):
+        if (found := words.search(comment)) and not any(
+            name.lower() in synonyms for name in atoms.info
+        ):
+            atoms.info[key] = found[0]
 
 
 def _convert_units(atoms: ase.Atoms, comment: str) -> None:
