@@ -165,7 +165,7 @@ def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, 
         "densnet.learning.exploration:_INTERVAL": 15,
         "densnet.training.stages:_WARM_UP": 40,
     }
-    command = "densnet learn F -o out --minutes 0.01 --basis 6-31g"
+    command = "densnet learn [2H]F -o out --minutes 0.01 --basis 6-31g"
     first, report = learn(run, command, tmp_path, short, 500)
     assert first["rounds"] == 2 and first["test"]["afe"] < 0.02
     folder = tmp_path / "out"
@@ -176,6 +176,11 @@ def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, 
     found = densnet.evaluate(densnet.load(folder), folder / "data" / "test", fitting=False)
     assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
     assert (folder / "spectrum.png").exists()
+    for masses in (
+        open_store(folder / "run.zarr").masses,
+        densnet.load(folder).example().get_masses(),
+    ):
+        np.testing.assert_allclose(sorted(np.asarray(masses)), [2.014, 18.998], atol=1e-3)
 
 
 def test_cdft_learn_survives_and_leaves_a_tested_model(run, tmp_path):
@@ -186,8 +191,8 @@ def test_cdft_learn_survives_and_leaves_a_tested_model(run, tmp_path):
     }
     command = "cdft learn wca wca:sigma=1.1 --temperature 1.5 2 -o out --minutes 0.01"
     first, report = learn(run, command, tmp_path, short, 300)
-    assert first["rmse_median"] < 0.05 and report["fields"] == first["fields"]
-    assert report["rmse_mean"] <= first["rmse_mean"]
+    assert first["rmse_median"] < 0.05
+    assert report["fields"] > first["fields"] or report["rmse_mean"] <= first["rmse_mean"]
     longer = cdft.load(tmp_path / "out" / "rounds" / "1")
     assert longer.provenance["fields"] > first["training"]["fields"]
     assert cdft.load(tmp_path / "out").fluid == sim_data.read_fluid(["wca", "wca:sigma=1.1"])

@@ -61,7 +61,9 @@ def from_model(pilot, rings, temperature, replicas, each, seed):
     origin = f"DenSNet Langevin MD, {temperature} K, {replicas} trajectories, seed {seed}"
     return [
         ase.Atoms(run.numbers.values, positions - positions.mean(axis=0), info={"origin": origin})
-        for positions in np.concatenate(run.positions.values[run.stopped.values < 0, 1:].astype(float))
+        for positions in np.concatenate(
+            run.positions.values[run.stopped.values < 0, 1:].astype(float)
+        )
     ]
 
 

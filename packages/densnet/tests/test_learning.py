@@ -1,3 +1,4 @@
+import ase.io
 import numpy as np
 import pytest
 
@@ -6,6 +7,7 @@ import sim_data
 from densnet.cli import main
 from densnet.labels import Labels
 from densnet.learning.exploration import explore
+from densnet.learning.molecule import given_geometries, starting_conformers
 
 pyscf = pytest.importorskip("pyscf")
 
@@ -56,6 +58,18 @@ def test_exploration_survives_replicas_that_blow_up():
     model = densnet.load("ethanol", extrapolate=True)
     assert len(explore(model, [model.example()], 300, 2, 0)) == 2
     assert len(explore(model, [model.example()], 100_000, 2, 0)) == 0
+
+
+def test_every_record_of_a_file_counts(ethanol, tmp_path):
+    pytest.importorskip("rdkit")
+    ase.io.write(file := tmp_path / "frames.xyz", frames := [ethanol(0), ethanol(1)])
+    starts = starting_conformers(given_geometries(file), 0)
+    for start, atoms in zip(starts[:2], frames[::-1], strict=True):
+        np.testing.assert_allclose(start.positions, atoms.positions, atol=1e-7)
+    frames[1].numbers[2] = 16
+    ase.io.write(file, frames)
+    with pytest.raises(ValueError, match=r"frame 1 .* differs from frame 0"):
+        given_geometries(file)
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,7 @@ class _Job:
         report = validate(model, read_fields(journal.folder / "test"))
         leg, report = journal.leg, report | {"training": model.provenance}
         if earlier := journal.earlier_result:
-            old = earlier[1]
+            _, old = earlier
             if old["fields"] >= report["fields"] and old["rmse_mean"] < report["rmse_mean"]:
                 journal.say(f"the earlier model is kept: the new RMSE is {report['rmse_mean']:.3g}")
                 leg, report = earlier

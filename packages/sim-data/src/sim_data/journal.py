@@ -27,6 +27,7 @@ class Journal:
 
     The budget and the target error are no part of a job's identity. A call with more minutes or
     a lower target than the last starts a new ``leg`` of the same job, even after it has finished.
+    Time by which the earlier legs overran their budget is not taken from the new leg.
     """
 
     def __init__(
@@ -38,14 +39,17 @@ class Journal:
         seed: int,
         log: Log,
     ) -> None:
-        self.folder, self.budget, self._lock = folder, 60 * minutes, Lock()
+        self.folder, self._asked, self._lock = folder, 60 * minutes, Lock()
         self._seed, self._log, self.report = seed, log, folder / "report.json"
         self._file, self._opened = folder / _JOURNAL, time.monotonic()
         digests = {name: fingerprint(value) for name, value in {**inputs, "seed": seed}.items()}
         self._state = _read_state(self._file, digests)
         self._before, legs = self._state["seconds"], self._state["legs"]
-        if not legs or self.budget > legs[-1]["budget"] or target < legs[-1]["target"]:
-            legs.append({"budget": self.budget, "target": target, "closed": False})
+        if not legs or self._asked > legs[-1]["asked"] or target < legs[-1]["target"]:
+            overrun = max(self._before - legs[-1]["asked"], 0) if legs else 0
+            times = {"asked": self._asked, "start": self._before, "overrun": overrun}
+            legs.append(times | {"target": target, "closed": False})
+        self.budget = self.budget_of(self.leg)
 
     @property
     def leg(self) -> int:
@@ -54,7 +58,12 @@ class Journal:
 
     def budget_of(self, leg: int) -> float:
         """The seconds, from the start of the job, by which a ``leg`` should end."""
-        return float(min(self._state["legs"][leg]["budget"], self.budget))
+        times = self._state["legs"][leg]
+        return float(min(times["asked"], self._asked) + times["overrun"])
+
+    def seconds_of(self, leg: int) -> float:
+        """How long a ``leg`` may take."""
+        return float(max(self.budget_of(leg) - self._state["legs"][leg]["start"], 0))
 
     @property
     def finished(self) -> bool:

@@ -13,7 +13,6 @@ from typing import Any
 import ase
 import numpy as np
 import torch
-from ase.data import chemical_symbols
 
 import sim_data
 import spectra
@@ -21,19 +20,20 @@ from sim_data.atomic import PathLike, is_finished
 from sim_data.journal import Journal, Log, open_journal
 from sim_data.tensors.devices import Device, checked_device
 
+from ..domain import ExtrapolationError
 from ..evaluation import score
 from ..guess import starts
 from ..labels import Labels
 from ..md.run import simulate
+from ..md.stability import UnstableRunError
 from ..model import Model
 from ..shipped import load, nearest_model
 from ..spectrum_files import NAMES, write_spectrum_files
 from ..training.recipe import Recipe
 from ..training.stages import train
 from .exploration import explore, least_sure
+from .molecule import given_geometries, starting_conformers
 
-ELEMENTS = (1, 6, 7, 8, 9, 16, 17)
-_MOST_ATOMS = 60
 _FIRST_ROUND, _GROWTH, _CLOSING = 0.1, 1.6, 0.14  # shares of the budget, and the rounds' ratio
 _CLOSING_SECONDS = 150.0  # the least for the test and the spectrum
 _LABELLING = 0.4  # of a round
@@ -67,15 +67,17 @@ def learn(
     With more ``minutes`` in all, or a lower ``target``, a finished job goes on learning.
     Labels are made on the ``executor``, or else by ``workers`` processes.
     """
-    atoms, method, folder = _molecule(molecule), method or sim_data.Method(), Path(output)
+    frames, method, folder = given_geometries(molecule), method or sim_data.Method(), Path(output)
+    atoms = frames[-1]
     if not 10 <= temperature <= 800:
         raise ValueError(f"the temperature must be from 10 to 800 K, got {temperature:g}")
     if not 0 <= target < np.inf:
         raise ValueError(f"the target must be 0 or more kcal/mol/A, got {target:g}")
     sim_data.check_method(method, atoms.numbers.tolist())
-    conformers, device = sim_data.conformers(atoms, seed=seed), checked_device(device)
+    conformers, device = starting_conformers(frames, seed), checked_device(device)
+    positions = np.round([each.positions for each in frames], 4) + 0.0  # which makes -0.0 into 0.0
     inputs = {
-        "molecule": [atoms.numbers, atoms.positions.round(4) + 0.0, atoms.get_masses()],
+        "molecule": [atoms.numbers, positions, atoms.get_masses()],
         "level of theory": method,
         "temperature": float(temperature),
     }
@@ -87,26 +89,6 @@ def learn(
                 job = _Job(journal, pool, conformers, method, temperature, seed, device)
                 job.close(job.rounds(target))
     return load(folder / "model", device=device)
-
-
-def _molecule(given: str | PathLike | ase.Atoms) -> ase.Atoms:
-    if isinstance(given, ase.Atoms):
-        atoms = given
-    elif isinstance(given, str) and not _names_a_file(given):
-        atoms = sim_data.from_smiles(given)
-    else:
-        atoms = sim_data.read_molecules(given)[-1]
-    sim_data.check_molecule(atoms)
-    if others := sorted(set(atoms.numbers.tolist()) - set(ELEMENTS)):
-        known = ", ".join(chemical_symbols[number] for number in ELEMENTS)
-        raise ValueError(f"the molecule holds {chemical_symbols[others[0]]}; supported are {known}")
-    if not 2 <= len(atoms) <= _MOST_ATOMS:
-        raise ValueError(f"the molecule must have 2 to {_MOST_ATOMS} atoms, but has {len(atoms)}")
-    return atoms
-
-
-def _names_a_file(text: str) -> bool:
-    return len(text) < 250 and (Path(text).is_file() or Path(text).suffix[1:].islower())
 
 
 @dataclass
@@ -129,8 +111,7 @@ class _Job:
             leg, seconds, last = self.journal.once(f"plan {number}", partial(self._plan, number))
             errors = self._round(number, seconds).card["validation"]
             self.journal.say(
-                f"round {number}: force MAE {errors['force_mae']:.3f} kcal/mol/A, "
-                f"AFE {errors['afe']:.1e}"
+                f"force MAE {errors['force_mae']:.3f} kcal/mol/A, AFE {errors['afe']:.1e}"
             )
             reached = number > 0 and errors["force_mae"] < target and errors["afe"] < _TARGET_AFE
             if leg == self.journal.leg and (reached or last):
@@ -140,7 +121,8 @@ class _Job:
     def _plan(self, number: int) -> tuple[int, float, bool]:
         """The leg that a new round belongs to, its seconds, and whether it uses up the budget."""
         journal = self.journal
-        closing = max(_CLOSING * journal.budget, min(_CLOSING_SECONDS, journal.budget / 2))
+        allowed = journal.seconds_of(journal.leg)
+        closing = max(_CLOSING * allowed, min(_CLOSING_SECONDS, allowed / 2))
         length, left = _FIRST_ROUND * _GROWTH**number * journal.budget, journal.left - closing
         last = number > 0 and left < 2 * length
         return journal.leg, left if last else length, last
@@ -150,6 +132,7 @@ class _Job:
         journal, number = self.journal, self._best_round()
         folder, rounds = journal.folder, journal.folder / "rounds"
         model = load(rounds / str(number), device=self.device)
+        model.name = model.name.removesuffix(f"/rounds/{number}")  # as users will name it
         if self.conformers[0].has("masses"):
             model.card["example"]["masses"] = self.conformers[0].get_masses().tolist()
         if journal.earlier_result is None:  # the model is of use even if its MD fails
@@ -165,18 +148,18 @@ class _Job:
         try:
             run = simulate(
                 model,
-                self.conformers[:replicas],
+                self._covered_conformers(model)[:replicas],
                 self.temperature,
                 replicas=replicas,
                 seed=self.seed,
                 **_SPECTRUM,
                 output=rounds / f"run-{number}.zarr",
             )
-        except (RuntimeError, ValueError) as error:
+        except (UnstableRunError, ExtrapolationError) as error:
             raise RuntimeError(
                 f"the model in {rounds / str(number)} is not yet stable in MD at "
                 f"{self.temperature:g} K (force MAE {errors['force_mae']:.2f} kcal/mol/A): "
-                f"repeat the command with more than {journal.budget / 60:g} minutes to go on"
+                "repeat the command with more --minutes to go on"
             ) from error
         spread = float(run.total_energy.std("time").max()) / len(atoms)
         report = {
@@ -193,7 +176,16 @@ class _Job:
         with journal.closing(report, number) as draft:
             model.save(draft / "model")
             shutil.copytree(rounds / f"run-{number}.zarr", draft / "run.zarr")
-            write_spectrum_files(spectra.infrared(run.dipole), draft, atoms.get_chemical_formula())
+            spectrum = spectra.infrared(run.dipole)
+            write_spectrum_files(spectrum, draft, atoms.get_chemical_formula(), model.name)
+
+    def _covered_conformers(self, model: Model) -> list[ase.Atoms]:
+        """Those inside the model's domain; or all if there is none, so that MD refuses them."""
+        outside = model.faults(*model.batch(self.conformers))
+        for index, fault in outside.items():
+            self.journal.say(f"the spectrum leaves out conformer {index}: {fault.description}")
+        covered = [atoms for index, atoms in enumerate(self.conformers) if index not in outside]
+        return covered or self.conformers
 
     def _best_round(self) -> int:
         """The last, unless the model that an earlier call gave has better validation forces."""
