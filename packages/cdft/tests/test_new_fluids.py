@@ -53,6 +53,27 @@ def test_a_mixture_without_a_potential_is_not_separated(fluid):
         cdft.solve(mixed, grid, None, 1.5, chemical_potential=-2)
 
 
+@pytest.mark.parametrize("unlike", [False, True])
+def test_the_force_in_a_mixture_is_the_slope_of_its_grand_potential(fluid, unlike):
+    def walls(d):
+        first, second = (geometries.slit(4, strength, 0.25) for strength in (d, d * d))
+        return [first, second] if unlike else first
+
+    request = cdft.Grid((6, 0.25, 0.25)), walls, [0.95, 1, 1.05], 1.6
+    result = cdft.mean_force(untrained(UNLIKE, fluid), *request, chemical_potential=[-3, -4])
+    slope = result.potential_of_mean_force.differentiate("coordinate")[1].item()
+    assert result.force[1] == pytest.approx(-slope, rel=2e-3)
+
+
+def test_labelled_species_may_come_in_any_order(fluid):
+    request = untrained(UNLIKE, fluid), cdft.Grid((6, 0.25, 0.25))
+    walls = [geometries.slit(4, strength, 0.25) for strength in (1, 2)]
+    first = cdft.solve(*request, walls, 1.6, chemical_potential=[-3, -4])
+    shuffled = first.potential.isel(species=[1, 0]).transpose()
+    second = cdft.solve(*request, shuffled, 1.6, chemical_potential=[-3, -4])
+    np.testing.assert_allclose(second.particles, first.particles)
+
+
 def test_a_solved_mixture_is_balanced_in_the_training_loss(fluid):
     grid, mixed = cdft.Grid((4, 4, 4), 0.5), untrained(UNLIKE, fluid)
     potentials = [geometries.gyroid(4), lambda x, y, z: np.cos(np.pi * (x + y + z) / 2)]

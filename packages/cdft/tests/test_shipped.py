@@ -40,7 +40,7 @@ def test_the_frozen_test_fields(fluid, datasets, shard):
         state = cdft.solve(fluid, *request, chemical_potential=field.chemical_potential)
         first, second = state.density.values - field.halves
         errors.append(np.sqrt(max(np.mean(first * second), 0)))
-    assert np.median(errors) < 0.03  # on the 0.25 voxels themselves
+    assert np.median(errors) < 0.02  # on the 0.25 voxels themselves
 
 
 def test_liquid_and_vapour_emerge_in_the_papers_form_at_an_unseen_temperature(device):

@@ -1,5 +1,8 @@
 """Exact relations between the derived quantities."""
 
+import copy
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import integrate
@@ -71,6 +74,71 @@ def test_a_tiny_cavity_costs_what_scaled_particle_theory_says(fluid):
     assert work == pytest.approx(exact, rel=0.15)
 
 
+def test_the_force_along_a_coordinate_of_small_scale(fluid):
+    def walls(d):
+        return geometries.slit(4, 100 * d, 0.25)
+
+    request = cdft.Grid((6, 0.25, 0.25)), walls, [0.0095, 0.01, 0.0105], 1.6
+    result = cdft.mean_force(fluid, *request, chemical_potential=-3)
+    slope = result.potential_of_mean_force.differentiate("coordinate")[1].item()
+    assert result.force[1] == pytest.approx(-slope, rel=1e-3)
+
+
+def test_the_gap_between_two_repulsive_plates_dries_in_a_liquid(fluid):
+    def plates(x, y, z):
+        return np.where(abs(abs(x - 40) - 5.5) < 1.5, np.inf, 0)
+
+    grid, mu = cdft.Grid((80, 0.25, 0.25)), cdft.coexistence(fluid, 0.7).chemical_potential + 0.05
+    bulk, outside = cdft.bulk_density(fluid, mu, 0.7), abs(grid.axes[0] - 40)[:, None, None] > 5
+    wet, dry = (
+        cdft.solve(fluid, grid, plates, 0.7, chemical_potential=mu, initial=start).grand_potential
+        for start in (np.where(outside, bulk, inside) for inside in (bulk, 0.005))
+    )
+    assert dry < wet - 0.01
+    expected = dry + cdft.pressure(fluid, bulk, 0.7) * grid.volume
+    work = cdft.solvation_free_energy(fluid, grid, plates, 0.7, mu)
+    assert work == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_solute_does_not_evaporate_a_small_box(fluid):
+    """Just above saturation, a wall costs the liquid's surface tension on each of its sides."""
+
+    def wall(x, y, z):
+        return np.where(x < 3, np.inf, 0)
+
+    grid, mu = cdft.Grid((30, 0.25, 0.25)), cdft.coexistence(fluid, 0.7).chemical_potential + 0.005
+    work = cdft.solvation_free_energy(fluid, grid, wall, 0.7, mu)
+    assert 16 * work / 2 == pytest.approx(cdft.interface(fluid, 0.7).surface_tension, rel=0.1)
+
+
+def test_the_surface_tension_vanishes_as_mean_field_theory_says(fluid):
+    critical = cdft.critical_point(fluid).temperature
+    far, near = (cdft.interface(fluid, critical - gap).surface_tension for gap in (0.02, 0.01))
+    assert np.log2(far / near) == pytest.approx(1.5, abs=0.06)
+
+
+@pytest.mark.parametrize("temperature", [0.7, 1.0894, 1.5])
+def test_each_pressure_gives_the_stable_phase(fluid, temperature):
+    pressures = np.geomspace(1e-9, 1, 19)
+    densities = cdft.density_at_pressure(fluid, pressures, temperature)
+    np.testing.assert_allclose(cdft.pressure(fluid, densities, temperature), pressures, rtol=1e-5)
+    mus = cdft.chemical_potential(fluid, densities, temperature)
+    stable = [cdft.bulk_density(fluid, mu, temperature) for mu in mus]
+    np.testing.assert_allclose(densities, stable, rtol=1e-5)
+
+
+def test_a_model_trained_below_its_critical_point_has_a_phase_diagram(fluid):
+    cold = copy.copy(fluid)
+    cold.trained = dataclasses.replace(
+        fluid.trained, temperatures=[0.7, 0.75], local_densities=[0.9] * 2
+    )
+    diagram = cdft.phase_diagram(cold)
+    assert (
+        diagram.temperature.values.tolist() == [0.7, 0.725, 0.75] and "density" not in diagram.attrs
+    )
+    assert diagram.pressure[0] == pytest.approx(cdft.coexistence(fluid, 0.7).pressure)
+
+
 def test_a_cold_slit_condenses_early_and_with_hysteresis(fluid):
     grid, slit = cdft.Grid((10, 0.25, 0.25)), geometries.slit()
     result = cdft.isotherm(fluid, grid, slit, 0.8, np.linspace(-3.9, -3.2, 15))
@@ -94,6 +162,8 @@ def test_a_cold_slit_condenses_early_and_with_hysteresis(fluid):
         ("pressure", (0.5, 9.0), "outside the model's range"),
         ("coexistence", (1.3,), "above the critical point"),
         ("interface", (1.3,), "above the critical point"),
+        ("interface", (1.089,), "too near the critical point"),
+        ("interface", (1.085,), "too near the critical point"),
         ("structure_factor", (0.3, 0.8), "unstable"),
         ("bulk_density", (30.0, 1.0), "past the model's"),
     ],

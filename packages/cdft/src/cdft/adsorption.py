@@ -1,6 +1,6 @@
 """Adsorption isotherms, with hysteresis."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from operator import attrgetter
@@ -19,12 +19,12 @@ from .functionals.on_grid import CORES, GridFunctional
 from .grid import Grid
 from .implicit import solve_linear
 from .minimiser import Problem
-from .solver import Equilibrium, solve
+from .solver import Equilibrium, solve_on
+from .transitions import Transitions
 
 BRANCHES = ["adsorption", "desorption", "equilibrium"]
 Outcome = Equilibrium | Failure
 _MOST_HELD = 2**27  # voxels in all the states of one branch
-_DISTINCT = 0.02  # branches whose loadings differ by this share are different states
 
 
 def isotherm(
@@ -40,7 +40,7 @@ def isotherm(
 
     ``particles``, ``excess`` and ``grand_potential`` have the branches "adsorption", "desorption"
     and "equilibrium". The excess leaves out bulk fluid in the accessible volume, taken as the
-    integral of min(1, exp(-V / T)). ``attrs["transitions"]`` lists where the branches cross.
+    integral of min(1, exp(-V / T)). ``attrs["transitions"]`` lists every jump of the equilibrium.
     Each state starts from the last, so an ``executor`` gets just two tasks: see `sweep` for more.
     A state that has no result is NaN, and ``reason`` then says why.
     """
@@ -99,36 +99,48 @@ def branches(
     ``levels`` are rising chemical potentials, or the reason why a point has none. Where branches
     agree, their states are one object.
     """
-    follow = partial(_follow, partial(solve, fluid, grid, energy, temperature, tolerance=tolerance))
+    follow = partial(_follow, fluid, grid, energy, temperature, tolerance)
     if not Isotherm(fluid, temperature).is_soft:  # far above the critical point, nothing condenses
         return spread(follow, [levels], executor)[0] * len(BRANCHES), []
     up, down = spread(follow, [levels, levels[::-1]], executor)
     down.reverse()
-    stable: list[Outcome] = []
-    rows = []
+    model, potential = GridFunctional(fluid, grid, temperature), torch.from_numpy(energy)
+
+    def solve_from(mu: float, states: Sequence[Equilibrium]) -> Equilibrium:
+        return solve_on(model, potential, None, mu, [s.tensors.density for s in states], tolerance)
+
+    transitions = Transitions(model, solve_from)
+    # The equilibrium is unknown wherever either branch is.
+    stable = [a if isinstance(a, Failure) else b for a, b in zip(up, down, strict=True)]
+    pairs = {}
     for row, (rising, falling) in enumerate(zip(up, down, strict=True)):
-        if isinstance(rising, Failure) or isinstance(falling, Failure):
-            stable.append(rising if isinstance(rising, Failure) else falling)
-            continue
-        if abs(falling.particles / rising.particles - 1) < 10 * tolerance:
-            down[row] = falling = rising
-        stable.append(min(rising, falling, key=attrgetter("grand_potential")))
-        rows.append((rising.chemical_potential, rising, falling))
-    return [*up, *down, *stable], transitions(*zip(*rows, strict=True)) if rows else []
+        if isinstance(rising, Equilibrium) and isinstance(falling, Equilibrium):
+            down[row] = falling = falling if transitions.differ(rising, falling) else rising
+            pairs[row] = rising, falling
+    found = transitions.stable_states(list(pairs.values()))
+    for row, state in zip(pairs, found, strict=True):
+        stable[row] = state
+    return [*up, *down, *stable], transitions.along(stable)
 
 
 def _follow(
-    solve_at: Callable[..., Equilibrium], levels: Sequence[float | Failure]
+    fluid: Functional,
+    grid: Grid,
+    energy: np.ndarray,
+    temperature: float,
+    tolerance: float,
+    levels: Sequence[float | Failure],
 ) -> list[Outcome]:
     """Solve at each chemical potential in turn, starting from the last sound state."""
+    request = GridFunctional(fluid, grid, temperature), torch.from_numpy(energy), None
     outcomes: list[Outcome] = []
     sound: list[Equilibrium] = []
     for mu in levels:
         if isinstance(mu, Failure):
             outcomes.append(mu)
             continue
-        initial = _extrapolated(mu, sound[-2:]) if sound else None
-        outcomes.append(state := attempt(solve_at, chemical_potential=float(mu), initial=initial))
+        starts = [fluid.tensor(_extrapolated(mu, sound[-2:]))] if sound else []
+        outcomes.append(state := attempt(solve_on, *request, float(mu), starts, tolerance))
         if isinstance(state, Equilibrium):
             sound.append(state)
     return outcomes
@@ -167,19 +179,3 @@ def _extrapolated(mu: float, before: Sequence[Equilibrium]) -> np.ndarray:
         return density
     slope = np.log((density + 1e-30) / (first.density.values + 1e-30)) / behind
     return np.minimum(density * np.exp(ahead * slope.clip(-1, 1)), 1.2 * density + 0.05)
-
-
-def _table(states: Sequence[Equilibrium]) -> np.ndarray:
-    return np.transpose([(state.particles, state.grand_potential) for state in states])
-
-
-def transitions(
-    mus: np.ndarray, rising: Sequence[Equilibrium], falling: Sequence[Equilibrium]
-) -> list[float]:
-    """One crossing for each loop, extrapolated with dOmega/dmu = -N from its nearest point."""
-    up, down = _table(rising), _table(falling)
-    gap, lead = down - up
-    rows = np.flatnonzero(np.abs(gap) > _DISTINCT * down[0])
-    loops = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
-    nearest = [loop[np.abs(lead[loop] / gap[loop]).argmin()] for loop in loops]
-    return [float(mus[row] + lead[row] / gap[row]) for row in nearest]

@@ -12,6 +12,7 @@ from .validity import OutOfRangeError
 
 _POINTS = 512
 _NEWTON_STEPS = 3
+_BALANCE = 1e-3  # in mu / T and p / T, between coexisting phases
 _SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
 
 
@@ -57,16 +58,17 @@ def compressibility(fluid: Functional, density: Any, temperature: Any) -> Any:
 
 def bulk_density(fluid: Functional, chemical_potential: float, temperature: float) -> float:
     """The density of the stable uniform phase at this chemical potential."""
+    curve = Isotherm(fluid, temperature)
     if not math.isfinite(chemical_potential):
         raise ValueError(f"the chemical potential must be finite, got {chemical_potential}")
-    curve, target = Isotherm(fluid, temperature), chemical_potential / temperature
+    target = chemical_potential / temperature
     if target > curve.mu[-1]:
         raise OutOfRangeError(
             f"a chemical potential of {chemical_potential:g} needs a density past the model's "
             f"{curve.density[-1]:.3g} at temperature {temperature:g}: keep it below "
             f"{curve.mu[-1] * temperature:.3g}"
         )
-    phases = np.array([curve.estimate(target, liquid) for liquid in (False, True)]).clip(1e-300)
+    phases = np.array([curve.on_branch(target, rows) for rows in curve.branches]).clip(1e-300)
     mus, pressures, stiffness = curve.at(phases)
     stable = int((pressures + phases * (target - mus)).argmax())  # the lower grand potential
     step = np.clip((target - mus[stable]) / max(stiffness[stable], 1e-6), -2e-3, 2e-3)
@@ -78,17 +80,20 @@ def density_at_pressure(fluid: Functional, pressure_: Any, temperature: float) -
     curve, wanted = Isotherm(fluid, temperature), np.asarray(pressure_, float)
     table, rho = pressure(fluid, curve.density, temperature), curve.density
     if not ((wanted > 0) & (wanted <= table[-1])).all():
-        raise OutOfRangeError("a pressure is not positive, or needs a density past the model's")
-
-    def on_branch(rows: slice) -> np.ndarray:
-        return np.interp(wanted, table[rows], rho[rows], left=0)
-
-    found = on_branch(slice(None))
-    if curve.has_loop:
-        liquid = wanted > coexistence(fluid, temperature).pressure
-        first, last = curve.unstable[[0, -1]]
-        found = np.where(liquid, on_branch(slice(last + 1, None)), on_branch(slice(first)))
-    found = np.where(found > 0, found, wanted / temperature)
+        raise OutOfRangeError(
+            f"at temperature {temperature:g}, pressures must be above 0 and at most {table[-1]:.4g}"
+        )
+    # Of the branches that reach a pressure, the stable one has the lowest chemical potential.
+    options, mus = [], []
+    for rows in curve.branches:
+        option = np.interp(wanted, table[rows], rho[rows])
+        option = np.where((wanted < table[0]) & (rows.start == 0), wanted / temperature, option)
+        own, reached, _ = (values.reshape(wanted.shape) for values in curve.at(option.ravel()))
+        options.append(option)
+        mus.append(own + (wanted / temperature - reached) / option)
+        if rows.stop < _POINTS:  # past its spinodal, a branch does not exist
+            mus[-1] = np.where(wanted > table[rows][-1] * (1 + 1e-3), np.inf, mus[-1])
+    found = np.choose(np.argmin(mus, axis=0), options)
     miss = (pressure(fluid, found, temperature) - wanted) * compressibility(
         fluid, found, temperature
     )
@@ -123,10 +128,7 @@ def coexistence(fluid: Functional, temperature: float) -> Coexistence:
         for rows in (slice(vapour_end + 1), slice(liquid_start, None))
     )
     if not (mus[0] < mus[-1] and liquid[0] < vapour[0] and liquid[-1] > vapour[-1]):
-        raise OutOfRangeError(
-            f"coexistence at temperature {temperature:g} cannot be resolved: it is too near the "
-            "critical point, or the liquid is denser than the model's range"
-        )
+        raise _unresolved(curve)
     mu = float(np.interp(0, liquid - vapour, mus))
     phases = np.array([curve.estimate(mu, dense) for dense in (False, True)])
     for _ in range(_NEWTON_STEPS):  # on each branch, dp = rho dmu
@@ -134,8 +136,24 @@ def coexistence(fluid: Functional, temperature: float) -> Coexistence:
         mu = float(np.diff(phases * own - pressures)[0] / np.diff(phases)[0])
         saturation = float(pressures[0] + phases[0] * (mu - own[0]))
         phases = phases * np.exp(((mu - own) / stiffness.clip(1e-6)).clip(-0.01, 0.01))
+    own = curve.at(phases)[0]
+    highest = (curve.pressure + curve.density * (mu - curve.mu)).max()
+    if abs(own - mu).max() > _BALANCE or highest > saturation + _BALANCE:
+        raise _unresolved(curve)
     dense, dilute = np.minimum(phases[::-1], curve.density[-1]).tolist()
     return Coexistence(temperature, dense, dilute, saturation * temperature, mu * temperature)
+
+
+def _unresolved(curve: "Isotherm") -> OutOfRangeError:
+    if len(curve.branches) > 2:
+        cause = "the model's isotherm has more than one loop there: choose a lower temperature"
+    elif curve.stiffness.min() > -_SOFT:
+        cause = "that is too near the critical point: choose a lower temperature"
+    else:
+        cause = "the liquid is denser than the model's range: choose a higher temperature"
+    return OutOfRangeError(
+        f"coexistence at temperature {curve.temperature:g} cannot be resolved, since {cause}"
+    )
 
 
 def critical_point(fluid: Functional) -> CriticalPoint:
@@ -160,6 +178,8 @@ class Isotherm:
         self.mu, self.pressure, self.stiffness = self.at(self.density)
         self.unstable = np.flatnonzero(self.stiffness < 0)
         self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < _SOFT
+        ends = np.flatnonzero(np.diff(self.stiffness >= 0, prepend=False, append=False))
+        self.branches = [slice(*pair) for pair in ends.reshape(-1, 2).tolist()]
 
     def at(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         phi, slope, curvature = _derivatives(self.fluid, rho, np.array([self.temperature]))
@@ -181,15 +201,11 @@ class Isotherm:
         return (first, first - 1), (last, last + 1)
 
     def estimate(self, mu: float, liquid: bool) -> float:
-        """The density at this mu / T on one branch, or the end of that branch."""
-        rows = slice(None)
-        if self.has_loop:
-            rows = (
-                slice(min(self.unstable[-1] + 1, _POINTS - 1), None)
-                if liquid
-                else slice(self.unstable[0])
-            )
-        dilution = 0 if liquid else min(mu - self.mu[0], 0)
+        """The density at this mu / T on the vapour or the liquid branch, or at its end."""
+        return self.on_branch(mu, self.branches[-1 if liquid else 0])
+
+    def on_branch(self, mu: float, rows: slice) -> float:
+        dilution = 0 if rows.start else min(mu - self.mu[0], 0)
         return math.exp(np.interp(mu, self.mu[rows], np.log(self.density[rows])) + dilution)
 
 
@@ -205,7 +221,10 @@ def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> l
 def _derivatives(fluid: Functional, density: np.ndarray, temperature: np.ndarray) -> np.ndarray:
     """phi and its first two derivatives in the density."""
     if fluid.axes:
-        raise ValueError("this is for a pure fluid: for a mixture, see `cdft.uniform_mixture`")
+        raise ValueError(
+            "this is for a pure fluid, but the model is of a mixture: use `solve`, "
+            "`selectivity` or `cdft.uniform_mixture`"
+        )
     device = next(fluid.parameters()).device
     rho, t = (torch.tensor(v, dtype=torch.float64, device=device) for v in (density, temperature))
     with torch.enable_grad():

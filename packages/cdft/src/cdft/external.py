@@ -33,12 +33,13 @@ def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tens
         np.zeros(grid.shape) if potential is None else potential, grid, "potential"
     )
     if (values == -math.inf).any():
-        raise ValueError("the potential holds -inf")
+        raise ValueError("the potential holds -inf: give wells a finite depth, and walls +inf")
     return values
 
 
 def species_potentials(potentials: Any, grid: Grid, temperature: float) -> Tensor:
     """`voxel_potential` for two species, from a pair of potentials or one that both feel."""
+    potentials = _by_species(potentials)
     pair = isinstance(potentials, list | tuple) or len(getattr(potentials, "shape", ())) == 4
     if pair and len(potentials) != 2:
         raise ValueError(f"give one potential or one for each species, got {len(potentials)}")
@@ -65,6 +66,7 @@ def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
 
 def density_values(density: Any, grid: Grid, axes: tuple[int, ...] = ()) -> Tensor:
     if axes:
+        density = _by_species(density)
         if len(density) != axes[0]:
             raise ValueError("a mixture needs a density for each of its two species")
         return torch.stack([density_values(each, grid) for each in density])
@@ -74,12 +76,20 @@ def density_values(density: Any, grid: Grid, axes: tuple[int, ...] = ()) -> Tens
     return values
 
 
+def _by_species(field: Any) -> Any:
+    """A labelled array with its species first, and A before B."""
+    if isinstance(field, xr.DataArray) and "species" in field.dims:
+        return field.sortby("species").transpose("species", ...)
+    return field
+
+
 def _check_box(potential: Potential, grid: Grid) -> None:
     """A side of one voxel may stand for any length; the others must hold whole periods."""
     for period, side, count in zip(potential.lengths, grid.lengths, grid.shape, strict=True):
         if count > 1 and not math.isclose(side / period, max(round(side / period), 1)):
             raise ValueError(
-                f"the potential's box {potential.lengths} does not tile {grid.lengths}"
+                f"the potential's box {potential.lengths} does not tile {grid.lengths}: "
+                "make each side of the grid a whole number of periods"
             )
 
 

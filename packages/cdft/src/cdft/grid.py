@@ -30,7 +30,10 @@ class Grid:
             raise ValueError(f"lengths must be three positive numbers, got {self.lengths}")
         object.__setattr__(self, "lengths", tuple(map(float, self.lengths)))
         if max(self.lengths) > MAX_VOXELS * self.spacing > 0 or math.prod(self.shape) > MAX_VOXELS:
-            raise ValueError(f"a grid on {self.lengths} is past the limit of {MAX_VOXELS:,} voxels")
+            raise ValueError(
+                f"a grid on {self.lengths} is past the limit of {MAX_VOXELS:,} voxels: "
+                "use a smaller box or a wider spacing"
+            )
 
     @property
     def shape(self) -> tuple[int, int, int]:

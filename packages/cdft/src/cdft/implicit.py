@@ -81,5 +81,6 @@ def solve_linear(
         length = size / (density * direction * image).sum()
         solution, residual = solution + length * direction, residual - length * image
     raise ConvergenceError(
-        "the derivative did not converge: the state is on the verge of a transition"
+        "the derivative did not converge: the state is on the verge of a transition, "
+        "so move it a little away"
     )

@@ -8,7 +8,12 @@ import xarray as xr
 from .bulk import Coexistence, coexistence
 from .functionals.base import Functional
 from .grid import Grid
+from .minimiser import ConvergenceError
 from .solver import solve
+from .validity import OutOfRangeError
+
+# Of (liquid - vapour) / (liquid + vapour). Below it, rounding costs over 2% of the tension.
+_LEAST_GAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ def interface(fluid: Functional, temperature: float, *, spacing: float | None = 
     """Relax a slab of liquid from a plain step, by default at the model's finest spacing."""
     phases = coexistence(fluid, temperature)
     liquid, vapour = phases.liquid_density, phases.vapour_density
+    if liquid - vapour < _LEAST_GAP * (liquid + vapour):
+        raise OutOfRangeError(
+            f"temperature {temperature:g} is too near the critical point to resolve the interface, "
+            f"with densities of {liquid:.3f} and {vapour:.3f} on its sides: choose a lower one"
+        )
     spacing = min(fluid.trained.spacings) if spacing is None else spacing
     half = 2 * round(10 / (liquid - vapour))  # the interface widens as the gap closes
     grid = Grid((spacing, spacing, 2 * half), spacing)
@@ -41,8 +51,15 @@ def interface(fluid: Functional, temperature: float, *, spacing: float | None = 
 
     profile = slab.density.values.ravel()[z > 0]
     share = (profile - vapour) / (liquid - vapour)
+    if not (tension > 0 and abs(share[[0, -1]] - [1, 0]).max() < 0.05):
+        raise ConvergenceError(
+            f"the model holds no stable interface between its liquid and vapour at temperature "
+            f"{temperature:g}: choose another temperature, or train the model on more data"
+        )
     z = z[z > 0] - share.sum() * grid.steps[2]
     outer, inner = np.interp([0.1, 0.9], np.maximum.accumulate(share[::-1]), z[::-1])
     coords = {"z": ("z", z, {"units": "sigma"})}
-    density = xr.DataArray(profile, coords, "z", "density", slab.density.attrs)
+    density = xr.DataArray(
+        profile, coords, "z", "density", slab.density.attrs | {"model": fluid.name}
+    )
     return Interface(density, tension, float(outer - inner), phases)

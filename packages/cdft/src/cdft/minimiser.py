@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from .functionals.on_grid import GridFunctional
 from .response import respond, smoothed, structure_filter, typical_density
 
+WALL = 50.0  # a voxel this many T above the lowest is empty
 _MEMORY = 10
 _EMPHASIS = 8
 _RANGE_CHECK_EVERY = 50
@@ -49,7 +51,7 @@ class Problem:
         fluid.trained.check_field(state.density, model.grid, model.temperature, fluid.volumes)
 
     def state(self, log_density: Tensor) -> State:
-        """Its one read from the device brings all that an iteration decides by."""
+        """Evaluate the energy and its gradient at a trial density, with one copy to the host."""
         volume, open_ = self.model.grid.voxel_volume, self.external < math.inf
         log_density = torch.where(open_, log_density.clamp(min=_EMPTY), 2 * _EMPTY)
         if self.particles is not None:
@@ -100,14 +102,22 @@ class Preconditioner:
 
 
 def minimise(
-    problem: Problem, density: Tensor, tolerance: float, max_iterations: int
+    problem: Problem,
+    density: Tensor,
+    tolerance: float,
+    max_iterations: int,
+    *,
+    until: Callable[[State], bool] = lambda _: False,
 ) -> tuple[State, int]:
-    """Descend from ``density`` to the nearest minimum. Returns it, and the iterations taken."""
+    """Descend from ``density`` to the nearest minimum. Returns it, and the iterations taken.
+
+    The descent also ends at the first state that satisfies ``until``.
+    """
     state = problem.state(density.log())
     precondition = Preconditioner(problem)
     history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MEMORY)
     for iteration in range(max_iterations + 1):
-        if state.residual < tolerance:
+        if state.residual < tolerance or until(state):
             return state, iteration
         if iteration == max_iterations or not math.isfinite(state.energy):
             break
@@ -123,11 +133,15 @@ def minimise(
         history.append((moved.log_density - state.log_density, moved.imbalance - state.imbalance))
         state = moved
     problem.check_range(state)  # overfilling is the likelier cause, and the more useful message
+    if tolerance < 100 * torch.finfo(density.dtype).eps:
+        advice = "Raise the tolerance, or load the model in float64"
+    elif iteration == max_iterations:
+        advice = "Allow more iterations, or change the temperature or the loading a little"
+    else:
+        advice = "No step lowers the energy: change the temperature or the loading a little"
     raise ConvergenceError(
         f"no equilibrium after {iteration} iterations: the residual in mu / T is "
-        f"{state.residual:.1e}, above the tolerance {tolerance:g}, and the density peaks at "
-        f"{float(state.density.max()):.3g}. Allow more iterations, give an initial density, "
-        "or, for a tolerance below 1e-5, load the model in float64"
+        f"{state.residual:.1e}, above the tolerance {tolerance:g}. {advice}"
     )
 
 

@@ -11,18 +11,17 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from cace_grid import correlate
-
 from .bulk import Isotherm
 from .external import External, density_values, species_potentials, voxel_potential
+from .filling import has_several_pores, redistribute
 from .functionals.base import Functional
 from .functionals.on_grid import CORES, GridFunctional
 from .grid import Grid
+from .guesses import first_guesses, mixed_guesses
 from .implicit import Tensors, attach
-from .minimiser import Problem, State, minimise
+from .minimiser import WALL, Problem, State
+from .search import Search
 from .validity import OutOfRangeError
-
-_WALL = 50.0  # a voxel this many T above the lowest is empty
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Equilibrium:
     ``residual`` is the density-weighted RMS deviation of the local mu / T. ``tensors`` holds the
     results again, for differentiating them with respect to a torch potential. For a mixture,
     ``particles`` and ``chemical_potential`` are arrays, and the fields have a ``species`` axis.
+    ``model`` is the name of the functional.
     """
 
     density: xr.DataArray = field(repr=False)
@@ -45,13 +45,14 @@ class Equilibrium:
     residual: float
     iterations: int
     tensors: Tensors = field(repr=False)
+    model: str = "unnamed"
 
     def to_dataset(self) -> xr.Dataset:
         """The density and the potential, with the other results as attributes."""
         attrs = {
             name: np.asarray(value).tolist()
             for name, value in vars(self).items()
-            if isinstance(value, int | float | np.ndarray)
+            if isinstance(value, int | float | str | np.ndarray)
         }
         attrs_ = {**attrs, "lengths": list(self.grid.lengths), "cdft": version("cdft")}
         return xr.Dataset({"density": self.density, "potential": self.potential}, attrs=attrs_)
@@ -74,7 +75,7 @@ def solve(
 
     ``potential`` is a function of NumPy arrays x, y, z or a torch module, either of which is
     Boltzmann-averaged over each voxel, or else voxel values. inf is a wall. Where liquid and vapour
-    compete at fixed mu, the solver starts from both and returns the more stable; an ``initial``
+    compete, the solver finds which pores are full in the most stable state; an ``initial``
     density picks the nearest minimum instead. The work is done on the model's device.
     A mixture takes a chemical potential for each species, and one potential or a pair.
 
@@ -84,17 +85,20 @@ def solve(
     fluid.trained.check_conditions(grid, temperature)
     if np.shape(chemical_potential) != fluid.axes:
         wanted = "a chemical potential for each species" if fluid.axes else "one chemical potential"
-        raise ValueError(f"this model needs {wanted}, got {chemical_potential}")
-    settings = initial, tolerance, max_iterations
+        given = chemical_potential if particles is None else "a number of particles"
+        raise ValueError(f"this model needs {wanted}, got {given}")
+    model = GridFunctional(fluid, grid, temperature)
+    starts = [] if initial is None else [density_values(initial, grid, fluid.axes)]
+    settings = starts, tolerance, max_iterations
     if not fluid.axes:
         energy = voxel_potential(potential, grid, temperature)  # type: ignore[arg-type]
-        return _solve(fluid, grid, energy, temperature, particles, chemical_potential, *settings)
+        return solve_on(model, energy, particles, chemical_potential, *settings)
 
     # A species' chemical potential is the same as a shift of its potential.
     energy = species_potentials(potential, grid, temperature)
     mus = np.array(chemical_potential, float)
     shifted = energy - energy.new_tensor(mus)[:, None, None, None]
-    state = _solve(fluid, grid, shifted, temperature, None, 0.0, *settings)
+    state = solve_on(model, shifted, None, 0.0, *settings)
     counts = state.tensors.density.sum((1, 2, 3)).double() * grid.voxel_volume
     free = state.tensors.grand_potential + counts @ counts.new_tensor(mus)
     changes = {"particles": counts, "chemical_potential": counts.new_tensor(mus)}
@@ -108,17 +112,22 @@ def solve(
     )
 
 
-def _solve(
-    fluid: Functional,
-    grid: Grid,
+@CORES.confined()
+def solve_on(
+    model: GridFunctional,
     energy: Tensor,
-    temperature: float,
     particles: float | None,
     chemical_potential: float | None,
-    initial: Any,
+    starts: Sequence[Tensor],
     tolerance: float,
-    max_iterations: int,
+    max_iterations: int = 2000,
 ) -> Equilibrium:
+    """`solve` for voxel values of the potential, with a functional that is bound to its grid.
+
+    One density in ``starts`` leads to the nearest minimum, and none to the lowest. So does a pair
+    of an emptier and a fuller density, if the lowest minimum lies between them.
+    """
+    fluid, temperature = model.functional, model.temperature
     energy = energy.to(fluid.tensor([]).device)
     floor = float(energy.detach().min())
     if floor == math.inf:
@@ -126,19 +135,26 @@ def _solve(
     # Energies count from the floor, so that a large offset costs no precision.
     above = (energy.detach() - floor) / temperature
     level = None if chemical_potential is None else (chemical_potential - floor) / temperature
-    external = fluid.tensor(torch.where(above < _WALL + max(level or 0, 0), above, math.inf))
-    problem = Problem(GridFunctional(fluid, grid, temperature), external, particles, level)
+    external = fluid.tensor(torch.where(above < WALL + max(level or 0, 0), above, math.inf))
+    problem = Problem(model, external, particles, level)
     _check_loading(problem)
-    if initial is not None:
-        guesses = [fluid.tensor(density_values(initial, grid, fluid.axes)).clamp(min=1e-12)]
-    elif fluid.axes:
-        guesses = _mixed_guesses(problem)
+    curve = None if starts or fluid.axes else Isotherm(fluid, temperature)
+    if starts:
+        guesses = [fluid.tensor(start).clamp(min=1e-12) for start in starts]
+    elif curve is None:
+        guesses = mixed_guesses(problem)
     else:
-        guesses = _first_guesses(problem, Isotherm(fluid, temperature))
-    results = [minimise(problem, guess, tolerance, max_iterations) for guess in guesses]
-    state = min((state for state, _ in results), key=lambda state: state.energy)
+        guesses = first_guesses(problem, curve)
+    search = Search(problem, tolerance, max_iterations)
+    for guess in guesses:
+        search.descend(guess)
+    if particles is None:
+        search.splice()
+    elif curve and curve.has_loop and has_several_pores(problem):
+        redistribute(search, curve)
+    state = search.result()
     problem.check_range(state)
-    return _equilibrium(problem, state, energy, floor, sum(count for _, count in results))
+    return _equilibrium(problem, state, energy, floor, search.iterations)
 
 
 def _check_request(particles: float | None, mu: Any, tolerance: float, max_iterations: int) -> None:
@@ -164,68 +180,19 @@ def _check_loading(problem: Problem) -> None:
         if problem.particles > most:
             raise OutOfRangeError(
                 f"{problem.particles:g} particles do not fit as a fluid: the accessible volume "
-                f"is {space:.4g}, and the model's range of density allows {most:.4g} at most"
+                f"is {space:.4g}, and the model's range of density allows {most:.4g} at most. "
+                "Use fewer particles or a larger box"
             )
-    elif not -_WALL < (problem.chemical_potential or 0) < _WALL:
-        raise OutOfRangeError(
-            f"the chemical potential is more than {_WALL:g} T from the potential's lowest "
-            "value, so the density would be vanishing or past the model's range"
+    elif not -WALL < (level := problem.chemical_potential or 0) < WALL:
+        side, fate, step = (
+            ("above", "past the model's range", "lower")
+            if level > 0
+            else ("below", "too small for the solver's range", "raise")
         )
-
-
-def _first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
-    """Each voxel as a bulk fluid at its own chemical potential, never very dense."""
-    external, grid = problem.external, problem.model.grid
-    if problem.particles is not None:
-        guess = _share_out(problem.particles / grid.voxel_volume, external, curve)
-        if curve.has_loop:  # a symmetric start could stay on a saddle between phase separations
-            noise = problem.model.functional.tensor(
-                np.random.default_rng(0).normal(size=grid.shape)
-            )
-            ripple = correlate(noise, grid.blur(2**0.5, noise))[0]
-            guess = guess * (0.02 * ripple / ripple.abs().max()).exp()
-        return [guess]
-    mu = (problem.chemical_potential or 0) - external
-    if not curve.is_soft:
-        return [_local_bulk(curve.mu, curve.density, mu)]
-    liquid = max(curve.estimate(float(mu[mu > mu.max() - 5].median()), True), 0.6)
-    emptying = curve.mu[curve.density > 0.3].min(initial=0) - 2  # well past the spinodal
-    dense = min(liquid, 0.85, curve.density[-1]) * (mu - emptying).clamp(max=0).exp()
-    return [mu.clamp(max=math.log(0.01)).exp(), dense]
-
-
-def _mixed_guesses(problem: Problem) -> list[Tensor]:
-    """A dilute and a dense state, both composed as the ideal gas would be."""
-    fluid = problem.model.functional
-    ideal = ((problem.chemical_potential or 0) - problem.external).clamp(-_WALL, _WALL).exp()
-    taken = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
-    return [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
-
-
-def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:
-    """Interpolated in a table; below its start, an ideal gas."""
-    knots, logarithms, inside = (
-        mu.new_tensor(mus),
-        mu.new_tensor(np.log(densities)),
-        mu.clamp(*mus[[0, -1]]),
-    )
-    left = torch.bucketize(inside, knots[1:-1])
-    logarithm = logarithms[left].lerp(
-        logarithms[left + 1], (inside - knots[left]) / knots.diff()[left]
-    )
-    return (logarithm + (mu - mus[0]).clamp(max=0)).exp().clamp(max=0.85)
-
-
-def _share_out(total: float, external: Tensor, curve: Isotherm) -> Tensor:
-    """`_local_bulk` at the mu that makes the voxels sum to ``total``, with the loop ironed out."""
-    rises = np.maximum(np.diff(curve.mu), 0.5 * np.diff(np.log(curve.density)))
-    mus = curve.mu[0] + np.concatenate([[0], rises.cumsum()])
-    sample = external[external.isfinite()]
-    counts, edges = np.histogram(sample[:: 1 + len(sample) // 10**5].numpy(force=True), 256)
-    levels = np.linspace(-20, 20, 81)
-    table = _local_bulk(mus, curve.density, torch.from_numpy(levels[:, None] - edges[:-1]))
-    sums = table.numpy() @ counts * (len(sample) / counts.sum())
-    return _local_bulk(mus, curve.density, float(np.interp(total, sums, levels)) - external)
+        raise OutOfRangeError(
+            f"the chemical potential is {abs(level):.3g} T {side} the potential's lowest value, "
+            f"so the density would be {fate}: {step} it to within {WALL:g} T"
+        )
 
 
 def _equilibrium(
@@ -245,5 +212,6 @@ def _equilibrium(
         residual=state.residual,
         iterations=iterations,
         tensors=tensors,
+        model=problem.model.functional.name,
         **{name: getattr(tensors, name).item() for name in Tensors._fields[1:]},
     )

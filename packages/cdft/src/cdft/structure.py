@@ -21,17 +21,26 @@ def excess_free_energy(fluid: Functional, grid: Grid, density: Any, temperature:
 def c1(fluid: Functional, grid: Grid, density: Any, temperature: float) -> xr.DataArray:
     """The one-body direct correlation, -(1 / dV) d(F_exc / T) / d rho."""
     values = _evaluate(fluid, grid, density, temperature)[1]
-    return grid.label(values.double().numpy(force=True), "c1", "1")
+    return grid.label(values.double().numpy(force=True), "c1", "1").assign_attrs(model=fluid.name)
 
 
 def potential_from_density(
     fluid: Functional, grid: Grid, density: Any, temperature: float, chemical_potential: Any = 0.0
 ) -> xr.DataArray:
     """The voxel potential V = mu + T (c1 - ln rho) that holds this density; inf where it is 0."""
+    if not np.isfinite(chemical_potential).all() or np.shape(chemical_potential) not in (
+        (),
+        fluid.axes,
+    ):
+        raise ValueError(
+            f"give one finite chemical potential for each species, got {chemical_potential}"
+        )
     ideal = density_values(density, grid, fluid.axes).log().numpy(force=True)
     direct = c1(fluid, grid, density, temperature).values - ideal
     levels = np.broadcast_to(chemical_potential, fluid.axes)[..., None, None, None]
-    return grid.label(levels + temperature * direct, "potential", "epsilon")
+    return grid.label(levels + temperature * direct, "potential", "epsilon").assign_attrs(
+        model=fluid.name
+    )
 
 
 def c2(
@@ -44,7 +53,9 @@ def c2(
     fluid.trained.nominal_spacing(grid)
     values = GridFunctional(fluid, grid, temperature).uniform_c2(density).numpy(force=True)
     coords = {"k": ("k", grid.wavenumbers().ravel(), {"units": "sigma^-1"})}
-    return xr.DataArray(values.ravel().astype(float), coords, "k", "c2", {"units": "sigma^3"})
+    return xr.DataArray(
+        values.ravel().astype(float), coords, "k", "c2", {"units": "sigma^3", "model": fluid.name}
+    )
 
 
 def structure_factor(
@@ -56,7 +67,7 @@ def structure_factor(
     if (stiffness <= 0).any():
         raise ValueError(
             f"the uniform fluid is unstable at density {density:g} and temperature "
-            f"{temperature:g}, so it has no structure factor"
+            f"{temperature:g}, so it has no structure factor: choose a state outside the spinodal"
         )
     return (1 / stiffness).rename("structure_factor").assign_attrs(units="1")
 

@@ -49,7 +49,10 @@ def sweep(
         8 * np.prod(grid.shape, dtype=float) * len(warmths) * (1 + densities * len(mus))
         > _MOST_BYTES
     ):
-        raise ValueError(f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB")
+        raise ValueError(
+            f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB: "
+            "ask for fewer states at a time"
+        )
     if not (np.isfinite(warmths).all() and warmths.min() > 0):
         raise ValueError(f"temperatures must be positive and finite, got {warmths.min():g}")
     fluid.trained.nominal_spacing(grid)
