@@ -14,7 +14,7 @@ import xarray as xr
 
 from ..atomic import PathLike
 from ..shards import write_shard
-from .guess import Start
+from .guess import Converged, Start
 from .molecules import check_molecule
 from .schema import LABELS, Method
 
@@ -54,12 +54,14 @@ def label(
     settings = asdict(method)
     if method.engine == Method.engine:  # so that shards which record no engine count as finished
         del settings["engine"]
+    # A guess does not change a label, but imported orbitals are checked. Their origin names them.
+    imported = origins if any(isinstance(start, Converged) for start in starts or ()) else []
     return write_shard(
         path,
         LABELS,
         partial(_calculate, method=method),
         list(zip(geometries, starts or [None] * len(frames), strict=True)),
-        identity=[settings, geometries],
+        identity=[settings, geometries, *imported],
         common=partial(_common, elements, method, origins),
         workers=workers,
         executor=executor,

@@ -35,7 +35,10 @@ def sample_geometries(
     frames go to that extended XYZ file, and the same call resumes after a kill.
     """
     if not find_spec("tblite"):
-        raise ImportError("sampling needs tblite: install sim-data with its [xtb] extra")
+        raise ImportError(
+            "sampling needs tblite: install sim-data with its [xtb] extra. On Windows and Linux "
+            "aarch64, where PyPI has no wheel of it, install tblite-python from conda-forge"
+        )
     starts = _checked_starts([atoms] if isinstance(atoms, ase.Atoms) else atoms)
     _check_settings(starts, count, temperature, interval, seed)
     origin = f"GFN2-xTB Langevin MD, {temperature:g} K, every {interval} fs, seed {seed}"
