@@ -56,7 +56,7 @@ def ir(arguments: Namespace) -> None:
 def md(arguments: Namespace) -> None:
     folder = output_path(arguments, "md")
     model, starts, settings = _dynamics(arguments, 1)
-    paths = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
+    paths: dict[str, Any] = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
     run = densnet.simulate(model, starts, **settings | paths, ensemble=arguments.ensemble)
     _print_run(run)
     spread = 1e3 * run.total_energy.values[run.stopped.values < 0].std(axis=1).max()

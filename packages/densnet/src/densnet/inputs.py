@@ -33,7 +33,7 @@ def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[
     groups: dict[str, list[int]] = {}
     for number in numbers:
         groups.setdefault("" if model else frames[number].get_chemical_formula(), []).append(number)
-    models = {}
+    models: dict[int, Model] = {}
     for group in groups.values():
         names = [f"record {n} of {name}" if len(frames) > 1 else name for n in group]
         own = model or _shipped_model(frames[group[0]], names[0], device)

@@ -20,7 +20,7 @@ def check_settings(settings: Mapping[str, Any], spelt: Callable[[str], str] = st
     """Raise for a number that is out of range, under its name as the user has ``spelt`` it."""
     for name, value in settings.items():
         zero = name in _MAY_BE_ZERO
-        if name in _COUNTS and not (isinstance(value, Integral) and value >= int(not zero)):
+        if name in _COUNTS and not (isinstance(value, Integral) and int(value) >= int(not zero)):
             raise ValueError(
                 f"{spelt(name)} must be a whole number of at least {int(not zero)}, got {value}"
             )
