@@ -15,17 +15,13 @@ NAMES = "spectrum.png", "spectrum.csv", "peaks.csv"
 _TRIAL_DURATION = 500.0  # fs, which is ample for a spectrum
 
 
-def write_spectrum_files(
-    ir: "xr.DataArray", folder: Path, title: str, model: str = ""
-) -> "xr.Dataset":
+def write_spectrum_files(ir: "xr.DataArray", folder: Path, title: str, model: str) -> "xr.Dataset":
     """Write them, each naming the ``model``, into a draft ``folder``, and return the peaks."""
     peaks, (plot, table, bands) = spectra.fit_peaks(ir), (folder / name for name in NAMES)
-    spectra.plot_spectrum(
-        ir, plot, peaks=peaks, title=f"{title}, model {model}" if model else title
-    )
+    spectra.plot_spectrum(ir, plot, peaks=peaks, title=f"{title}, model {model}")
     spectra.write_spectrum(ir, table)
     spectra.write_peaks(peaks, bands)
-    for path in (table, bands) if model else ():
+    for path in (table, bands):
         header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
