@@ -86,12 +86,34 @@ def test_joined_pores_reach_the_lowest_of_all_minima(fluid, shape):
     assert state.grand_potential == pytest.approx(partly, abs=0.01)
 
 
-def test_a_mixture_fills_its_pores_one_by_one(fluid):
-    mixed = create("mixture", 0, fluid=Fluid(Mie(), Mie(epsilon=0.9)).to_json())
+def mixture(fluid, *epsilons):
+    """The pure fluid's functional, for species that differ only in how they attract."""
+    mixed = create("mixture", 0, fluid=Fluid(*(Mie(epsilon=e) for e in epsilons)).to_json())
     mixed = mixed.to(fluid.bulk.device).requires_grad_(False)
     mixed.inherit(fluid)
     mixed.bulk[:] = fluid.bulk[:6, :4]
     mixed.trained = fluid.trained
+    return mixed
+
+
+def test_the_more_stable_of_two_liquids_fills_a_pore(fluid):
+    """The ideal gas is rich in A, but the liquid rich in B is more stable."""
+    request, mus = (mixture(fluid, 0.9, 0.6, 1.1), *slits(6), 0.8), [-2.7, -3.3]
+    first, second = (
+        cdft.solve(
+            *request,
+            chemical_potential=mus,
+            initial=np.multiply.outer(start, np.ones(request[1].shape)),
+        )
+        for start in ([0.7, 0.01], [0.01, 0.7])
+    )
+    assert second.grand_potential < first.grand_potential - 0.01
+    state = cdft.solve(*request, chemical_potential=mus)
+    np.testing.assert_allclose(state.particles, second.particles, rtol=1e-3)
+
+
+def test_a_mixture_fills_its_pores_one_by_one(fluid):
+    mixed = mixture(fluid, 1.0, 0.9)
     whole, narrow, wide = (
         cdft.solve(mixed, *slits(*widths), COLD, chemical_potential=[-4.1, -4.1])
         for widths in [(5, 10), (5,), (10,)]

@@ -13,7 +13,7 @@ from .validity import OutOfRangeError
 _POINTS = 512
 _NEWTON_STEPS = 3
 _BALANCE = 1e-3  # in mu / T and p / T, between coexisting phases
-_SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
+SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def coexistence(fluid: Functional, temperature: float) -> Coexistence:
 def _unresolved(curve: "Isotherm") -> OutOfRangeError:
     if len(curve.branches) > 2:
         cause = "the model's isotherm has more than one loop there: choose a lower temperature"
-    elif curve.stiffness.min() > -_SOFT:
+    elif curve.stiffness.min() > -SOFT:
         cause = "that is too near the critical point: choose a lower temperature"
     else:
         cause = "the liquid is denser than the model's range: choose a higher temperature"
@@ -177,7 +177,7 @@ class Isotherm:
         self.density = np.linspace(1e-3, 1, _POINTS) ** 2 * fluid.trained.densest(temperature)
         self.mu, self.pressure, self.stiffness = self.at(self.density)
         self.unstable = np.flatnonzero(self.stiffness < 0)
-        self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < _SOFT
+        self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < SOFT
         ends = np.flatnonzero(np.diff(self.stiffness >= 0, prepend=False, append=False))
         self.branches = [slice(*pair) for pair in ends.reshape(-1, 2).tolist()]
 

@@ -31,8 +31,8 @@ def equation_of_state(
     """
     coords = {"temperature": np.ravel(temperatures), "density": np.ravel(densities)}
     t, rho = np.meshgrid(*coords.values(), indexing="ij")
-    if not t.size:
-        raise ValueError("give at least one density and one temperature")
+    if not (t.size and (rho >= 0).all() and np.isfinite(t).all()):
+        raise ValueError("give one or more densities, none negative, and finite temperatures")
     states = zip(rho.ravel().tolist(), t.ravel().tolist(), strict=True)
     outcomes = [attempt(fluid.trained.check_uniform, *state) for state in states]
     sound = np.reshape([not isinstance(each, Failure) for each in outcomes], t.shape)

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from cace_grid import correlate
 
-from .bulk import Isotherm
+from .bulk import SOFT, Isotherm
+from .functionals.base import Functional
 from .minimiser import WALL, Problem
 
 
@@ -34,11 +35,36 @@ def first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
 
 
 def mixed_guesses(problem: Problem) -> list[Tensor]:
-    """A dilute and a dense state, both composed as the ideal gas would be."""
+    """A dilute and a dense state, both composed as the ideal gas would be.
+
+    If the liquid can demix, a dense state rich in each species follows.
+    """
     fluid = problem.model.functional
     ideal = ((problem.chemical_potential or 0) - problem.external).clamp(-WALL, WALL).exp()
     taken = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
-    return [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
+    guesses = [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
+    if _may_demix(fluid, problem.model.temperature):
+        for shares in ([1, 0.02], [0.02, 1]):
+            rich = (
+                ideal
+                / (0.002 + ideal / 0.65)
+                * fluid.tensor(np.divide(shares, fluid.volumes))[:, None, None, None]
+            )
+            guesses.append(rich)
+    return guesses
+
+
+def _may_demix(fluid: Functional, temperature: float) -> bool:
+    """Whether the densest uniform mixture is nearly unstable at some composition."""
+    shares = np.linspace([0.1, 0.9], [0.9, 0.1], 9).T
+    densities = fluid.tensor(fluid.trained.densest(temperature) * shares / np.c_[fluid.volumes])
+    with torch.enable_grad():
+        phi = fluid.bulk_energy_density(densities.requires_grad_(), fluid.tensor([temperature]))
+        (slopes,) = torch.autograd.grad(phi.sum(), densities, create_graph=True)
+        rows = [torch.autograd.grad(row.sum(), densities, retain_graph=True)[0] for row in slopes]
+    roots = densities.detach().sqrt()
+    stiffness = (torch.stack(rows) * roots * roots[:, None]).numpy(force=True).T + np.eye(2)
+    return bool(np.linalg.eigvalsh(stiffness).min() < SOFT)
 
 
 def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:

@@ -71,6 +71,8 @@ def selectivity(
     shares = np.asarray(fractions, dtype=float)
     if not (len(shares) and ((shares > 0) & (shares < 1)).all()):
         raise ValueError(f"fractions must lie between 0 and 1, got {shares.tolist()}")
+    if not density > 0:
+        raise ValueError(f"the reservoir's density must be positive, got {density:g}")
     _require_mixture(fluid)
     fluid.trained.check_conditions(grid, temperature)
     energies = species_potentials(potentials, grid, temperature).numpy(force=True)

@@ -46,7 +46,7 @@ class Search:
     def splice(self) -> None:
         """At fixed mu, combine the pores of the known minima until no combination is lower.
 
-        The first minima must be an empty and a full state, since all others lie between those.
+        The first minima must be the extremes, such as empty and full, between which the rest lie.
         """
         extremes, done = len(self.minima), set()
         for _ in range(_MOST_SPLICES):

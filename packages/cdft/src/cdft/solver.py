@@ -191,7 +191,7 @@ def _check_loading(problem: Problem) -> None:
         )
         raise OutOfRangeError(
             f"the chemical potential is {abs(level):.3g} T {side} the potential's lowest value, "
-            f"so the density would be {fate}: {step} it to within {WALL:g} T"
+            f"so the density would be {fate}: {step} it"
         )
 
 

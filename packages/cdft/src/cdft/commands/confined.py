@@ -59,7 +59,7 @@ def isotherm(arguments: Namespace) -> None:
         result = cdft.isotherm(*request, executor=pool)
     show(result.particles.to_dataset("branch").assign(pressure=result.pressure))
     for mu in result.attrs["transitions"]:
-        print(f"the branches are equally stable at chemical potential {mu:.4f}")
+        print(f"two states are equally stable at chemical potential {mu:.4f}")
     publish(
         arguments, fluid, folder, "isotherm", result, curves_figure(result.particles, result.excess)
     )
@@ -95,14 +95,16 @@ def _gas_isotherm(arguments: Namespace) -> None:
     shown = result.sel(
         pressure=min(known, key=lambda bar: abs(bar - wanted), default=min(pressures))
     )
-    table = result.absolute.to_dataset("branch")[["adsorption", "desorption"]]
+    table = result.absolute.to_dataset("branch")
+    if table.adsorption.equals(table.desorption):
+        table = table.drop_vars("equilibrium")
     show(table.merge(result[["excess", "heat"]].sel(branch="equilibrium", drop=True)))
     print("pressure in bar, loadings in mol/kg; excess and heat (kJ/mol) are for the stable branch")
     print(f"Henry constant {result.henry_constant:.4g} mol/kg/bar")
     print(f"heat at zero loading {result.henry_heat:.4g} kJ/mol")
     print(f"helium pore volume {result.pore_volume:.4g} cm^3/g")
     for bar in result.transitions:
-        print(f"the branches are equally stable at {bar:.4g} bar")
+        print(f"two states are equally stable at {bar:.4g} bar")
     if len(known):
         print(f"the density files are for {float(shown.pressure):.4g} bar")
     figure = curves_figure(result.absolute, result.excess, result.heat)
