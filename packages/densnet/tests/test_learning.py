@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import ase.io
 import numpy as np
 import pytest
@@ -6,8 +9,11 @@ import densnet
 import sim_data
 from densnet.cli import main
 from densnet.labels import Labels
+from densnet.learning import job
 from densnet.learning.exploration import explore
 from densnet.learning.molecule import given_geometries, starting_conformers
+from densnet.md import blocks
+from sim_data.journal import open_journal
 
 pyscf = pytest.importorskip("pyscf")
 
@@ -58,6 +64,21 @@ def test_exploration_survives_replicas_that_blow_up():
     model = densnet.load("ethanol", extrapolate=True)
     assert len(explore(model, [model.example()], 300, 2, 0)) == 2
     assert len(explore(model, [model.example()], 100_000, 2, 0)) == 0
+
+
+def test_a_stopped_replica_is_left_out_of_the_final_spectrum(datasets, tmp_path, monkeypatch):
+    model, causes = densnet.load("ethanol"), iter([{1: "blew up"}])
+    monkeypatch.setattr(blocks, "astray", lambda *_: next(causes, {}))
+    monkeypatch.setattr(job, "_SPECTRUM", {"steps": 200, "warm_up": 0})
+    monkeypatch.setattr(job, "score", lambda *_: {})
+    monkeypatch.setattr(job._Job, "_label", lambda *_: None)
+    with open_journal(tmp_path, {}, 1e-6) as journal:
+        model.save(tmp_path / "rounds" / "0")
+        shutil.copytree(datasets / "validation", tmp_path / "data" / "test")
+        job._Job(journal, None, [model.example()], None, 300, 0, "cpu", [model]).close(False)
+    report = json.loads(journal.report.read_bytes())
+    assert (report["md_replicas"], report["md_replicas_stopped"]) == (3, 1)
+    assert (tmp_path / "spectrum.csv").exists()
 
 
 def test_every_record_of_a_file_counts(ethanol, tmp_path):

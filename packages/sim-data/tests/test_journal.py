@@ -4,6 +4,7 @@ import types
 import pytest
 
 from sim_data import journal as module
+from sim_data import write_results
 from sim_data.journal import open_journal
 
 INPUTS = {"molecule": [8, 1, 1], "temperature": 300.0}
@@ -46,6 +47,14 @@ def test_another_job_is_refused_by_the_name_of_what_differs(name, tmp_path):
     inputs, seed = (INPUTS, 1) if name == "seed" else (INPUTS | {name: 1}, 0)
     with pytest.raises(FileExistsError, match=rf"other input \({name}\)"):
         open_journal(tmp_path, inputs, 2, seed).__enter__()
+
+
+def test_another_kind_of_results_in_the_folder_leaves_the_model(tmp_path):
+    with open_journal(tmp_path, INPUTS, 1) as journal:
+        finish(journal, "first")
+    with write_results(tmp_path, overwrite=True) as draft:
+        (draft / "eos.csv").touch()
+    assert (tmp_path / "model").read_text() == "first" and journal.report.exists()
 
 
 def test_a_failed_start_leaves_nothing_and_a_strangers_journal_stays(tmp_path):

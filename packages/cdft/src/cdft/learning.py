@@ -63,7 +63,7 @@ def learn(
     inputs = {"pair potentials": fluid, "temperatures": [float(low), float(high)]}
     with open_journal(folder, inputs, minutes, seed, log) as journal:
         if not journal.finished:
-            sim_data.check_results(folder, ["model", "report.json"], overwrite=True)
+            journal.check_results(["model"])
             ladder = np.geomspace(low, high, 16).tolist()
             _Job(journal, fluid, ladder, seed, workers, executor, device).run()
     return load(folder / "model", device=device)

@@ -13,7 +13,6 @@ import safetensors
 import safetensors.numpy
 
 from .atomic import PathLike, atomic_path
-from .identity import fingerprint as fingerprint
 
 _SOONEST, _LATEST = 2.0, 30.0  # seconds between checkpoints
 

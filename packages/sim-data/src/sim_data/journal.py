@@ -4,8 +4,8 @@ import itertools
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock, Thread
@@ -15,7 +15,7 @@ import numpy as np
 
 from .atomic import PathLike, atomic_path, destination, exclusive
 from .identity import fingerprint
-from .results import write_results
+from .results import check_results, write_results
 
 Log = Callable[[str], None]
 _JOURNAL = "journal.json"
@@ -118,13 +118,21 @@ class Journal:
     def say(self, text: str) -> None:
         self._log(f"{self.spent / 60:5.1f} min  {text}")
 
+    def check_results(self, names: Iterable[str]) -> None:
+        """Raise if results with these ``names``, or the report, would replace a user's files."""
+        check_results(self.folder, [*names, self.report.name], overwrite=True, kind="learn")
+
+    def results(self) -> AbstractContextManager[Path]:
+        """A scratch folder whose contents replace the job's earlier results."""
+        return write_results(self.folder, overwrite=True, kind="learn")
+
     @contextmanager
     def closing(self, report: Mapping[str, Any], result: Any) -> Iterator[Path]:
         """Yield a folder for this leg's results, which with its ``report`` replace any earlier.
 
         ``result`` is a note in JSON, which a later leg finds as `earlier_result`.
         """
-        with write_results(self.folder, overwrite=True) as draft:
+        with self.results() as draft:
             yield draft
             text = json.dumps({**report, "minutes": self.spent / 60}, indent=1)
             (draft / self.report.name).write_text(text + "\n", encoding="utf-8")

@@ -10,23 +10,22 @@ from pathlib import Path
 from .atomic import PRIVATE, PathLike, atomic_path, flush, scratch_path
 from .identity import fingerprint
 
-_RECORD = f"{PRIVATE}results.json"  # maps each name to the digests of what was written under it
 
-
-def check_results(folder: PathLike, names: Iterable[str] = (), *, overwrite: bool = False) -> None:
+def check_results(
+    folder: PathLike, names: Iterable[str] = (), *, overwrite: bool = False, kind: str = "results"
+) -> None:
     """Raise if `write_results` would refuse these ``names``. Call it before the long work."""
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} already exists and is not a folder: choose another name")
     if not overwrite and any(not each.name.startswith(PRIVATE) for each in folder.glob("*")):
         raise FileExistsError(f"{folder} already exists: choose another name, or remove it")
-    record = _read_record(folder)
+    record = _read_record(folder, kind)
     for name in names:
-        if os.path.lexists(folder / name) and content_digest(folder / name) not in record.get(
-            name, ()
-        ):
+        known = record.get(name, [])
+        if os.path.lexists(folder / name) and content_digest(folder / name) not in known:
             cause = "was edited after this program wrote it"
-            cause = cause if name in record else "is not a result that this program recorded"
+            cause = cause if name in record else "is not a result that this command recorded"
             raise FileExistsError(
                 f"{folder / name} {cause}, so it is not replaced: "
                 "move it away, or choose another folder"
@@ -34,13 +33,16 @@ def check_results(folder: PathLike, names: Iterable[str] = (), *, overwrite: boo
 
 
 @contextmanager
-def write_results(folder: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
+def write_results(
+    folder: PathLike, *, overwrite: bool = False, kind: str = "results"
+) -> Iterator[Path]:
     """Yield an empty scratch folder, whose files and folders then move into ``folder``.
 
     Their names and checksums are recorded in a hidden file there. Without ``overwrite``,
     ``folder`` must be new or empty. With it, the results on record are removed, so that none is
     left from an earlier run, and all else stays. If a new result needs the name of a file that is
-    not on record, or that was edited, this raises and changes nothing.
+    not on record, or that was edited, this raises and changes nothing. Each ``kind`` of job has its
+    own record, and so never removes the results of another kind.
     """
     folder = Path(folder)
     check_results(folder, overwrite=overwrite)
@@ -48,7 +50,7 @@ def write_results(folder: PathLike, *, overwrite: bool = False) -> Iterator[Path
         with atomic_path(folder) as draft:
             draft.mkdir()
             yield draft
-            _write_record(draft, _digests(draft))
+            _write_record(draft, kind, _digests(draft))
         return
     with scratch_path(folder / "results") as scratch:
         new, old = scratch / "new", scratch / "old"
@@ -56,7 +58,7 @@ def write_results(folder: PathLike, *, overwrite: bool = False) -> Iterator[Path
         old.mkdir()
         yield new
         flush(new)
-        _replace_results(folder, new, old, overwrite)
+        _replace_results(folder, new, old, overwrite, kind)
 
 
 def content_digest(path: Path) -> str:
@@ -71,38 +73,43 @@ def content_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _replace_results(folder: Path, new: Path, old: Path, overwrite: bool) -> None:
+def _replace_results(folder: Path, new: Path, old: Path, overwrite: bool, kind: str) -> None:
     """Both sets are on record while they change places, in case the job is killed."""
-    earlier, fresh = _read_record(folder), _digests(new)
+    earlier, fresh = _read_record(folder, kind), _digests(new)
     present = {name: content_digest(folder / name) for name in {*earlier, *fresh}}
     changed = [name for name in fresh if [present[name]] != fresh[name]]
-    check_results(folder, changed, overwrite=overwrite)
+    check_results(folder, changed, overwrite=overwrite, kind=kind)
     stale = [name for name in earlier if name in changed or name not in fresh]
     if changed or stale:
-        _write_record(folder, {n: earlier.get(n, []) + fresh.get(n, []) for n in present})
+        _write_record(folder, kind, {n: earlier.get(n, []) + fresh.get(n, []) for n in present})
     for name in stale:
         if present[name] in earlier[name]:
             (folder / name).rename(old / name)
     for name in changed:
         (new / name).rename(folder / name)
     if changed or earlier != fresh:
-        _write_record(folder, fresh)
+        _write_record(folder, kind, fresh)
 
 
 def _digests(folder: Path) -> dict[str, list[str]]:
     return {path.name: [content_digest(path)] for path in folder.iterdir()}
 
 
-def _read_record(folder: Path) -> dict[str, list[str]]:
+def _record_file(folder: Path, kind: str) -> Path:
+    """It maps each name to the digests of what was written under that name."""
+    return folder / f"{PRIVATE}{kind}.json"
+
+
+def _read_record(folder: Path, kind: str) -> dict[str, list[str]]:
     """A missing or damaged record lists nothing, and no record can name a file elsewhere."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads((folder / _RECORD).read_bytes())
+        record = json.loads(_record_file(folder, kind).read_bytes())
         return {
             each.name: list(record[each.name]) for each in folder.iterdir() if each.name in record
         }
     return {}
 
 
-def _write_record(folder: Path, record: dict[str, list[str]]) -> None:
-    with atomic_path(folder / _RECORD, overwrite=True) as draft:
+def _write_record(folder: Path, kind: str, record: dict[str, list[str]]) -> None:
+    with atomic_path(_record_file(folder, kind), overwrite=True) as draft:
         draft.write_text(json.dumps(record, indent=1, sort_keys=True), encoding="utf-8")

@@ -22,7 +22,7 @@ def begin(arguments: Namespace) -> tuple[cdft.Functional, Path]:
     stem = _STEMS.get(arguments.command, arguments.command)
     names = [f"{stem}.{suffix}" for suffix in ("zarr", "png", "csv")]
     names += DENSITY_FILES if getattr(arguments, "gas", None) else ()
-    check_results(folder, names, overwrite=True)
+    check_results(folder, names, overwrite=True, kind="cdft")
     try:
         check_results(folder, overwrite=arguments.overwrite)
     except FileExistsError:
@@ -46,7 +46,7 @@ def write(
     more: Callable[[Path], None] = lambda _: None,
 ) -> None:
     labels = {dim: data[dim].astype(object) for dim in data.dims if data[dim].dtype.kind == "U"}
-    with write_results(folder, overwrite=arguments.overwrite) as draft:
+    with write_results(folder, overwrite=arguments.overwrite, kind="cdft") as draft:
         stored = data.assign_coords(labels).assign_attrs(model=arguments.model)
         write_store(stored, draft / f"{name}.zarr")
         figure.savefig(draft / f"{name}.png", dpi=110)

@@ -41,7 +41,7 @@ _FEWEST, _HELD_OUT = 6, 8  # labels in a round; for validation, and again for th
 _CANDIDATES = 4  # for each label
 _HOTTER = 200.0  # K
 _TARGET_AFE = 1e-3
-_RESULTS = "model", "report.json", "run.zarr", *NAMES
+_RESULTS = "model", "run.zarr", *NAMES
 _SPECTRUM: dict[str, Any] = {"steps": 2000, "warm_up": 500}
 
 
@@ -83,7 +83,7 @@ def learn(
     }
     with open_journal(folder, inputs, minutes, seed, log, target) as journal:
         if not journal.finished:
-            sim_data.check_results(folder, _RESULTS, overwrite=True)
+            journal.check_results(_RESULTS)
             log(f"{atoms.get_chemical_formula()}: {len(conformers)} conformers")
             with nullcontext(executor) if executor else sim_data.process_pool(workers) as pool:
                 job = _Job(journal, pool, conformers, method, temperature, seed, device)
@@ -136,7 +136,7 @@ class _Job:
         if self.conformers[0].has("masses"):
             model.card["example"]["masses"] = self.conformers[0].get_masses().tolist()
         if journal.earlier_result is None:  # the model is of use even if its MD fails
-            with sim_data.write_results(folder, overwrite=True) as draft:
+            with journal.results() as draft:
                 model.save(draft / "model")
         self._label("test/md", self._thermal)
         errors = score(self.models[number], Labels.read(folder / "data" / "test"))
@@ -161,6 +161,7 @@ class _Job:
                 f"{self.temperature:g} K (force MAE {errors['force_mae']:.2f} kcal/mol/A): "
                 "repeat the command with more --minutes to go on"
             ) from error
+        run = run.isel(replica=run.stopped.values < 0)
         spread = float(run.total_energy.std("time").max()) / len(atoms)
         report = {
             "molecule": atoms.get_chemical_formula(),
@@ -171,6 +172,7 @@ class _Job:
             "training_labels": sum(model.card["formulas"].values()),
             "test": errors,
             "md_replicas": run.sizes["replica"],
+            "md_replicas_stopped": replicas - run.sizes["replica"],
             "md_energy_spread_mev_per_atom": 1e3 * spread,
         }
         with journal.closing(report, number) as draft:

@@ -15,7 +15,7 @@ from ase.units import Bohr
 from pyscf import gto
 
 from ..atomic import PathLike, path_list
-from ..checkpoints import fingerprint
+from ..identity import fingerprint
 from ..text import check_size, read_text
 from .formats.wavefunctions import IODATA_KINDS, load_text
 from .guess import Converged

@@ -11,7 +11,8 @@ from ase import units
 from scipy.spatial.distance import cdist, pdist
 
 from ..atomic import PathLike, exclusive, refuse_existing
-from ..checkpoints import Pace, discard_checkpoint, fingerprint, resume, write_checkpoint
+from ..checkpoints import Pace, discard_checkpoint, resume, write_checkpoint
+from ..identity import fingerprint
 from .molecules import isolated_molecule, read_molecules, write_molecules
 
 _TIMESTEP = 1.0  # fs
