@@ -104,7 +104,8 @@ def branches(
         return spread(follow, [levels], executor)[0] * len(BRANCHES), []
     up, down = spread(follow, [levels, levels[::-1]], executor)
     down.reverse()
-    model, potential = GridFunctional(fluid, grid, temperature), torch.from_numpy(energy)
+    model = GridFunctional(fluid, grid, temperature)
+    potential = voxel_potential(energy, grid, temperature)
 
     def solve_from(mu: float, states: Sequence[Equilibrium]) -> Equilibrium:
         return solve_on(model, potential, None, mu, [s.tensors.density for s in states], tolerance)
@@ -132,7 +133,8 @@ def _follow(
     levels: Sequence[float | Failure],
 ) -> list[Outcome]:
     """Solve at each chemical potential in turn, starting from the last sound state."""
-    request = GridFunctional(fluid, grid, temperature), torch.from_numpy(energy), None
+    potential = voxel_potential(energy, grid, temperature)
+    request = GridFunctional(fluid, grid, temperature), potential, None
     outcomes: list[Outcome] = []
     sound: list[Equilibrium] = []
     for mu in levels:
