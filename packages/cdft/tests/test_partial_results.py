@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 
 import cdft
 from cdft.cli import main
-from cdft.commands import reports
 from sim_data.fields import geometries
 
 ROOT = Path(__file__).parents[3]
@@ -80,8 +80,8 @@ def test_a_selectivity_curve_keeps_its_sound_fractions():
     ],
 )
 def test_the_files_hold_the_reasons_and_the_model(command, tmp_path, capsys, caplog, monkeypatch):
-    name, figures, write = command.split()[0], [], reports.write
-    monkeypatch.setattr(reports, "write", lambda *given: (figures.append(given[4]), write(*given)))
+    name, figures, save = command.split()[0], [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda *a, **k: (figures.append(a[0]), save(*a, **k)))
     words = [str(GRAPHITE) if word == "CIF" else word for word in command.split()]
     assert main([*words, "-o", str(tmp_path / "out")]) == 0
     assert "1 of 2 points" in caplog.text and "model ljts" in capsys.readouterr().out

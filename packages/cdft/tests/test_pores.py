@@ -90,6 +90,7 @@ def test_the_command_writes_a_density_that_holds_the_loading(tmp_path, capsys):
     assert main(command) == 0 and main([*command, "--overwrite"]) == 0
     loading = float((tmp_path / "out" / "isotherm.csv").read_text().splitlines()[-1].split(",")[2])
     density, atoms = read_cube_data(tmp_path / "out" / "density.cube")
+    assert "ljts" in (tmp_path / "out" / "density.cube").read_text().splitlines()[0]
     particles = density.mean() * atoms.get_volume() / units.Bohr**3
     assert 1e3 * particles / atoms.get_masses().sum() == pytest.approx(loading, rel=1e-3)
     values = np.loadtxt(tmp_path / "out" / "density.vtk", skiprows=10)

@@ -47,3 +47,9 @@ def test_liquid_and_vapour_emerge_in_the_papers_form_at_an_unseen_temperature(de
     phases = cdft.coexistence(cdft.load("ljts-paper", device=device), 0.7)
     assert phases.liquid_density > 0.7
     assert phases.vapour_density < 0.05
+
+
+def test_a_result_names_the_model_that_was_loaded():
+    grid = cdft.Grid((1, 1, 1))
+    state = cdft.solve(cdft.load("ljts"), grid, np.zeros(grid.shape), 1.5, chemical_potential=-3)
+    assert state.to_dataset().attrs["model"] == "ljts"

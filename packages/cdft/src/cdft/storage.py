@@ -37,6 +37,7 @@ def load(
         raise ValueError(f"{path} is damaged: its settings do not fit ({error})") from None
     if not all(parameter.isfinite().all() for parameter in functional.parameters()):
         raise ValueError(f"{path} is damaged: its weights hold NaN")
+    functional.name = str(name)
     return functional.to(checked_device(device), dtype).requires_grad_(False)
 
 

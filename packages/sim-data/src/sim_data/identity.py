@@ -66,7 +66,7 @@ def _describe_module(module: Any) -> list[Any]:
         f"{prefix}.{name}": setting
         for prefix, part in module.named_modules()
         for name, setting in vars(part).items()
-        if name != "training"
+        if name not in ("training", "name")  # neither changes what the module computes
         and not name.startswith("_")
         and (isinstance(setting, int | float | str) or dataclasses.is_dataclass(setting))
     }

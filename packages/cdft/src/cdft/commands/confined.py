@@ -16,14 +16,14 @@ from ..external import voxel_potential
 from ..failures import attempt, mark_failures, values_of
 from ..plots import curves_figure, density_figure
 from .inputs import BUILT_IN, SHAPES, geometry, loading, points
-from .reports import publish, show, start
+from .outputs import begin, print_table, write
 
 _DENSITY_FILES = "density.cube", "density.vtk"
 _REAL = "gas", "atoms", "pressure", "points", "cutoff", "density_at"
 
 
 def solve(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     built_in = arguments.potential.lower() in BUILT_IN
     state = cdft.solve(fluid, *geometry(arguments), **loading(arguments, built_in))
     print(f"grid                {' x '.join(map(str, state.grid.shape))}")
@@ -31,18 +31,17 @@ def solve(arguments: Namespace) -> None:
         values = " ".join(f"{value:.6g}" for value in np.ravel(getattr(state, name)))
         print(f"{name.replace('_', ' '):20}{values}")
     print(f"residual            {state.residual:.1e} after {state.iterations} iterations")
-    publish(arguments, fluid, folder, "density", state.to_dataset(), density_figure(state))
+    write(arguments, folder, "density", state.to_dataset(), density_figure(state))
 
 
 def sweep(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     request = *geometry(arguments)[:2], arguments.temperature, points(arguments.chemical_potential)
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.sweep(fluid, *request, densities=arguments.densities, executor=pool)
-    show(result.drop_dims(list("xyz"), errors="ignore"))
-    publish(
+    print_table(result.drop_dims(list("xyz"), errors="ignore"))
+    write(
         arguments,
-        fluid,
         folder,
         "sweep",
         result,
@@ -53,16 +52,14 @@ def sweep(arguments: Namespace) -> None:
 def isotherm(arguments: Namespace) -> None:
     if any(getattr(arguments, name) is not None for name in _REAL):
         return _gas_isotherm(arguments)
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     request = fluid, *geometry(arguments), points(arguments.chemical_potential)
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.isotherm(*request, executor=pool)
-    show(result.particles.to_dataset("branch").assign(pressure=result.pressure))
+    print_table(result.particles.to_dataset("branch").assign(pressure=result.pressure))
     for mu in result.attrs["transitions"]:
         print(f"two states are equally stable at chemical potential {mu:.4f}")
-    publish(
-        arguments, fluid, folder, "isotherm", result, curves_figure(result.particles, result.excess)
-    )
+    write(arguments, folder, "isotherm", result, curves_figure(result.particles, result.excess))
 
 
 def _gas_isotherm(arguments: Namespace) -> None:
@@ -81,7 +78,7 @@ def _gas_isotherm(arguments: Namespace) -> None:
         if len(pressures) != 2 or not min(pressures) > 0:
             raise ValueError("--points needs a first and a last --pressure, both positive")
         pressures = np.exp(points([*np.log(pressures), arguments.points]))
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     from ..pores.solid import read_parameters
 
     request = arguments.potential, read_parameters(arguments.atoms), arguments.gas
@@ -98,7 +95,7 @@ def _gas_isotherm(arguments: Namespace) -> None:
     table = result.absolute.to_dataset("branch")
     if table.adsorption.equals(table.desorption):
         table = table.drop_vars("equilibrium")
-    show(table.merge(result[["excess", "heat"]].sel(branch="equilibrium", drop=True)))
+    print_table(table.merge(result[["excess", "heat"]].sel(branch="equilibrium", drop=True)))
     print("pressure in bar, loadings in mol/kg; excess and heat (kJ/mol) are for the stable branch")
     print(f"Henry constant {result.henry_constant:.4g} mol/kg/bar")
     print(f"heat at zero loading {result.henry_heat:.4g} kJ/mol")
@@ -115,26 +112,26 @@ def _gas_isotherm(arguments: Namespace) -> None:
         for name in _DENSITY_FILES if len(known) else ():
             cdft.write_density(shown, draft / name)
 
-    publish(arguments, fluid, folder, "isotherm", result, figure, more)
+    write(arguments, folder, "isotherm", result, figure, more)
 
 
 def selectivity(arguments: Namespace) -> None:
     if not 0 < arguments.affinity < np.inf:
         raise ValueError(f"the affinity must be positive, got {arguments.affinity}")
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     grid, first, temperature = geometry(arguments)
     factor = arguments.affinity
     second = (lambda *xyz: factor * first(*xyz)) if callable(first) else factor * first
     state = temperature, arguments.density, points(arguments.fraction)
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.selectivity(fluid, grid, [first, second], *state, executor=pool)
-    show(result.particles.to_dataset("species").merge(result[["selectivity", "pressure"]]))
+    print_table(result.particles.to_dataset("species").merge(result[["selectivity", "pressure"]]))
     figure = curves_figure(result.selectivity, result.particles)
-    publish(arguments, fluid, folder, "selectivity", result, figure)
+    write(arguments, folder, "selectivity", result, figure)
 
 
 def solvation(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     grid, potential, temperature = geometry(arguments)
     mus = points(arguments.chemical_potential)
     fluid.trained.check_conditions(grid, temperature)
@@ -146,27 +143,25 @@ def solvation(arguments: Namespace) -> None:
     along, columns = "chemical_potential", {"bulk_density": bulk, "solvation_free_energy": outcomes}
     variables = {name: (along, values_of(column, float)) for name, column in columns.items()}
     result = mark_failures(xr.Dataset(variables, {along: mus}), [along], outcomes)
-    show(result)
-    publish(
-        arguments, fluid, folder, "solvation", result, curves_figure(result.solvation_free_energy)
-    )
+    print_table(result)
+    write(arguments, folder, "solvation", result, curves_figure(result.solvation_free_energy))
 
 
 def invert(arguments: Namespace) -> None:
     if arguments.density.suffix.lower() != ".npy":
         raise ValueError(f"{arguments.density} must be a .npy file")
     arguments.potential = arguments.density  # which names the output
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     grid, density = cdft.read_potential(arguments.density, lengths=arguments.lengths)
     state = fluid, grid, density, arguments.temperature
     potential = cdft.potential_from_density(*state, arguments.chemical_potential)
     result = xr.Dataset({"potential": potential, "c1": cdft.c1(*state)})
     line = result.isel(y=grid.shape[1] // 2, z=grid.shape[2] // 2)
-    publish(arguments, fluid, folder, "potential", result, curves_figure(line.potential, line.c1))
+    write(arguments, folder, "potential", result, curves_figure(line.potential, line.c1))
 
 
 def force(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     grid = cdft.Grid(geometries.colloids().lengths, arguments.spacing)
     path = geometries.colloids, points(arguments.separation)
     with chosen_pool(arguments, own_processes=False) as pool:
@@ -174,6 +169,6 @@ def force(arguments: Namespace) -> None:
             fluid, grid, *path, arguments.temperature, **loading(arguments, True), executor=pool
         )
     result = result.rename(coordinate="separation")
-    show(result)
+    print_table(result)
     figure = curves_figure(result.force, result.potential_of_mean_force)
-    publish(arguments, fluid, folder, "force", result, figure)
+    write(arguments, folder, "force", result, figure)

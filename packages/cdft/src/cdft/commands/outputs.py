@@ -1,4 +1,4 @@
-"""The folder of results."""
+"""What a command prints and writes. Every part of it names the model."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -34,7 +34,9 @@ def begin(arguments: Namespace) -> tuple[cdft.Functional, Path]:
 
 
 def print_table(data: xr.Dataset) -> None:
-    print(data.to_dataframe().reset_index().to_string(index=False, float_format="{:.5g}".format))
+    """The reasons for a table's gaps are too long to print, and stay in the files."""
+    table = data.drop_vars("reason", errors="ignore").to_dataframe()
+    print(table.reset_index().to_string(index=False, float_format="{:.5g}".format))
 
 
 def write(
@@ -45,13 +47,20 @@ def write(
     figure: Figure,
     more: Callable[[Path], None] = lambda _: None,
 ) -> None:
+    """Write ``data`` as a Zarr store, its curves as a CSV file, and the ``figure``."""
+    model = arguments.model
+    print(f"model {model}")
+    figure.supxlabel(f"model {model}", fontsize="small", x=0.99, ha="right", parse_math=False)
+    curves = data.drop_dims([*"xyz", "atom", "xyz"], errors="ignore") if "x" in data.dims else data
+    # A spreadsheet would run a name that begins like a formula.
+    cell = f"./{model}" if model[0] in "=+-@\t\r" else model
     labels = {dim: data[dim].astype(object) for dim in data.dims if data[dim].dtype.kind == "U"}
     with write_results(folder, overwrite=arguments.overwrite, kind="cdft") as draft:
-        stored = data.assign_coords(labels).assign_attrs(model=arguments.model)
+        stored = data.assign_coords(labels).assign_attrs(model=model)
         write_store(stored, draft / f"{name}.zarr")
         figure.savefig(draft / f"{name}.png", dpi=110)
-        if len(data.dims) < 3:
-            data.to_dataframe().to_csv(draft / f"{name}.csv")
+        if curves.data_vars:
+            curves.to_dataframe().assign(model=cell).to_csv(draft / f"{name}.csv")
         more(draft)
         written = sorted(str(folder / path.name) for path in draft.iterdir())
     print("wrote", ", ".join(written))

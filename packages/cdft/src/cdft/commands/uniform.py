@@ -8,20 +8,19 @@ import cdft
 
 from ..plots import curves_figure
 from .inputs import points
-from .reports import publish, show, start
+from .outputs import begin, print_table, write
 
 
 def phases(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     result = cdft.phase_diagram(fluid, arguments.temperature)
-    show(result)
+    print_table(result)
     if critical := [f"{k} {v:.4f}" for k, v in result.attrs.items() if k != "model"]:
         print("critical point:", ", ".join(critical))
     curves = ["liquid_density", "vapour_density", "vapour_spinodal", "liquid_spinodal"]
     densities = result[curves].to_dataarray("curve", "density")
-    publish(
+    write(
         arguments,
-        fluid,
         folder,
         "phases",
         result,
@@ -30,12 +29,11 @@ def phases(arguments: Namespace) -> None:
 
 
 def eos(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     result = cdft.equation_of_state(fluid, points(arguments.density), arguments.temperature)
-    show(result)
-    publish(
+    print_table(result)
+    write(
         arguments,
-        fluid,
         folder,
         "eos",
         result,
@@ -44,7 +42,7 @@ def eos(arguments: Namespace) -> None:
 
 
 def interface(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     result = cdft.interface(fluid, arguments.temperature)
     attrs = {
         **vars(result.phases),
@@ -54,13 +52,13 @@ def interface(arguments: Namespace) -> None:
     for name, value in attrs.items():
         print(f"{name.replace('_', ' '):20}{value:.4g}")
     data = result.density.to_dataset().assign_attrs(attrs)
-    publish(arguments, fluid, folder, "interface", data, curves_figure(result.density))
+    write(arguments, folder, "interface", data, curves_figure(result.density))
 
 
 def structure(arguments: Namespace) -> None:
-    fluid, folder = start(arguments)
+    fluid, folder = begin(arguments)
     state = fluid, arguments.density, arguments.temperature
     factor, direct = cdft.structure_factor(*state), cdft.c2(*state)
     print(f"S(0) = {factor[0].item():.4g}; S peaks at k = {factor.idxmax().item():.3g}")
     data = xr.Dataset({"structure_factor": factor, "c2": direct})
-    publish(arguments, fluid, folder, "structure", data, curves_figure(factor, direct))
+    write(arguments, folder, "structure", data, curves_figure(factor, direct))

@@ -20,16 +20,19 @@ def write_density(state: xr.Dataset, path: PathLike) -> None:
     if np.isnan(values).any():
         raise ValueError("this pressure has no density, since it was not solved: select another")
     steps = np.divide(state.attrs["cell"], values.shape)
+    model = f", from the model {state.attrs['model']!a}"[:200] if "model" in state.attrs else ""
     with atomic_path(path) as draft, draft.open("w", encoding="ascii") as file:
         if kind == ".cube":
             atoms = ase.Atoms(
                 state.numbers.values, state.positions.values, cell=state.attrs["cell"]
             )
-            write_cube(file, atoms, values * Bohr**3, steps / 2, "Adsorbed particles per bohr^3")
+            write_cube(
+                file, atoms, values * Bohr**3, steps / 2, f"Adsorbed particles per bohr^3{model}"
+            )
             return
         triples = {"DIMENSIONS": values.shape, "ORIGIN": steps / 2, "SPACING": steps}
         header = [
-            *("# vtk DataFile Version 3.0", "Adsorbed particles per A^3", "ASCII"),
+            *("# vtk DataFile Version 3.0", f"Adsorbed particles per A^3{model}", "ASCII"),
             "DATASET STRUCTURED_POINTS",
             *(f"{name} {' '.join(map(str, triple))}" for name, triple in triples.items()),
             *(f"POINT_DATA {values.size}", "SCALARS density float", "LOOKUP_TABLE default"),
