@@ -73,12 +73,12 @@ def test_nothing_is_replaced_unasked(folder, capsys):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("ir mu.txt", "give interval"),
+        ("ir mu.txt", "give --interval"),
         ("ir absent.txt", "No such file"),
         ("ir .", "not a Zarr store"),
         ("ir mu.txt --interval 20 --unit D", "too coarse"),
         ("ir mu.txt --interval 1 --unit D -o ir.xlsx", "must end in .csv"),
-        ("peaks mu.txt", "give columns"),
+        ("peaks mu.txt", "give --columns"),
     ],
 )
 def test_errors_are_one_line(folder, capsys, line, message):
@@ -90,3 +90,46 @@ def test_errors_are_one_line(folder, capsys, line, message):
 def test_help_imports_nothing_heavy():
     code = "import sys, spectra.cli as c; c._parser().format_help(); print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+IR = "ir mu.txt --interval 0.5 --unit eA"
+
+
+def test_files_with_names_like_drafts_are_kept(folder):
+    names = ["draft.csv", "ir.csv.partial", "ir.csv.lock", ".spectra-0/ir.csv", ".draft-ir.csv"]
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("mine")
+    assert run(f"{IR} -o ir.csv --overwrite") == 0
+    assert {(folder / name).read_text() for name in names} == {"mine"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link needs a privilege")
+@pytest.mark.parametrize("dangling", [False, True])
+def test_a_link_stays_a_link(folder, dangling):
+    (folder / "ir.csv").symlink_to("kept.csv")
+    if not dangling:
+        (folder / "kept.csv").write_text("old")
+    assert run(f"{IR} -o ir.csv") == 1
+    assert run(f"{IR} -o ir.csv --overwrite") == 0
+    assert (folder / "ir.csv").is_symlink()
+    assert len(table("kept.csv")) == 5001
+
+
+def test_an_input_is_never_overwritten(folder, capsys):
+    assert run(f"{IR} -o ir.csv") == 0
+    before = (folder / "ir.csv").read_bytes()
+    assert run("peaks ir.csv -o ./ir.csv --overwrite") == 1
+    assert "also an input" in capsys.readouterr().err
+    assert (folder / "ir.csv").read_bytes() == before
+
+
+def test_a_failure_leaves_no_new_table_beside_an_old_picture(folder, monkeypatch):
+    def full_disk(*arguments):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(spectra, "plot_spectrum", full_disk)
+    (folder / "ir.csv").write_text("old")
+    assert run(f"{IR} -o ir.csv --plot new/ir.png --overwrite") == 1
+    assert (folder / "ir.csv").read_text() == "old"
+    assert sorted(path.name for path in folder.iterdir()) == ["ir.csv", "mu.txt"]

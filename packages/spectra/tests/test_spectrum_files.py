@@ -181,3 +181,67 @@ def test_two_encodings_of_one_real_spectrum(reference_data):
         for name in ("jtpolys", "jtpolysd")
     )
     assert_allclose(packed / packed[0], plain / plain[0], rtol=1e-7)
+
+
+GRID = np.arange(1000.0, 2001, 4)
+BANDS = 0.5 / (1 + ((GRID - 1300) / 12) ** 2) + 0.3 / (1 + ((GRID - 1720) / 15) ** 2)
+PERCENT = 95 * 10**-BANDS
+
+
+def columns(y, separator="\t"):
+    return "".join(f"{a:.4f}{separator}{b:.6f}\n" for a, b in zip(GRID, y, strict=True))
+
+
+def pairs(y, unit):
+    return jcamp(columns(y, ", "), len(y), XYPOINTS="(XY..XY)", YUNITS=unit)
+
+
+SHIMADZU = "##TITLE=transmittance cell\n##DATA TYPE=INFRARED SPECTRUM\n##XUNITS=1/CM\n##YUNITS="
+JASCO = (
+    "TITLE\tfilm\nDATA TYPE\tINFRARED SPECTRUM\nORIGIN\tJASCO\nDATE\t24/03/01\nRESOLUTION\t\n"
+    "DELTAX\t4\nXUNITS\t1/CM\nYUNITS\t%T\nFIRSTX\t 1000.0000\nNPOINTS\t 251\nXYDATA\n{}\n"
+    "##### Extended Information\n[Comments]\nSample name\tfilm\nAccumulation\t16\n"
+    "Resolution\t4 cm-1\nGain\tAuto (2)\nAperture\tAuto (7.1 mm)\n"
+)
+PERKIN_ELMER = (
+    "PE IR       SPECTRUM    ASCII       PEDS        1.60\n   -1\nfilm.sp\n24/03/01\n"
+    "10:15:00.00\n2000.000000\n16\n#HDR\n-1\n-1\n#GR\nCM-1\n%T\n1.0\n0.0\n1000.0\n4.0\n251\n8\n"
+    "94.8\n30.0\n#DATA\n"
+)
+EXPORTS = {
+    "reflectance": pairs(PERCENT / 130, "REFLECTANCE"),
+    "percent reflectance": "cm-1,%R\n" + columns(PERCENT, ","),
+    "log 1/R": "cm-1,log(1/Reflectance)\n" + columns(BANDS, ","),
+    "minus log T": "cm-1,-log(transmittance)\n" + columns(BANDS, ","),
+    "arbitrary units": pairs(PERCENT, "ARBITRARY UNITS"),
+    "unlabelled percent": columns(PERCENT),
+    "unlabelled fraction": columns(PERCENT / 100 * 10 ** (-2e-4 * (GRID - 1000))),
+    "unlabelled absorbance": columns(BANDS + 5e-4 * GRID),
+    "shimadzu": SHIMADZU + "%T\n" + columns(PERCENT),
+    "shimadzu absorbance": SHIMADZU + "Abs\n" + columns(BANDS),
+    "jasco": JASCO.format(columns(PERCENT)),
+    "jasco csv": JASCO.format(columns(PERCENT)).replace("\t", ","),
+    "perkin elmer": PERKIN_ELMER + columns(PERCENT),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_instrument_exports_give_their_bands(saved, name):
+    peaks = spectra.fit_peaks(spectra.read_spectrum(saved(EXPORTS[name])))
+    assert_allclose(peaks.position, [1300, 1720], atol=0.1)
+    assert_allclose(peaks.height, [0.5, 0.3], rtol=0.01)
+
+
+def test_a_stated_absorbance_is_taken_as_it_is(saved):
+    path = saved(columns(0.1 - BANDS))
+    with pytest.raises(ValueError, match="point down"):
+        spectra.fit_peaks(spectra.read_spectrum(path))
+    stated = spectra.read_spectrum(path, y_unit="absorbance")
+    assert_array_equal(spectra.to_absorbance(stated), stated)
+
+
+def test_a_header_above_columns_sets_the_x_unit(saved):
+    header = "##TITLE=film\n##XUNITS=NANOMETERS\n"
+    assert spectra.read_spectrum(saved(header + columns(BANDS))).wavenumber[0] == 5000
+    with pytest.raises(ValueError, match="give x_unit"):
+        spectra.read_spectrum(saved(header.replace("NANOMETERS", "SECONDS") + columns(BANDS)))

@@ -1,14 +1,16 @@
 """The infrared spectrum of a dipole trajectory, in absolute units."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import exprel
 
+from .jumps import checked_steps
 from .power import Estimator, power_spectrum
-from .series import as_series, dipole_scale
+from .series import as_series, dipole_scale, one_variable
 from .units import BAND_STRENGTH, INTENSITY, LIGHT_SPEED, SECOND_RADIATION
 
 # Q(x) (1 - exp(-x)) / x for each correction Q to the classical correlation, x = h c nu / k T.
@@ -46,7 +48,8 @@ def infrared(
 
     Args:
         dipole: (time, 3) or (replica, time, 3) in e A: a DataArray with ``time`` in fs, or an
-            array or torch tensor with ``interval``.
+            array or torch tensor with ``interval``. A densnet run gives its dipole. Replicas
+            that were stopped early are left out, and listed in ``attrs["notes"]``.
         temperature: in K. By default ``dipole.attrs["temperature"]``, or else 300.
         interval: fs between samples.
         timestep: the Verlet step in fs. By default ``dipole.attrs["timestep"]``, if any.
@@ -67,8 +70,10 @@ def infrared(
     )
     if quantum not in _QUANTUM_FACTORS:
         raise ValueError(f"quantum must be one of {', '.join(_QUANTUM_FACTORS)}; got {quantum!r}")
+    dipole = one_variable(dipole, "dipole")
     series = as_series(dipole, "dipole", ("xyz",), interval, timestep, temperature)
-    strength = BAND_STRENGTH / series.thermal_energy * (dipole_scale(dipole) / series.interval) ** 2
+    scale, unit = dipole_scale(dipole), getattr(dipole, "attrs", {}).get("units", "e A")
+    strength = BAND_STRENGTH / series.thermal_energy * (scale / series.interval) ** 2
 
     def gain(wavenumber: np.ndarray, observed: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -81,5 +86,6 @@ def infrared(
             factor = factor * (shift / np.sinc(LIGHT_SPEED * observed * series.interval)) ** 2
         return strength * factor
 
-    spectrum = power_spectrum(series, lambda mu: np.diff(mu, axis=0), gain, estimator, INTENSITY)
+    steps = partial(checked_steps, scale=scale, unit=unit)
+    spectrum = power_spectrum(series, steps, gain, estimator, INTENSITY)
     return spectrum.assign_attrs(quantum=quantum)

@@ -1,6 +1,7 @@
 """The ``spectra`` command's arguments. Nothing heavy is imported until one is run."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -47,7 +48,7 @@ def _spectrum_input(command: argparse.ArgumentParser, whose: str = "the file") -
     group = command.add_argument_group(f"reading {whose}")
     group.add_argument("--block", type=int, help="of a JCAMP-DX file with several (default: 0)")
     group.add_argument("--x-unit", help="cm^-1, um, nm or THz, if not stated")
-    group.add_argument("--y-unit", help="transmittance or absorbance, if not stated")
+    group.add_argument("--y-unit", help="transmittance, reflectance or absorbance, if not stated")
     _columns(group, "x y")
 
 
@@ -139,10 +140,24 @@ def _parser() -> argparse.ArgumentParser:
 
     convert = command("convert", "a measured or computed spectrum in another format")
     convert.add_argument("file", help="JCAMP-DX or text columns")
-    convert.add_argument("--absorbance", action="store_true", help="convert transmittance")
+    convert.add_argument(
+        "--absorbance", action="store_true", help="convert transmittance or reflectance"
+    )
     _spectrum_input(convert)
     _outputs(convert, spectrum_file)
     return parser
+
+
+def _in_command_terms(problem: BaseException, arguments: argparse.Namespace) -> str:
+    """The library's message, with the arguments that it asks for spelt as options."""
+    if isinstance(problem, OSError) and problem.filename:
+        return f"{problem.filename}: {problem.strerror}"
+    names = "|".join(name for name in vars(arguments) if not name.startswith(("file", "spectrum")))
+    return re.sub(
+        rf"\b(give|use|or|omit|lower) ({names})\b",
+        lambda match: f"{match[1]} --{match[2].replace('_', '-')}",
+        str(problem) or "out of memory: use a shorter series, or fewer replicas",
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -156,6 +171,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (OSError, ValueError, MemoryError) as problem:
-        print(f"spectra: error: {problem or 'out of memory'}", file=sys.stderr)
+        print(f"spectra: error: {_in_command_terms(problem, arguments)}", file=sys.stderr)
         return 1
     return 0

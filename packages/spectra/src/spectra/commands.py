@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import xarray as xr
 
 import spectra
 
-from .destination import PICTURES, SPECTRA, TABLES, check_destination
+from .destination import PICTURES, SPECTRA, TABLES, check_destination, draft_of
 
 _ESTIMATE = "temperature method resolution window spacing max_wavenumber order correct_integrator"
 
@@ -45,9 +46,9 @@ def _deliver(spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | N
     if peaks is not None:
         print(spectra.format_peaks(peaks))
     if arguments.output:
-        spectra.write_spectrum(spectrum, arguments.output, arguments.overwrite)
+        spectra.write_spectrum(spectrum, arguments.output)
     if arguments.plot:
-        spectra.plot_spectrum(spectrum, arguments.plot, peaks, overwrite=arguments.overwrite)
+        spectra.plot_spectrum(spectrum, arguments.plot, peaks)
 
 
 def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
@@ -58,6 +59,12 @@ def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
         f" {attrs['temperature']:g} K, resolution {attrs['resolution']:.3g} cm^-1, "
         f"Verlet shift {shift}"
     )
+    if "blocks" in attrs:
+        print(
+            f"spectra: note: the errors come from {attrs['blocks']} blocks of one trajectory. "
+            "Only several runs can show the error in the area of a mode that keeps its energy",
+            file=sys.stderr,
+        )
     _deliver(spectrum, arguments, spectra.fit_peaks(spectrum))
 
 
@@ -67,7 +74,7 @@ def _ir(arguments: Namespace) -> None:
 
 
 def _vdos(arguments: Namespace) -> None:
-    velocities = spectra.read_velocities(arguments.file, arguments.unit)
+    velocities = _noted(spectra.read_velocities(arguments.file, arguments.unit))
     options = _given(arguments, f"{_ESTIMATE} interval timestep masses")
     _deliver_estimate(spectra.density_of_states(velocities, **options), arguments)
 
@@ -80,9 +87,9 @@ def _acf(arguments: Namespace) -> None:
         f"to {float(result[-1]):.6g} {result.attrs['units']}"
     )
     if arguments.output:
-        spectra.write_autocorrelation(result, arguments.output, arguments.overwrite)
+        spectra.write_autocorrelation(result, arguments.output)
     if arguments.plot:
-        spectra.plot_autocorrelation(result, arguments.plot, overwrite=arguments.overwrite)
+        spectra.plot_autocorrelation(result, arguments.plot)
 
 
 def _peaks(arguments: Namespace) -> None:
@@ -91,10 +98,10 @@ def _peaks(arguments: Namespace) -> None:
     peaks = spectra.fit_peaks(spectrum, **options)
     print(spectra.format_peaks(peaks))
     if arguments.output:
-        spectra.write_peaks(peaks, arguments.output, arguments.overwrite)
+        spectra.write_peaks(peaks, arguments.output)
     if arguments.plot:
         shown = spectrum.sel(wavenumber=slice(*sorted(arguments.within or [None])))
-        spectra.plot_spectrum(shown, arguments.plot, peaks, overwrite=arguments.overwrite)
+        spectra.plot_spectrum(shown, arguments.plot, peaks)
 
 
 def _compare(arguments: Namespace) -> None:
@@ -103,10 +110,10 @@ def _compare(arguments: Namespace) -> None:
     result = spectra.compare(spectrum, _spectrum(arguments), **options)
     print(spectra.format_comparison(result))
     if arguments.output:
-        spectra.write_peaks(result.matches, arguments.output, arguments.overwrite)
+        spectra.write_peaks(result.matches, arguments.output)
     if arguments.plot:
         labels = Path(arguments.spectrum).name, Path(arguments.file).name
-        spectra.plot_comparison(result, arguments.plot, labels, overwrite=arguments.overwrite)
+        spectra.plot_comparison(result, arguments.plot, labels)
 
 
 def _broaden(arguments: Namespace) -> None:
@@ -130,10 +137,30 @@ _COMMANDS = {
 }
 
 
+def _refuse_inputs_as_output(path: str, arguments: Namespace) -> None:
+    given = vars(arguments)
+    for source in [*given.get("files", []), given.get("file"), given.get("spectrum")]:
+        if source and Path(source).exists() and Path(path).exists() and Path(path).samefile(source):
+            raise ValueError(f"{path} is also an input, which would be lost: choose another name")
+
+
 def run(arguments: Namespace) -> None:
-    """Run the chosen subcommand, once it is clear that its results can be written."""
+    """Run the chosen subcommand, once it is clear that its results can be written.
+
+    The table and the picture take their places only when both are complete, so that a failure
+    never leaves a new one beside an old one.
+    """
     command, suffixes = _COMMANDS[arguments.command]
-    for path, allowed in ((arguments.output, suffixes), (arguments.plot, PICTURES)):
-        if path:
-            check_destination(path, allowed, arguments.overwrite)
-    command(arguments)
+    outputs = [
+        (name, path, allowed)
+        for name, allowed in (("output", suffixes), ("plot", PICTURES))
+        if (path := getattr(arguments, name))
+    ]
+    for _, path, allowed in outputs:
+        _refuse_inputs_as_output(path, arguments)
+        check_destination(path, allowed, arguments.overwrite)
+    with ExitStack() as drafts:
+        for name, path, allowed in outputs:
+            draft = drafts.enter_context(draft_of(path, allowed, arguments.overwrite))
+            setattr(arguments, name, draft)
+        command(arguments)

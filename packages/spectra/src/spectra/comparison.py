@@ -8,9 +8,9 @@ from scipy.ndimage import gaussian_filter1d, percentile_filter
 from scipy.optimize import linear_sum_assignment
 
 from .peaks import QUANTITIES, fit_peaks
+from .scatter import Scatter, blurred
 from .spectrum import crop, make_spectrum, resample, standard_error, to_absorbance
 from .units import ABSOLUTE, positive
-from .voigt import GAUSSIAN_FWHM
 
 
 @dataclass(frozen=True)
@@ -92,14 +92,24 @@ def compare(
 
 def _prepared(spectrum: xr.DataArray, edges: np.ndarray, smoothing: float) -> xr.DataArray:
     x, step, units = spectrum.wavenumber.values, edges[1] - edges[0], spectrum.attrs["units"]
-    error = standard_error(spectrum)
-    curves = [resample(x, y, edges) for y in (spectrum.values, error) if y is not None]
-    if units not in ABSOLUTE:
-        curves[0] -= _baseline(curves[0], step)
-    if smoothing:
-        points = min(smoothing / GAUSSIAN_FWHM / step, len(edges))
-        curves = [gaussian_filter1d(y, points, mode="nearest") for y in curves]
-    return make_spectrum((edges[1:] + edges[:-1]) / 2, curves[0], units, *curves[1:])
+    centres, error, scatter = (
+        (edges[1:] + edges[:-1]) / 2,
+        standard_error(spectrum),
+        Scatter.of(spectrum),
+    )
+
+    def smoothed(y: np.ndarray) -> np.ndarray:
+        return blurred(centres, resample(x, y, edges), smoothing)
+
+    y = resample(x, spectrum.values, edges)
+    y = blurred(centres, y if units in ABSOLUTE else y - _baseline(y, step), smoothing)
+    if error is None or scatter is None:
+        return make_spectrum(centres, y, units, None if error is None else smoothed(error))
+    parts = np.array([smoothed(part) for part in scatter.spectra(x, spectrum.values)])
+    scatter = Scatter.between(centres, y, parts, scatter.blur)
+    resolution = float(np.hypot(spectrum.attrs.get("resolution", step), smoothing))
+    error = y * scatter.relative_error(resolution)
+    return make_spectrum(centres, y, units, error, scatter, resolution=resolution)
 
 
 def _baseline(y: np.ndarray, step: float) -> np.ndarray:

@@ -48,20 +48,30 @@ def lag_products(rows: np.ndarray, lags: int, weights: np.ndarray | float = 1.0)
     return fft.irfft(power[::2] + power[1::2], size)[:lags]
 
 
-def windowed_autocorrelation(signal: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def segment_count(samples: int, length: int) -> int:
+    """How many segments of ``length`` cover a series, if they overlap by 60% or more."""
+    return 1 + int(np.ceil(2.5 * (samples - length) / length))
+
+
+def windowed_autocorrelation(
+    signal: np.ndarray, weights: np.ndarray, blocks: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean autocorrelation of overlapping segments of ``signal`` (time, channel).
 
     Channels are summed. Windowing the data, not the lags, keeps the spectrum non-negative.
+    The second result holds the means of up to ``blocks`` groups of successive segments.
     """
-    length, spare = len(weights), len(signal) - len(weights)
-    count = 1 + int(np.ceil(2.5 * spare / length))  # segments overlap by 60% or more
-    starts = np.linspace(0, spare, count).round().astype(int)
+    length = len(weights)
+    count = segment_count(len(signal), length)
+    starts = np.linspace(0, len(signal) - length, count).round().astype(int)
     segments = np.lib.stride_tricks.sliding_window_view(signal, length, axis=0)
-    groups = np.array_split(starts, min(count, 1 + count * segments[0].size // (4 * _BATCH)))
-    total = np.zeros(length)
-    for group in groups:
-        total += lag_products(segments[group].reshape(-1, length), length, weights)
-    return total / count
+    groups = np.array_split(starts, min(blocks, count))
+    sums = np.zeros((len(groups), length))
+    for total, group in zip(sums, groups, strict=True):
+        batches = min(len(group), 1 + len(group) * segments[0].size // (4 * _BATCH))
+        for batch in np.array_split(group, batches):
+            total += lag_products(segments[batch].reshape(-1, length), length, weights)
+    return sums.sum(axis=0) / count, sums / [[len(group)] for group in groups]
 
 
 def mean_and_error(each: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -6,8 +6,9 @@ import numpy as np
 import xarray as xr
 
 from .correlation import lag_products, mean_and_error
-from .power import Estimator, power_spectrum
-from .series import as_array, as_series, dipole_scale
+from .jumps import checked_steps
+from .power import HIGHEST_FUNDAMENTAL, Estimator, highest_wavenumber, power_spectrum
+from .series import as_array, as_series, dipole_scale, one_variable
 from .units import STATES, positive, require_velocity_unit
 
 
@@ -25,7 +26,10 @@ def autocorrelation(
     half the run. ``subtract_mean`` takes each replica's mean dipole out first, and
     ``normalise`` divides by C(0). ``dipole`` and ``interval`` are as for ``infrared``.
     """
+    dipole = one_variable(dipole, "dipole")
     series = as_series(dipole, "dipole", ("xyz",), interval)
+    for mu in series.values:
+        checked_steps(mu, dipole_scale(dipole), getattr(dipole, "attrs", {}).get("units", "e A"))
     count = series.values.shape[1]
     lags = count // 2
     if max_lag is not None:
@@ -42,7 +46,8 @@ def autocorrelation(
     coords = {"lag": ("lag", series.interval * np.arange(lags), {"units": "fs"})}
     if error is not None:
         coords["standard_error"] = ("lag", error, attrs)
-    return xr.DataArray(mean, coords, "lag", "autocorrelation", attrs)
+    notes = {"notes": series.notes} if series.notes else {}
+    return xr.DataArray(mean, coords, "lag", "autocorrelation", attrs | notes)
 
 
 def density_of_states(
@@ -64,12 +69,14 @@ def density_of_states(
 
     S_i is the one-sided power of atom i's velocity, so each thermal mode adds an area of 1.
     ``velocities`` is ([replica,] time, atom, 3) in A/fs, and ``masses`` is (atom,) in amu, by
-    default the coordinate of that name. Pass some of the atoms for their share. The other
-    arguments are those of ``infrared``.
+    default the coordinate of that name; a whole densnet run gives both. Pass some of the atoms
+    for their share. The other arguments are those of ``infrared``.
     """
     estimator = Estimator(
         method, window, resolution, spacing, max_wavenumber, order, correct_integrator
     )
+    velocities = one_variable(velocities, "velocities")
+    _check_frames_of_run(velocities, max_wavenumber)
     series = as_series(velocities, "velocities", ("atom", "xyz"), interval, timestep, temperature)
     if masses is None and (masses := getattr(velocities, "masses", None)) is None:
         raise ValueError("the velocities come without masses: give masses, in amu")
@@ -85,3 +92,19 @@ def density_of_states(
         estimator,
         STATES,
     )
+
+
+def _check_frames_of_run(velocities: Any, max_wavenumber: float | None) -> None:
+    """Refuse a stored densnet run whose frames are too far apart, and say how to make another."""
+    attrs = getattr(velocities, "attrs", {})
+    if "rerun" not in attrs or velocities.sizes["frame"] < 2:
+        return
+    interval = float(velocities.frame[1] - velocities.frame[0])
+    reach = highest_wavenumber(interval, attrs["timestep"])
+    # Bonds to hydrogen are not constrained, so their stretches would fold into any lower range.
+    hydrogen = bool((velocities.masses < 3.5).any())
+    if reach < HIGHEST_FUNDAMENTAL and (hydrogen or not max_wavenumber):
+        raise ValueError(
+            f"this run stored velocities every {interval:g} fs, which folds back every band above "
+            f"{int(reach)} cm^-1. To store them more often, run:\n{attrs['rerun']}"
+        )

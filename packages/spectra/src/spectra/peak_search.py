@@ -1,10 +1,11 @@
 """Where to start a fit: at the maxima that stand above the noise, then at the shoulders."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.signal import find_peaks, peak_widths
 
 from . import voigt
+from .significance import is_reproducible
 
 _SIGNIFICANT = 6.0  # noise levels
 _SHOULDER = 0.04  # the least misfit, as a part of the local height, that asks for another band
@@ -15,6 +16,34 @@ def point_noise(y: np.ndarray) -> float:
     return float(np.median(np.abs(np.diff(y, 3))) / (0.6745 * np.sqrt(20)))
 
 
+def correlated_noise(y: np.ndarray) -> tuple[float, int]:
+    """The standard deviation of the noise, and about how many points it is correlated over.
+
+    Instruments interpolate and smooth, which hides noise from the differences of neighbours. The
+    differences of points further apart level off at its true size, whereas those of bands grow.
+    """
+    white = previous = point_noise(y)
+    for lag in (2, 4, 8, 16, 32, 64):
+        if len(y) < 25 * lag:
+            break
+        first = y[lag:] - y[:-lag]
+        second = first[lag:] - first[:-lag]
+        chunks = np.array_split(np.abs(second[lag:] - second[:-lag]), 6)
+        levels = np.sort([np.median(chunk) for chunk in chunks]) / (0.6745 * np.sqrt(20))
+        if levels[1] < 1.25 * previous:
+            if lag == 2:
+                break
+            # Crowded lines level off too, but they fill only some stretches and point one way.
+            ripple = y - median_filter(y, 8 * lag + 1)
+            low, high = np.quantile(ripple.clip(-3 * levels[1], 3 * levels[1]), [0.05, 0.95])
+            lopsided = abs(high + low) > 0.3 * (high - low)
+            if lopsided or levels[3] > 2 * levels[0]:
+                break
+            return 1.15 * max(levels[1], previous), lag // 2
+        previous = levels[1]
+    return white, 1
+
+
 def _smoothed(y: np.ndarray, points: float) -> tuple[np.ndarray, float]:
     """``y`` blurred over so many points, and the factor by which that lowers white noise."""
     if points < 0.5:
@@ -23,20 +52,19 @@ def _smoothed(y: np.ndarray, points: float) -> tuple[np.ndarray, float]:
 
 
 def maxima(
-    x: np.ndarray, y: np.ndarray, noise: float, band: np.ndarray, threshold: float
+    x: np.ndarray, y: np.ndarray, noise: float, noise_points: float, threshold: float
 ) -> np.ndarray:
     """Bands at the maxima of ``y`` (which spans 0 to 1), the most prominent first.
 
-    Noisy data are searched again at coarser scales, where broad, weak bands stand out. A ripple
-    on a band does not count if it is within the error ``band`` of a mean over replicas.
+    Noisy data are searched again at coarser scales, where broad, weak bands stand out.
+    ``noise`` and ``noise_points`` are the results of ``correlated_noise``.
     """
     index = np.arange(len(x))
     found = np.empty((0, 4))  # position, height, width, prominence
     for points in (0, 2, 6, 18):
         smooth, damping = _smoothed(y, points)
-        floor = (_SIGNIFICANT + 2) * noise * damping
-        ripple = np.minimum(1.5 * band, 0.3 * y)
-        at, shape = find_peaks(smooth, prominence=ripple.clip(min=max(threshold, floor)))
+        floor = (_SIGNIFICANT + 2) * noise * min(1.0, damping * np.sqrt(noise_points))
+        at, shape = find_peaks(smooth, prominence=max(threshold, floor))
         sides = np.interp(peak_widths(smooth, at)[2:], index, x)
         # A neighbour widens one side only, so trust the nearer one.
         width = np.minimum(sides[1] - sides[0], 3 * np.abs(sides - x[at]).min(axis=0))
@@ -56,10 +84,12 @@ def add_shoulders(
     floor: np.ndarray,
     narrowest: float,
     most: int,
+    parts: np.ndarray | None = None,
 ) -> np.ndarray:
     """Add bands where the fit misses by more than ``floor`` and the noise, while that pays.
 
-    Each trial refits only the neighbours, on their part of the spectrum.
+    Each trial refits only the neighbours, on their part of the spectrum. With the spectra
+    ``parts`` of replicas or blocks, the feature that it explains must recur among them.
     """
     bands, residual = start.bands, start.residual.copy()
     y = residual + voigt.total(x, bands)
@@ -89,6 +119,7 @@ def add_shoulders(
             trial
             and _distinct(trial.bands)
             and _pays(residual[part], trial.residual, noise, misfit)
+            and (parts is None or is_reproducible(residual[part] - trial.residual, parts[:, part]))
         ):
             bands = np.vstack([bands[~near], trial.bands])
             residual = y - voigt.total(x, bands)

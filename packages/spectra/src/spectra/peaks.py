@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from scipy.ndimage import gaussian_filter1d
 
-from . import voigt
-from .peak_search import add_shoulders, maxima, point_noise
-from .spectrum import crop, resample, standard_error, to_absorbance
+from . import peak_errors, voigt
+from .curve import Curve
+from .spectrum import crop, to_absorbance
 from .units import ABSOLUTE
 
 MAX_PEAKS = 100
@@ -31,6 +30,10 @@ def fit_peaks(
     It holds ``position``, ``height``, ``width`` (full, at half maximum) and ``area``, each with
     a standard error (``position_error`` and so on); ``gaussian_width`` and ``lorentzian_width``;
     and the fitted baseline under each peak's centre. Transmittance is fitted as absorbance.
+
+    For a spectrum from dynamics, the errors come from the scatter between its replicas, or between
+    blocks of its one trajectory. A peak that cannot be told from noise or from its neighbours is
+    not listed, unless ``positions`` asks for it.
 
     Args:
         spectrum: a DataArray over ``wavenumber``.
@@ -55,45 +58,59 @@ def fit_peaks(
     if widths is not None and positions is None:
         raise ValueError("widths go with positions: give both")
     terms = _BASELINE_TERMS[baseline]
-    full_x = spectrum.wavenumber.values.astype(float)
     offset = float(spectrum.min()) if terms else 0.0
     scale = float(np.abs(spectrum.values - offset).max()) or 1.0
-    full_y = (spectrum.values.astype(float) - offset) / scale
-    band = standard_error(spectrum)
-    band = np.zeros(len(full_x)) if band is None else band / scale
-
-    bands = maxima(full_x, full_y, point_noise(full_y), band, threshold)[:max_peaks]
+    curve = Curve.of(spectrum, offset, scale)
+    bands = maxima = curve.maxima(threshold)[:max_peaks]
     if positions is not None:
-        chosen = _starts(full_x, full_y, bands, positions, widths)
+        chosen = _starts(curve.x, curve.y, bands, positions, widths)
         reach = np.maximum(voigt.widths(bands)[:, None], voigt.widths(chosen))
         others = (np.abs(bands[:, 1:2] - chosen[:, 1]) > 0.75 * reach).all(axis=1)
         bands = np.vstack([chosen, bands[others]])
-    if not len(bands):
-        return _table(bands, np.empty((0, 4)), np.empty(0), units)
-    if bands.size + terms >= len(full_x):
-        raise ValueError(f"too few points: {len(full_x)} cannot fix {len(bands)} peaks")
+    if len(bands) and bands.size + terms >= len(curve.x):
+        raise ValueError(
+            f"too few points: {len(curve.x)} cannot fix {len(bands)} peaks. Fit a wider range"
+        )
+    if len(bands):
+        curve = curve.thinned(voigt.widths(bands).min())
+        rough = voigt.fit(curve.x, curve.y, bands, terms, curve.narrowest, tolerance=1e-3)
+        bands = rough.bands
+        if positions is None:
+            bands = curve.with_shoulders(rough, threshold, max_peaks)
+    count = 0 if positions is None else len(chosen)
+    bands, errors, under = _settled(curve, bands, terms, maxima, threshold, count)
+    errors = errors * [1, scale, 1, scale]
+    return _table(bands * [scale, 1, 1, 1], errors, offset + scale * under, units)
 
-    x, y, noise = _thinned(full_x, full_y, bands)
-    narrowest = 0.5 * spectrum.attrs.get("resolution", 0.0)
-    result = voigt.fit(x, y, bands, terms, narrowest, tolerance=1e-3)
-    band = np.interp(x, full_x, band)
-    bands = result.bands
-    if positions is None:
-        floor = np.maximum(threshold / 8, band / 2)
-        bands = add_shoulders(x, result, noise, floor, narrowest, max_peaks)
-        bands = bands[voigt.heights(bands) > threshold / 2]
-    result = voigt.fit(x, y, bands, terms, narrowest)
 
-    if positions is None:
-        centre = result.bands[:, 1]
-        inside = np.minimum(centre - x[0], x[-1] - centre) > 0.01 * voigt.widths(result.bands)
-        listed = inside & (voigt.heights(result.bands) > threshold / 2)
-    else:
-        listed = np.arange(len(bands)) < len(chosen)
-    bands = result.bands[listed] * [scale, 1, 1, 1]
-    errors = _errors(x, result, band)[listed] * [1, scale, 1, scale]
-    under = offset + scale * np.interp(bands[:, 1], x, result.baseline)
-    return _table(bands, errors, under, units)
+def _settled(
+    curve: Curve, bands: np.ndarray, terms: int, maxima: np.ndarray, threshold: float, chosen: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The final fit: the bands to list, their errors, and the baseline under each.
+
+    The first ``chosen`` bands are the user's. With none, all that are resolved are listed.
+    """
+    while len(bands):
+        result = voigt.fit(curve.x, curve.y, bands, terms, curve.narrowest)
+        bands, (misfit, errors) = result.bands, curve.errors(result)
+        if chosen:
+            bands, errors = bands[:chosen], errors[:chosen]
+        else:
+            position, width = bands[:, 1], voigt.widths(bands)
+            inside = np.minimum(position - curve.x[0], curve.x[-1] - position) > 0.01 * width
+            listed = inside & (voigt.heights(bands) > threshold / 2)
+            # A maximum of a measurement is certain, however poorly a profile describes it.
+            distance = np.abs(position[:, None] - maxima[:, 1])
+            nearest = (distance == distance.min(axis=0)) & (distance < width[:, None] / 2)
+            certain = nearest.any(axis=1) & (not curve.error.any())
+            if (dropped := listed & peak_errors.unresolved(bands, misfit, errors, certain)).any():
+                bands = bands[~dropped]  # in the next fit, their neighbours take their area
+                continue
+            errors[certain, 0] = np.minimum(errors[:, 0], width / 2)[certain]
+            listed &= errors[:, 0] < np.maximum(width, curve.blur)
+            bands, errors = peak_errors.joined(bands[listed], errors[listed], curve.blur / 10)
+        return bands, errors, np.interp(bands[:, 1], curve.x, result.baseline)
+    return bands, np.empty((0, 4)), np.empty(0)
 
 
 def _starts(
@@ -124,63 +141,13 @@ def _starts(
     return voigt.guess(at, 0.7 * np.interp(at, x, y).clip(min=0.01), width + np.zeros(len(at)))
 
 
-def _thinned(
-    x: np.ndarray, y: np.ndarray, bands: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Fewer points where the data far oversample the bands, and the noise of each."""
-    noise = point_noise(y)
-    width = voigt.widths(bands).min()
-    count = max(int(12 * np.ptp(x) / width), 400)
-    if 2 * count > len(x):
-        return x, y, noise
-    edges = np.linspace(x[0], x[-1], count + 1)
-    centres, means = (edges[1:] + edges[:-1]) / 2, resample(x, y, edges)
-    means[1:-1] -= np.diff(means, 2) / 24  # from bin means back to values at the centres
-    return centres, means, noise * np.sqrt(count / len(x))
-
-
-def _errors(x: np.ndarray, result: voigt.Fit, band: np.ndarray) -> np.ndarray:
-    """Standard errors of position, height, width and area, (band, 4).
-
-    The misfit is treated as noise whose size varies along the spectrum, and which is
-    correlated between neighbouring points (a sandwich estimate). The spread between replicas,
-    ``band``, raises and lowers a peak as a whole, so it adds to height and area.
-    """
-    bands, r, jacobian = result.bands, result.residual, result.jacobian
-    if not len(bands):
-        return np.empty((0, 4))
-    correlation = np.array([r[k:] @ r[: len(r) - k] for k in range(min(len(r) // 4, 200) + 1)])
-    lasting = np.cumprod(correlation > 0.1 * correlation[0], dtype=bool)
-    length = max(1.0, 2 * correlation[lasting].sum() / (correlation[0] or 1.0) - 1)
-    points = np.median(voigt.widths(bands)) / np.median(np.diff(x))
-    variance = gaussian_filter1d(r**2, max(points, 10.0)) * length
-    variance *= len(x) / max(1, len(x) - jacobian.shape[1])
-    norm = np.linalg.norm(jacobian, axis=0).clip(min=1e-300)
-    response = np.linalg.pinv(jacobian / norm, rtol=1e-10) / norm[:, None]
-    response = response[: bands.size].reshape(len(bands), 4, len(x))
-
-    steps = 1e-6 * np.abs(bands) + 1e-9
-    slopes = [
-        (_quantities(bands + steps * axis) - _quantities(bands)) / (steps @ axis)[:, None]
-        for axis in np.eye(4)
-    ]
-    squared = np.einsum("pbq,bpx->bqx", np.array(slopes), response) ** 2 @ variance
-    shapes = voigt.profiles(x, bands)[:, 0]
-    relative = shapes @ band / (shapes @ voigt.total(x, bands)).clip(min=1e-300)
-    return np.sqrt(squared + (_quantities(bands) * relative[:, None] * [0, 1, 0, 1]) ** 2)
-
-
-def _quantities(bands: np.ndarray) -> np.ndarray:
-    return np.column_stack([bands[:, 1], voigt.heights(bands), voigt.widths(bands), bands[:, 0]])
-
-
 def _table(bands: np.ndarray, errors: np.ndarray, baseline: np.ndarray, units: str) -> xr.Dataset:
     area_units = units.removesuffix(" per cm^-1") if units in ABSOLUTE else f"{units} x cm^-1"
     columns: dict[str, tuple[np.ndarray, str]] = {}
     for name, unit, value, error in zip(
         QUANTITIES,
         ("cm^-1", units, "cm^-1", area_units),
-        _quantities(bands).T,
+        peak_errors.quantities(bands).T,
         errors.T,
         strict=True,
     ):

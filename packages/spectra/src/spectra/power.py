@@ -9,16 +9,26 @@ from scipy import fft
 
 from .correlation import line_width, mean_and_error, taper, windowed_autocorrelation
 from .maximum_entropy import burg, thin
+from .scatter import Scatter
 from .series import Series
 from .spectrum import make_spectrum
 from .units import LIGHT_SPEED, positive
 
 _DEFAULT_RESOLUTION = {"fft": 8.0, "maxent": 2.0}
-_HIGHEST_FUNDAMENTAL = 4000.0
+HIGHEST_FUNDAMENTAL = 4000.0
 _DEFAULT_TOP = 5000.0
 _MAX_TRANSFORM = 2**25
 _POINTS_A_LINE = 16
+_FEWEST_BLOCKS, _MOST_BLOCKS = 5, 16
 _SHORTEST_RUN = 50.0  # fs, which blurs a line over 1000 cm^-1
+
+
+def highest_wavenumber(interval: float, timestep: float | None) -> float:
+    """The Nyquist limit in cm^-1, moved as every band is when Verlet's shift is undone."""
+    reach = 1 / (2 * LIGHT_SPEED * interval)
+    if timestep:  # the last factor keeps the limit off the pole of that correction
+        reach *= float(np.sinc(LIGHT_SPEED * reach * timestep)) * 0.999
+    return reach
 
 
 @dataclass(frozen=True)
@@ -63,15 +73,14 @@ class Estimator:
 
     def top(self, interval: float, timestep: float | None) -> float:
         """The highest wavenumber to report, if samples ``interval`` fs apart can show it."""
-        reach = 1 / (2 * LIGHT_SPEED * interval)
-        needed = self.max_wavenumber or _HIGHEST_FUNDAMENTAL
-        if timestep:  # the Nyquist limit, moved as every band is; kept off the map's pole
-            reach *= np.sinc(LIGHT_SPEED * reach * timestep) * 0.999
+        reach = highest_wavenumber(interval, timestep)
+        needed = self.max_wavenumber or HIGHEST_FUNDAMENTAL
         if needed > reach:
             raise ValueError(
-                f"the time step is too coarse: samples {interval:g} fs apart reach only "
-                f"{int(reach)} cm^-1, not {needed:g}, and faster bands fold back into that range. "
-                "Sample more often or, if nothing vibrates faster, lower max_wavenumber"
+                f"the sampling is too coarse: samples {interval:g} fs apart reach {int(reach)} "
+                f"cm^-1, and faster bands fold back. Sample at least every "
+                f"{0.98 / (2 * LIGHT_SPEED * needed):.3g} fs to reach {needed:g}; or, if nothing "
+                "vibrates faster, lower max_wavenumber"
             )
         return self.max_wavenumber or min(_DEFAULT_TOP, reach)
 
@@ -119,51 +128,81 @@ def power_spectrum(
     scale = jacobian * gain(wavenumber, observed)
 
     attrs: dict[str, object] = {"method": estimator.method, "resolution": resolution}
-    powers, orders = [], []
+    fine = min(observed[1], resolution / _POINTS_A_LINE)
+    powers, orders, blocks = [], [], None
+    most = _MOST_BLOCKS if len(series.values) == 1 else 1
     for replica in series.values:
+        step, values = dt, signal(replica)
         if estimator.method == "fft":
-            step, correlation = dt, _by_fft(signal(replica), dt, resolution, estimator.window)
+            correlation, blocks = _by_fft(values, dt, resolution, estimator.window, most)
         else:
-            step, correlation, order = _by_maximum_entropy(
-                signal(replica), dt, resolution, observed[-1], estimator.order
-            )
+            if estimator.order is None:
+                values, stride = thin(values, observed[-1] * LIGHT_SPEED * dt)
+                step = dt * stride
+            correlation, order = _by_maximum_entropy(values, step, resolution, estimator.order)
             orders.append(order)
-        powers.append(scale * _transform(correlation, step, observed, resolution))
+        powers.append(scale * _transform(correlation, step, observed, fine))
     attrs |= {"order": orders} if orders else {"window": estimator.window}
     attrs |= {"temperature": series.temperature, "replicas": len(powers), "interval": dt}
     if timestep:
         attrs["timestep"] = timestep
+    if series.notes:
+        attrs["notes"] = series.notes
     mean, error = mean_and_error(np.array(powers))
-    return make_spectrum(wavenumber, mean, units, error, **attrs)
+    if error is not None:
+        scatter = Scatter.between(wavenumber, mean, np.array(powers))
+    else:
+        spectra, blur = _block_spectra(values, step, observed, resolution, blocks)
+        scatter = Scatter.between(wavenumber, mean, scale * spectra, blur)
+        error, attrs["blocks"] = mean * scatter.relative_error(resolution), len(spectra)
+    return make_spectrum(wavenumber, mean, units, error, scatter, **attrs)
 
 
-def _by_fft(signal: np.ndarray, dt: float, resolution: float, window: str) -> np.ndarray:
+def _by_fft(
+    signal: np.ndarray, dt: float, resolution: float, window: str, blocks: int
+) -> tuple[np.ndarray, np.ndarray]:
     length = max(4, round(line_width(window, dt) / resolution))
-    return windowed_autocorrelation(signal, taper(window, min(length, len(signal))))
+    return windowed_autocorrelation(signal, taper(window, min(length, len(signal))), blocks)
+
+
+def _block_spectra(
+    signal: np.ndarray,
+    dt: float,
+    wavenumber: np.ndarray,
+    resolution: float,
+    blocks: np.ndarray | None,
+) -> tuple[np.ndarray, float]:
+    """The power in blocks of one trajectory, and how much that is blurred, in cm^-1.
+
+    If the autocorrelations ``blocks`` are too few, the trajectory is cut into shorter segments.
+    """
+    width = resolution
+    if blocks is None or len(blocks) < _FEWEST_BLOCKS:
+        finest = line_width("gaussian", dt * len(signal) / (1 + 0.4 * (_FEWEST_BLOCKS - 1)))
+        width = max(finest, resolution, _DEFAULT_RESOLUTION["fft"])
+        _, blocks = _by_fft(signal, dt, width, "gaussian", _MOST_BLOCKS)
+    spectra = np.array([_transform(block, dt, wavenumber, width / 8) for block in blocks])
+    return spectra, float(np.sqrt(width**2 - resolution**2))
 
 
 def _by_maximum_entropy(
-    signal: np.ndarray, dt: float, resolution: float, top: float, order: int | None
-) -> tuple[float, np.ndarray, int]:
-    """The spacing of the lags, the model's autocorrelation and its order.
+    signal: np.ndarray, dt: float, resolution: float, order: int | None
+) -> tuple[np.ndarray, int]:
+    """The model's autocorrelation and its order.
 
     The model's lines can be far narrower than any grid, and sampling them would lose their
     areas. A Gaussian lag window gives each a known least width.
     """
-    if order is None:
-        signal, stride = thin(signal, top * LIGHT_SPEED * dt)
-        dt *= stride
     model = burg(signal, order)
     width = np.sqrt(2 * np.log(2)) / (np.pi * LIGHT_SPEED * dt * resolution)
     fade = np.exp(-0.5 * (np.arange(int(6.5 * width) + 1) / width) ** 2)
-    return dt, model.autocorrelation(len(fade)) * fade, model.order
+    return model.autocorrelation(len(fade)) * fade, model.order
 
 
 def _transform(
-    correlation: np.ndarray, dt: float, wavenumber: np.ndarray, resolution: float
+    correlation: np.ndarray, dt: float, wavenumber: np.ndarray, step: float
 ) -> np.ndarray:
-    """The one-sided power per cm^-1, read off a cosine transform padded to 16 points a line."""
-    step = min(wavenumber[1], resolution / _POINTS_A_LINE)
+    """The one-sided power per cm^-1, read off a cosine transform padded to ``step`` cm^-1."""
     size = fft.next_fast_len(int(1 / (LIGHT_SPEED * dt * step)) + 8, real=True)
     power = 2 * fft.rfft(correlation, size).real - correlation[0]
     power = np.interp(wavenumber, fft.rfftfreq(size, LIGHT_SPEED * dt), power)

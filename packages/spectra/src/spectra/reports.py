@@ -14,6 +14,7 @@ def _measured(value: float, error: float) -> str:
     if not 1e-6 < size < 1e7:
         return f"{value:.4g} +- {error:.2g}"
     decimals = max(0, 1 - math.floor(math.log10(size)))
+    error = max(error, 10.0**-decimals) if error else 0.0  # never rounded down to zero
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
 
 

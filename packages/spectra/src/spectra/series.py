@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .clock import even_spacing
+from .runs import variable_of, without_stopped
 from .units import BOLTZMANN, positive, require_dipole_unit, require_time_unit
 
 MIN_SAMPLES = 16
@@ -20,6 +22,7 @@ class Series:
     interval: float  # fs between samples
     timestep: float | None  # fs, the Verlet step
     temperature: float  # K
+    notes: list[str]  # what was repaired or left out
 
     @property
     def thermal_energy(self) -> float:
@@ -37,26 +40,6 @@ def as_array(data: Any) -> np.ndarray:
     return np.asarray(data, dtype=float)
 
 
-def even_spacing(times: np.ndarray, unit: str = "fs") -> float:
-    """The spacing of ``times``, which may carry the rounding of a printed or float32 column."""
-    if not np.isfinite(times).all():
-        raise ValueError("the times hold NaN or infinity")
-    steps = np.diff(times)
-    usual = np.median(steps)
-    odd = (steps <= 0) | (np.abs(steps - usual) > 0.26 * usual)
-    if odd.any():
-        i = int(odd.argmax())
-        raise ValueError(
-            f"uneven or repeated times: {times[i]:.10g} is followed by {times[i + 1]:.10g} {unit} "
-            f"at sample {i + 2}, where the usual spacing is {usual:.6g}"
-        )
-    spacing = (times[-1] - times[0]) / len(steps)
-    drift = np.abs(np.cumsum(steps - spacing))
-    if drift.max() > 0.26 * spacing:
-        raise ValueError(f"uneven times: the spacing changes near {times[drift.argmax() + 1]:.10g}")
-    return float(spacing)
-
-
 def _interval(data: Any, clock: str | None, given: float | None) -> float:
     if given is not None:
         given = positive("interval", given)
@@ -68,10 +51,20 @@ def _interval(data: Any, clock: str | None, given: float | None) -> float:
     if times.dtype.kind == "m":
         stated = even_spacing(times.values / np.timedelta64(1, "fs"))
     else:
-        stated = even_spacing(as_array(times) * require_time_unit(times.attrs.get("units", "fs")))
+        tick = require_time_unit(unit := times.attrs.get("units", "fs"))
+        stated = tick * even_spacing(as_array(times), unit, given and given / tick)
     if given is not None and not np.isclose(given, stated, rtol=1e-3, atol=0):
         raise ValueError(f"interval is {given:g} fs, but the times are {stated:g} fs apart")
     return stated
+
+
+def one_variable(data: Any, name: str) -> Any:
+    """The variable ``name`` if ``data`` is a whole run, and otherwise ``data`` itself."""
+    if not isinstance(data, xr.Dataset):
+        return data
+    if "replica" not in data.dims:
+        raise ValueError(f"expected one variable, got a whole Dataset: pass run.{name}")
+    return variable_of(data, name)
 
 
 def as_series(
@@ -83,10 +76,9 @@ def as_series(
     temperature: float | None = None,
 ) -> Series:
     """Check ``data`` of shape ([replica,] time, *axes). Its attrs fill in what is not given."""
-    if isinstance(data, xr.Dataset):
-        raise ValueError(f"expected one variable, got a whole Dataset: pass run.{name}")
     attrs, clock = {}, None
     if isinstance(data, xr.DataArray):
+        data = without_stopped(data)
         attrs = data.attrs
         clock = next((dim for dim in ("time", "frame") if dim in data.dims), None)
         if clock:
@@ -106,14 +98,18 @@ def as_series(
         raise ValueError(f"too few samples: {name} has {count}, and {MIN_SAMPLES} is the least")
     if not (finite := np.isfinite(values)).all():
         replica, sample = np.unravel_index(finite.argmin(), values.shape)[:2]
-        raise ValueError(f"{name} holds NaN or infinity at time index {sample}, replica {replica}")
+        raise ValueError(
+            f"{name} holds NaN or infinity at time index {sample}, replica {replica}: "
+            "leave out that replica, or end the series before it"
+        )
     interval = _interval(data, clock, interval)
     timestep = attrs.get("timestep") if timestep is None else timestep
     if timestep is not None and positive("timestep", timestep) > interval * 1.001:
         raise ValueError(f"timestep ({timestep:g} fs) exceeds the interval ({interval:g} fs)")
     if temperature is None:
         temperature = attrs.get("temperature", ROOM_TEMPERATURE)
-    return Series(values, interval, timestep, positive("temperature", temperature))
+    notes = list(attrs.get("notes", []))
+    return Series(values, interval, timestep, positive("temperature", temperature), notes)
 
 
 def dipole_scale(dipole: Any) -> float:

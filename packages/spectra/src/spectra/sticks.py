@@ -8,8 +8,7 @@ from scipy.special import voigt_profile
 
 from .series import as_array
 from .spectrum import make_spectrum
-from .units import INTENSITY, positive
-from .voigt import GAUSSIAN_FWHM
+from .units import GAUSSIAN_FWHM, INTENSITY, positive
 
 _MAX_POINTS = 10**7
 # The Gaussian and the Lorentzian width of each shape, for a full width of 1.

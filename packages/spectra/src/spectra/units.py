@@ -12,6 +12,7 @@ SECOND_RADIATION = 100 * constants.h * constants.c / constants.k  # h c / k in c
 BAND_STRENGTH = (constants.N_A * constants.e**2 / constants.atomic_mass) / (
     12e3 * constants.epsilon_0 * constants.c**2
 )
+GAUSSIAN_FWHM = math.sqrt(8 * math.log(2))  # in standard deviations
 INTENSITY = "km/mol per cm^-1"
 STATES = "modes per cm^-1"
 ABSOLUTE = (INTENSITY, STATES)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import wofz
 
-GAUSSIAN_FWHM = np.sqrt(8 * np.log(2))  # in standard deviations
+from .units import GAUSSIAN_FWHM
 
 
 def profiles(x: np.ndarray, bands: np.ndarray) -> np.ndarray:

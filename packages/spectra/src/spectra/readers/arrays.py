@@ -1,28 +1,28 @@
 """Arrays on disk: the Zarr store of a densnet run, and NumPy files."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..destination import PathLike
+from ..runs import variable_of
 
 _MOST_BYTES = 8e9
 
 
-def open_run(path: PathLike, *names: str) -> xr.Dataset:
-    """These variables of a Zarr store, in memory. The first gets the run's step and temperature."""
+def open_run(path: PathLike, name: str, *needed: str) -> tuple[xr.DataArray, dict[str, Any]]:
+    """One variable of a Zarr store, in memory and less stopped replicas, and the run's attrs."""
     if not any(Path(path, marker).exists() for marker in ("zarr.json", ".zgroup")):
+        if Path(path, "run.zarr").is_dir():
+            raise ValueError(f"this folder is not a Zarr store: name {Path(path, 'run.zarr')}")
         raise ValueError("this is not a Zarr store, such as the run.zarr that densnet writes")
     try:
         _check_codecs(path)
         with xr.open_zarr(Path(path), consolidated=False, chunks=None) as run:
-            if not (missing := [name for name in names if name not in run.variables]):
-                part = run[list(names)].load()
-                for attrs in (run.attrs, *(variable.attrs for variable in run.values())):
-                    for key in {"timestep", "temperature"} & set(attrs):
-                        part[names[0]].attrs.setdefault(key, attrs[key])
-                return part
+            if not (missing := [key for key in (name, *needed) if key not in run.variables]):
+                return variable_of(run, name).load(), run.attrs
     except (KeyError, TypeError, RuntimeError) as error:
         raise ValueError(f"the Zarr store is damaged ({error})") from None
     raise ValueError(f"the run has no {' and no '.join(missing)}")

@@ -86,10 +86,13 @@ def _is_clock(column: np.ndarray, tolerance: float) -> bool:
     steps = np.diff(column[:2000])
     steps = steps[np.isfinite(steps)]
     usual = np.median(steps) if len(steps) else 0.0
+    ticks = steps[steps != 0]
+    if tolerance > 0.1 and 0 < len(ticks) < 0.9 * len(steps):  # perhaps printed with too few digits
+        return bool(np.mean(ticks > 0) >= 0.9)
     return bool(usual > 0 and np.mean(np.abs(steps - usual) <= tolerance * usual) >= 0.7)
 
 
-def _by_position(table: Table) -> tuple[int | None, list[int]]:
+def _by_position(table: Table, named_clock: int | None) -> tuple[int | None, list[int]]:
     """Unnamed columns: one or two clocks, then x, y and z, then perhaps their norm."""
     columns, values = table.numeric, table.values[:2000]
     if len(columns) > 3:
@@ -97,9 +100,10 @@ def _by_position(table: Table) -> tuple[int | None, list[int]]:
         if np.isclose(values[:, columns[-1]], norm, rtol=0.02).mean() > 0.9:
             columns = columns[:-1]
     clocks, vector = columns[:-3], columns[-3:]
-    if len(vector) == 3 and len(clocks) <= 2 and all(_is_clock(values[:, c], 0.6) for c in clocks):
+    timed = all(c == named_clock or _is_clock(values[:, c], 0.6) for c in clocks)
+    if len(vector) == 3 and len(clocks) <= 2 and timed:
         counts_rows = len(values) > 8 and _is_clock(values[:, vector[0]], 1e-6)
-        if not counts_rows:
+        if not counts_rows and named_clock not in vector:
             return (clocks[-1] if clocks else None), vector
     raise ValueError(
         f"cannot tell which of the {len(table.numeric)} columns of numbers are the dipole's x, y "
@@ -144,7 +148,7 @@ def from_table(table: Table, columns: Sequence[int] | None) -> Recording:
             others = (c for c in table.numeric if c not in vector)
             clock = next((c for c in others if _is_clock(table.values[:, c], 0.26)), None)
     else:
-        clock, vector = _by_position(table)
+        clock, vector = _by_position(table, clock)
     dipoles = table.take(vector)
     bracketed = [_name_and_unit(row[c])[1] for row in headings for c in vector]
     unit = _stated_unit(headings, vector, dipole_unit)

@@ -1,20 +1,22 @@
 """Any dipole file as an evenly spaced, continuous series in e A and fs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ..clock import even_spacing
 from ..destination import PathLike
-from ..series import as_array, even_spacing
+from ..jumps import checked_steps, unwrap
+from ..series import as_array
 from ..units import positive, require_dipole_unit, require_time_unit
 from .arrays import open_run, read_npy
 from .columns import from_table
 from .programs import reader_for
 from .recording import STEPS, Recording
+from .restarts import without_restarts
 from .table import Table, parse_table
 from .text import naming, read_text
 
@@ -55,23 +57,23 @@ def read_dipoles(
             attrs["timestep"] = timestep
         tick = _tick(found, timestep, time_unit, interval)
         _ask_for_missing(found, unit or found.unit or found.usual_unit, interval or tick)
-        scale = require_dipole_unit(unit or found.unit or found.usual_unit or "")
+        unit = unit or found.unit or found.usual_unit or ""
+        scale = require_dipole_unit(unit)
         if found.unit and not np.isclose(scale, require_dipole_unit(found.unit)):
             raise ValueError(f"unit is {unit!r}, but the file states {found.unit!r}")
 
-        found = _without_restarts(found)
+        expected = interval / tick if interval and tick else None
+        found = without_restarts(found, expected)
         count, start = found.dipoles.shape[-2], 0.0
         if count < 2:
             raise ValueError(f"too few samples: found {count}")
         if found.clock is not None:
-            spacing = even_spacing(found.clock, found.clock_unit or "in the file's unit")
+            spacing = even_spacing(found.clock, found.clock_unit or "in the file's unit", expected)
             if tick:
                 _agree("interval", interval, spacing * tick)
                 interval = interval or spacing * tick
             start = found.clock[0] / spacing
-        dipoles = found.dipoles.reshape(-1, count, 3) * scale
-        quanta = None if found.quanta is None else found.quanta * scale
-        dipoles, notes = _continuous(dipoles, quanta if cell is None else _cell_columns(cell))
+        dipoles, notes = _continuous(found, scale, unit, cell)
     assert interval is not None
     time = ("time", (start + np.arange(count)) * interval, {"units": "fs"})
     attrs |= {"units": "e A", "notes": found.notes + notes}
@@ -120,14 +122,15 @@ def _parse(path: Path, columns: Sequence[int] | None) -> Recording:
 
 
 def _from_run(path: Path) -> Recording:
-    run = open_run(path, "dipole", "time")
-    dipole = run.dipole.transpose(..., "time", "xyz", missing_dims="ignore")
+    dipole, _ = open_run(path, "dipole", "time")
+    dipole = dipole.transpose(..., "time", "xyz", missing_dims="ignore")
     stated = dipole.attrs
     return Recording(
         as_array(dipole),
         dipole.attrs.get("units"),
-        as_array(run.time),
-        run.time.attrs.get("units", "fs"),
+        as_array(dipole.time),
+        dipole.time.attrs.get("units", "fs"),
+        notes=list(stated.get("notes", [])),
         attrs={key: stated[key] for key in ("timestep", "temperature") if stated.get(key)},
     )
 
@@ -170,23 +173,6 @@ def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -
         raise ValueError("the file " + "; and it ".join(missing))
 
 
-def _without_restarts(found: Recording) -> Recording:
-    """Where the clock steps back, the later rows continue the run and replace the earlier."""
-    clock = found.clock
-    if clock is None or (np.diff(clock) > 0).all():
-        return found
-    if (anew := np.flatnonzero(clock[2:] <= clock[0])).size:
-        raise ValueError(
-            f"repeated times: the clock is back at {clock[anew[0] + 2]:g} in row {anew[0] + 3}. "
-            "Times must rise; put separate runs in separate files"
-        )
-    keep = np.append(clock[:-1] < np.minimum.accumulate(clock[::-1])[::-1][1:], True)
-    note = f"dropped {(~keep).sum()} rows with repeated times (a restart), keeping the later ones"
-    return replace(
-        found, dipoles=found.dipoles[..., keep, :], clock=clock[keep], notes=[*found.notes, note]
-    )
-
-
 def _cell_columns(cell: Any) -> np.ndarray:
     vectors = as_array(cell)
     if vectors.size not in (3, 9) or not np.isfinite(vectors).all():
@@ -194,22 +180,21 @@ def _cell_columns(cell: Any) -> np.ndarray:
     return np.diag(vectors.ravel()) if vectors.size == 3 else vectors.reshape(3, 3).T
 
 
-def _continuous(dipoles: np.ndarray, quanta: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
-    """Undo Berry-phase jumps, each a cell vector times e; without a cell, refuse them."""
-    if quanta is not None:
-        if not (np.abs(np.linalg.det(quanta)) > 1e-6).all():
-            raise ValueError("the cell has no volume")
-        fractions = np.linalg.inv(quanta) @ dipoles[..., None]
-        jumps = np.diff(fractions, axis=1, prepend=fractions[:, :1]).round()
-        count = jumps.any(axis=2).sum()
-        unwrapped = dipoles - (quanta @ jumps.cumsum(axis=1))[..., 0]
-        return unwrapped, [f"unwrapped {count} Berry-phase jumps"] if count else []
-    steps = np.abs(np.diff(dipoles, axis=1)).sum(axis=2)
-    usual = np.quantile(steps[:, :100_000], 0.7)
-    if usual > 0 and steps.max() > max(50 * usual, 1.0):
-        raise ValueError(
-            f"the dipole jumps by {steps.max():.3g} e A after sample "
-            f"{steps.max(axis=0).argmax() + 1}, where {usual:.2g} is usual. If it is a "
-            "Berry-phase dipole give cell; if separate runs were joined, split them"
-        )
-    return dipoles, []
+def _continuous(
+    found: Recording, scale: float, unit: str, cell: Any
+) -> tuple[np.ndarray, list[str]]:
+    """Dipoles (replica, time, 3) in e A. Berry-phase jumps are undone, and others refused."""
+    dipoles = found.dipoles.reshape(-1, *found.dipoles.shape[-2:])
+    quanta = None if found.quanta is None else found.quanta * scale
+    if cell is not None:
+        given = _cell_columns(cell)
+        if quanta is None:
+            quanta = given
+        elif not np.allclose(*(np.linalg.norm(q, axis=0) for q in (given, quanta[0])), rtol=0.01):
+            raise ValueError("the file states a cell that differs from the one given: omit cell")
+    if quanta is None:
+        for replica in dipoles:
+            checked_steps(replica, scale, unit)
+        return dipoles * scale, []
+    unwrapped, count = unwrap(dipoles * scale, quanta)
+    return unwrapped, [f"unwrapped {count} Berry-phase jumps"] if count else []

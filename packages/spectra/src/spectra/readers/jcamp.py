@@ -89,7 +89,11 @@ class Block:
 
 
 def is_jcamp(text: str) -> bool:
-    return bool(re.search(r"^[ \t]*## *(TITLE|JCAMP.?DX) *=", text[:20_000], re.I | re.M))
+    """Whether this is JCAMP-DX, rather than plain columns under a header in its style."""
+    head = r"^[ \t]*## *(TITLE|JCAMP.?DX) *="
+    table = r"^[ \t]*## *(XY.?DATA|XY.?POINTS|PEAK.?(TABLE|ASSIGNMENTS)|NTUPLES|BLOCKS) *="
+    flags = re.IGNORECASE | re.MULTILINE
+    return bool(re.search(head, text[:20_000], flags) and re.search(table, text, flags))
 
 
 def parse_blocks(text: str) -> list[Block]:
@@ -116,7 +120,8 @@ def parse_blocks(text: str) -> list[Block]:
     blocks = [block for block in finished if block.lines]
     if not blocks:
         raise ValueError(
-            "found no ##XYDATA or ##XYPOINTS table (peak tables and NTUPLES are not read)"
+            "found no ##XYDATA or ##XYPOINTS table (peak tables and NTUPLES are not read): "
+            "export the spectrum as XYDATA or as two columns"
         )
     if nested and len(finished) < nested[0].quantity("BLOCKS", 0):
         raise ValueError(f"only {len(finished)} of the ##BLOCKS are there: the file is cut off")

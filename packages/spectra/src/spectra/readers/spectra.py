@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ..destination import PathLike
-from ..spectrum import ARBITRARY, checked, make_spectrum
+from ..spectrum import ARBITRARY, checked, is_unlabelled_transmittance, make_spectrum
 from ..units import INTENSITY, LIGHT_SPEED, STATES
 from .jcamp import Block, is_jcamp, parse_blocks
 from .table import Table, parse_table
@@ -25,10 +25,15 @@ _Y_UNITS = {
     INTENSITY: r"km/mol per cm",
     STATES: r"modes per cm",
     "transmittance": r"transmi|% ?t\b|\bt ?[(\[]?%|^t$",
-    "absorbance": r"absorbance|^abs\b|^a$",
+    "reflectance": r"reflect[ai]|% ?r\b|\br ?[(\[]?%|^r$",
+    "absorbance": r"absorbance|^abs\b|^a$|optical density|^od$",
+    "kubelka-munk": r"kubelka|^k-?m$|^f ?\(r\)",
 }
+_LOGARITHM = re.compile(r"(-\s*log|log\w* ?\(? ?1 ?/)")  # of transmittance or reflectance
+# Shimadzu writes "##YUNITS=%T" above its columns, and JASCO "YUNITS<tab>%T".
+_RECORD = re.compile(r"^[# ]*([xy]) ?units?\s*[=:,;\t]\s*(.*?)[\s,;]*$", re.I | re.M)
 _X_NAME = re.compile(r"wave|freq|^x\b|^nu\b")
-_Y_NAME = re.compile(r"intens|absor|transm|signal|^y\b")
+_Y_NAME = re.compile(r"intens|absor|transm|reflect|signal|^y\b")
 _NEITHER = re.compile(r"error|^(mode|index|row|no\.?|n|#)$")
 
 
@@ -43,13 +48,13 @@ def read_spectrum(
     """Read JCAMP-DX or text columns as a DataArray over ascending ``wavenumber``.
 
     The values are the file's own, and ``attrs["units"]`` says what they are: ``to_absorbance``
-    converts transmittance. ``attrs["notes"]`` lists anything that was passed over.
+    converts transmittance and reflectance. ``attrs["notes"]`` lists anything passed over.
 
     Args:
         path: the file. Its content decides the format.
         block: which spectrum of a JCAMP-DX file, from 0. ``attrs["blocks"]`` counts them.
         x_unit: "cm^-1", "um", "nm" or "THz", if the file does not say. Otherwise cm^-1.
-        y_unit: "transmittance" or "absorbance", if the file does not say.
+        y_unit: "transmittance", "reflectance" or "absorbance", if the file does not say.
         columns: (x, y), counted from 1, in a table with more than two.
     """
     with naming(path):
@@ -57,9 +62,15 @@ def read_spectrum(
         blocks = parse_blocks(text) if is_jcamp(text) else []
         if block not in range(len(blocks) or 1):
             raise ValueError(f"block must be from 0 to {(len(blocks) or 1) - 1}, got {block}")
-        if not blocks:
-            return _from_table(parse_table(text), x_unit, y_unit, columns)
-        spectrum = _from_block(blocks[block], x_unit, y_unit).assign_attrs(blocks=len(blocks))
+        if blocks:
+            spectrum = _from_block(blocks[block], x_unit, y_unit).assign_attrs(blocks=len(blocks))
+        else:
+            spectrum = _from_table(parse_table(text), x_unit, y_unit, columns)
+    if is_unlabelled_transmittance(spectrum):
+        spectrum.attrs["notes"].append(
+            "the file does not say what its values are. Its bands point down, so fits take it as "
+            "transmittance; if it is not, give y_unit"
+        )
     if len(blocks) > 1:
         spectrum.attrs["notes"].append(f"read block {block} of blocks 0 to {len(blocks) - 1}")
     return spectrum
@@ -74,15 +85,20 @@ def _x_units(label: str) -> list[str]:
 
 
 def _y_units(label: str) -> list[str]:
+    if _LOGARITHM.search(_plain(label)):
+        return ["absorbance"]
     return [name for name, words in _Y_UNITS.items() if re.search(words, _plain(label))]
 
 
 def _settle(name: str, given: str | None, known: list[str], stated: list[str]) -> str | None:
     """The unit that the user gave (``known`` is how it was understood) or the file states."""
     if given and not known:
-        raise ValueError(f"unknown {name} {given!r}")
+        choices = (
+            ", ".join(_X_UNITS) if name == "x_unit" else "transmittance, reflectance, absorbance"
+        )
+        raise ValueError(f"unknown {name} {given!r}: choose from {choices}")
     if known and stated and known[0] not in stated:
-        raise ValueError(f"{name} is {given!r}, but the file states {stated[0]}")
+        raise ValueError(f"{name} is {given!r}, but the file states {stated[0]}: omit {name}")
     if not known and len(stated) > 1:
         raise ValueError(f"the header names both {' and '.join(stated)}: give {name}")
     return next(iter(known + stated), None)
@@ -129,7 +145,8 @@ def _pick(table: Table, labels: list[str]) -> list[int]:
 
 def labelled_pair(table: Table, columns: Sequence[int] | None) -> tuple[list[int], list[str]]:
     """The indices of a table's x and y columns, and every column's label in lower case."""
-    rows = table.headings[:2]  # the nearest may be a row of units, with the names above it
+    # The nearest may be a row of units, with the names above it. "KEY=value" names no column.
+    rows = [row for row in table.headings if not re.match(r"[A-Z ]+=", row[0])][:2]
     if [any(_X_NAME.search(_plain(cell)) for cell in row) for row in rows] != [False, True]:
         rows = rows[:1]
     width = table.values.shape[1]
@@ -144,10 +161,14 @@ def _from_table(
     x, y = table.take(chosen).T
     x_label, y_label = (labels[c] for c in chosen)
     prose = "\n".join(table.preamble)
-    stated = _x_units(x_label) or _x_units(re.sub(r"\d ?(nm|[uμµ]m)\b", "", prose))
-    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), stated)
+    records = {axis.lower(): _plain(unit) for axis, unit in _RECORD.findall(prose)}
+    x_label, y_label = records.get("x", x_label), records.get("y", y_label)
     other = re.search(r"wavelength|time|hz\b|\bm?ev\b|ppm", x_label)
-    if unit is None and (other or 0 < x.min() <= x.max() < 60):
+    stated = _x_units(x_label)
+    if not stated and "x" not in records:
+        stated = _x_units(re.sub(r"\d ?(nm|[uμµ]m)\b", "", prose))
+    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), stated)
+    if unit is None and (other or "x" in records or 0 < x.min() <= x.max() < 60):
         raise ValueError(
             f"x runs from {x.min():g} to {x.max():g}, with no unit that is known here, and may "
             "not be in cm^-1: give x_unit (cm^-1, um, nm or THz)"
@@ -158,7 +179,4 @@ def _from_table(
     errors = [c for c in table.numeric if labels[c].startswith("standard error")]
     error = table.take(errors[:1])[:, 0] if errors and not columns else None
     spectrum = make_spectrum(_wavenumbers(x, unit or "cm^-1"), y, units or ARBITRARY, error)
-    notes = list(table.notes)
-    if not units and np.median(y) > y.min() + 0.7 * np.ptp(y):
-        notes.append("the bands point down: if this is transmittance, give y_unit")
-    return checked(spectrum).assign_attrs(notes=notes)
+    return checked(spectrum).assign_attrs(notes=list(table.notes))
