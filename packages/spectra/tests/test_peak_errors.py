@@ -38,6 +38,13 @@ def test_errors_match_the_scatter_between_seeds(make, replicas, duration):
         assert 0.8 < ratio.median() < 1.7
 
 
+@pytest.mark.parametrize("replicas", [1, 2, 3])
+def test_a_quick_run_lists_its_strongest_band(replicas):
+    for seed in range(6):
+        ir = infrared(known.molecule, replicas, 600, seed)
+        assert abs(spectra.fit_peaks(ir).position - float(ir.idxmax())).min() < 60
+
+
 def test_errors_survive_scaling_slicing_and_a_comparison():
     ir = infrared(known.molecule, 32, 1000)
     peaks = spectra.fit_peaks(ir)

@@ -44,7 +44,8 @@ def infrared(
     A(nu) = N_A S(nu) / (12 eps_0 c^2 k T), where S is the one-sided power of d mu / dt, summed
     over x, y and z. A harmonic band then has the area 42.256 |d mu / dQ|^2 km/mol, with the
     derivative in D / (A amu^1/2). The mole counts whatever the dipole belongs to. With several
-    replicas the result is their mean, and has the coordinate ``standard_error``.
+    replicas the result is their mean. Its coordinate ``standard_error`` comes from the replicas, or
+    from blocks of a single one, and ``part_0``, ``part_1``, ... carry those for ``fit_peaks``.
 
     Args:
         dipole: (time, 3) or (replica, time, 3) in e A: a DataArray with ``time`` in fs, or an

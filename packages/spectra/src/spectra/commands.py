@@ -11,6 +11,7 @@ import xarray as xr
 import spectra
 
 from .destination import PICTURES, SPECTRA, TABLES, check_destination, draft_of
+from .units import ABSOLUTE
 
 _ESTIMATE = "temperature method resolution window spacing max_wavenumber order correct_integrator"
 
@@ -20,9 +21,13 @@ def _given(arguments: Namespace, names: str) -> dict[str, Any]:
     return {name: value for name in names.split() if (value := vars(arguments)[name]) is not None}
 
 
+def _note(text: str) -> None:
+    print(f"spectra: note: {text}", file=sys.stderr)
+
+
 def _noted(data: xr.DataArray) -> xr.DataArray:
     for note in data.attrs.get("notes", []):
-        print(f"spectra: note: {note}", file=sys.stderr)
+        _note(note)
     return data
 
 
@@ -60,10 +65,9 @@ def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
         f"Verlet shift {shift}"
     )
     if "blocks" in attrs:
-        print(
-            f"spectra: note: the errors come from {attrs['blocks']} blocks of one trajectory. "
-            "Only several runs can show the error in the area of a mode that keeps its energy",
-            file=sys.stderr,
+        _note(
+            f"the errors come from {attrs['blocks']} blocks of one trajectory. Only several runs "
+            "can show how much a mode that keeps its energy varies from run to run"
         )
     _deliver(spectrum, arguments, spectra.fit_peaks(spectrum))
 
@@ -96,6 +100,11 @@ def _peaks(arguments: Namespace) -> None:
     spectrum = _spectrum(arguments)
     options = _given(arguments, "positions widths within threshold max_peaks baseline")
     peaks = spectra.fit_peaks(spectrum, **options)
+    if spectrum.attrs["units"] in ABSOLUTE and "standard_error" not in spectrum.coords:
+        _note(
+            "this file has no error band, so the errors are those of the fit alone. "
+            "A spectrum from dynamics keeps its error band in a .csv file"
+        )
     print(spectra.format_peaks(peaks))
     if arguments.output:
         spectra.write_peaks(peaks, arguments.output)

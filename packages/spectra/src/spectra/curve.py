@@ -83,6 +83,6 @@ class Curve:
         bands = peak_search.add_shoulders(self.x, start, noise, floor, self.narrowest, most, parts)
         return bands[voigt.heights(bands) > threshold / 2]
 
-    def errors(self, result: voigt.Fit) -> tuple[np.ndarray, np.ndarray]:
-        """The errors of a fit to this curve: from its misfit alone, and in full."""
+    def errors(self, result: voigt.Fit) -> np.ndarray:
+        """The standard errors of a fit to this curve."""
         return peak_errors.estimate(self.x, self.y, result, self.error, self.parts, self.blur)

@@ -36,7 +36,9 @@ def autocorrelation(
         lags = int(positive("max_lag", max_lag) / series.interval + 1e-9) + 1
     if lags > count:
         duration = (count - 1) * series.interval
-        raise ValueError(f"max_lag is {max_lag:g} fs, but the run lasts only {duration:g} fs")
+        raise ValueError(
+            f"max_lag is {max_lag:g} fs, but the run lasts only {duration:g} fs: lower max_lag"
+        )
     sums = [lag_products((mu - subtract_mean * mu.mean(axis=0)).T, lags) for mu in series.values]
     each = np.array(sums) * dipole_scale(dipole) ** 2 / (count - np.arange(lags))
     if normalise and not each[:, 0].any():

@@ -7,6 +7,8 @@ from scipy.special import chdtri, ndtr, stdtrit
 from . import voigt
 from .scatter import PRIOR_FREEDOM, blurred
 
+_FEW = 12  # parts
+
 
 def quantities(bands: np.ndarray) -> np.ndarray:
     """The position, height, width and area of each band."""
@@ -20,10 +22,10 @@ def estimate(
     error: np.ndarray,
     parts: np.ndarray | None,
     blur: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The errors that follow from the misfit, and the full errors.
+) -> np.ndarray:
+    """The errors of a fit to y(x).
 
-    The full errors come from the spectra ``parts`` of replicas or blocks, or else from the
+    They come from the spectra ``parts`` of replicas or blocks, or else from the
     spectrum's standard ``error``. They are never less than those from the misfit.
     """
     response = response_of(result, parts is not None)
@@ -42,23 +44,27 @@ def estimate(
         # At the full resolution, the scatter of the sizes already holds most of that shift.
         added = np.array([True, *[bool(blur)] * 3])
         sampling = np.where(added, np.hypot(sampling, shift), np.maximum(sampling, np.abs(shift)))
-    return misfit, np.maximum(misfit, sampling)
+    return np.maximum(misfit, sampling)
 
 
 def unresolved(
-    bands: np.ndarray, misfit: np.ndarray, errors: np.ndarray, certain: np.ndarray
+    bands: np.ndarray, errors: np.ndarray, at_maximum: np.ndarray, parts: int
 ) -> np.ndarray:
     """Which bands to drop, as they are not resolved from the noise or from their neighbours.
 
-    A band that stands alone is real even if its strength varies widely between replicas, and one
-    that is ``certain`` is kept. Of overlapping bands only the worst is dropped,
-    since that may settle the others.
+    A band ``at_maximum`` has already been shown to stand above the noise, and with few ``parts``
+    the sizes of such bands are poorly known, so they are allowed more error. Of overlapping bands
+    only the worst is dropped, since that may settle the others.
     """
     position, height, width, area = quantities(bands).T
     alone = height > 0.75 * voigt.total(position, bands)
-    limits = np.column_stack([width / 2, height / 2, width, np.where(alone, area, area / 2.5)])
-    limits[certain] = np.inf
-    doubt = (np.where(alone[:, None], misfit, errors) / limits.clip(min=1e-100)).max(axis=1)
+    limits = np.column_stack([width / 2, height / 2.5, width, np.where(alone, area, area / 2.5)])
+    if parts:
+        limits[at_maximum, 1] *= np.sqrt(max(1.0, 30 / parts))
+        limits[at_maximum, 1:] *= max(1.0, _FEW / parts)
+    evident = (errors[:, 3] < area / 2.5) | ((height > 0.1) & (0 < parts < _FEW))
+    limits[at_maximum & alone & evident] = np.inf
+    doubt = (errors / limits.clip(min=1e-100)).max(axis=1)
     near = np.abs(position[:, None] - position) <= (width[:, None] + width) / 2
     return (doubt > 1) & (doubt >= (near * doubt).max(axis=1))
 

@@ -29,7 +29,8 @@ def fit_peaks(
 
     It holds ``position``, ``height``, ``width`` (full, at half maximum) and ``area``, each with
     a standard error (``position_error`` and so on); ``gaussian_width`` and ``lorentzian_width``;
-    and the fitted baseline under each peak's centre. Transmittance is fitted as absorbance.
+    and the fitted baseline under each peak's centre. Transmittance and reflectance are fitted as
+    absorbance.
 
     For a spectrum from dynamics, the errors come from the scatter between its replicas, or between
     blocks of its one trajectory. A peak that cannot be told from noise or from its neighbours is
@@ -90,20 +91,24 @@ def _settled(
 
     The first ``chosen`` bands are the user's. With none, all that are resolved are listed.
     """
+    parts = 0 if curve.parts is None else len(curve.parts)
     while len(bands):
         result = voigt.fit(curve.x, curve.y, bands, terms, curve.narrowest)
-        bands, (misfit, errors) = result.bands, curve.errors(result)
+        bands, errors = result.bands, curve.errors(result)
         if chosen:
             bands, errors = bands[:chosen], errors[:chosen]
         else:
             position, width = bands[:, 1], voigt.widths(bands)
             inside = np.minimum(position - curve.x[0], curve.x[-1] - position) > 0.01 * width
+            inside &= width < np.ptp(curve.x)  # anything wider is a background
             listed = inside & (voigt.heights(bands) > threshold / 2)
-            # A maximum of a measurement is certain, however poorly a profile describes it.
             distance = np.abs(position[:, None] - maxima[:, 1])
-            nearest = (distance == distance.min(axis=0)) & (distance < width[:, None] / 2)
-            certain = nearest.any(axis=1) & (not curve.error.any())
-            if (dropped := listed & peak_errors.unresolved(bands, misfit, errors, certain)).any():
+            reach = np.maximum(width[:, None], voigt.widths(maxima)) / 2
+            at_maximum = ((distance == distance.min(axis=0)) & (distance < reach)).any(axis=1)
+            # A maximum of a measurement is certain, however poorly a profile describes it.
+            certain = at_maximum & (not curve.error.any())
+            dropped = listed & ~certain & peak_errors.unresolved(bands, errors, at_maximum, parts)
+            if dropped.any():
                 bands = bands[~dropped]  # in the next fit, their neighbours take their area
                 continue
             errors[certain, 0] = np.minimum(errors[:, 0], width / 2)[certain]

@@ -57,7 +57,7 @@ class Estimator:
         if duration < _SHORTEST_RUN:
             raise ValueError(
                 f"too few samples: they span {duration:g} fs, and no band can be told from "
-                f"another in under {_SHORTEST_RUN:g} fs"
+                f"another in under {_SHORTEST_RUN:g} fs. Run for longer"
             )
         wanted = self.resolution or _DEFAULT_RESOLUTION[self.method]
         if self.method == "maxent":
@@ -67,7 +67,7 @@ class Estimator:
             raise ValueError(
                 f"too few samples for a resolution of {wanted:g} cm^-1, which needs "
                 f"{duration * finest / wanted:.0f} fs: these {duration:g} fs give {finest:.3g} "
-                "cm^-1. Run for longer, or use method 'maxent'"
+                "cm^-1. Run for longer, or use method maxent"
             )
         return max(wanted, finest)
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.signal import find_peaks
-from scipy.special import stdtrit
+from scipy.special import fdtri, stdtrit
 
 from . import voigt
 from .scatter import PRIOR_FREEDOM, blurred, independent_values
@@ -20,6 +20,8 @@ from .spectrum import resample
 _FALSE_ALARM_PAIRED, _FALSE_ALARM = 0.15, 0.01
 _FALSE_SHOULDER = 0.004  # that chance, for each shoulder that is tried
 _BROADEST = 150.0  # cm^-1, the most smoothing
+_DEEP = 5.0  # the factor of a fall that counts as deep
+_DOMINANT = 30.0  # times the median, which the tallest maximum of noise does not reach
 _SHARP_LINE = 1000.0  # times the spectrum around it
 
 
@@ -93,10 +95,22 @@ def _tested(
             drop, spread = np.minimum(drop, drops.mean(axis=0)), drops.var(axis=0, ddof=1) / count
         if count > 1:
             spread = ((count - 1) * spread + PRIOR_FREEDOM * typical) / freedom
-        trials = len(at) * np.ceil(np.abs(x[side] - x[peak]) / sharpest).clip(min=1)
-        distinct, index = np.unique(trials, return_inverse=True)
-        critical = -stdtrit(freedom, chance / distinct)[index]
-        return bool((drop > critical * np.sqrt(spread)).any())
+        lines = np.ceil(np.abs(x[side] - x[peak]) / sharpest).clip(min=1)
+        lines, index = np.unique(lines, return_inverse=True)
+        each = chance / (len(at) * lines)
+        # A long stretch of flat noise offers many shallow falls, so those must be more certain.
+        deep, shallow = (
+            -stdtrit(freedom, p)[index] * np.sqrt(spread) for p in (each, each / lines**2)
+        )
+        critical = np.clip(np.log(_DEEP), deep, shallow)
+        if count > 1:
+            # A few parts say little of the variance, but thermal noise has a known worst case:
+            # an exponential distribution of each value, and so an F distribution of their ratio.
+            values = 2 * independent_values(count, blur, sharpest)
+            worst = np.log(fdtri(values, values, 1 - each))[index]
+            everywhere = (parts[:, [peak]] > parts[:, side]).all(axis=0)
+            critical = np.where(everywhere, np.minimum(critical, worst), critical)
+        return bool((drop > critical).any())
 
     def is_sharp_line(peak: int) -> bool:
         """Undamped lines beat against each other from block to block, which is not noise."""
@@ -108,6 +122,7 @@ def _tested(
         [
             (falls(peak, slice(left, peak)) and falls(peak, slice(peak + 1, right + 1)))
             or is_sharp_line(peak)
+            or (y[peak] == y[at].max() and y[peak] > _DOMINANT * np.median(y))
             for peak, left, right in zip(at, shape["left_bases"], shape["right_bases"], strict=True)
         ],
         bool,

@@ -60,7 +60,7 @@ def read_dipoles(
         unit = unit or found.unit or found.usual_unit or ""
         scale = require_dipole_unit(unit)
         if found.unit and not np.isclose(scale, require_dipole_unit(found.unit)):
-            raise ValueError(f"unit is {unit!r}, but the file states {found.unit!r}")
+            raise ValueError(f"unit is {unit!r}, but the file states {found.unit!r}: omit unit")
 
         expected = interval / tick if interval and tick else None
         found = without_restarts(found, expected)
@@ -86,7 +86,8 @@ def as_replicas(dipoles: Sequence[xr.DataArray]) -> xr.DataArray:
     first = dipoles[0]
     intervals = [even_spacing(dipole.time.values) for dipole in dipoles]
     if not np.allclose(intervals, intervals[0], rtol=1e-5, atol=0):
-        raise ValueError(f"replicas must share one interval, got {intervals} fs")
+        found = " and ".join(sorted({f"{each:.6g}" for each in intervals}))
+        raise ValueError(f"replicas must share one interval, got {found} fs: analyse them apart")
     for key in ("timestep", "temperature"):
         if len(stated := {dipole.attrs.get(key) for dipole in dipoles}) > 1:
             raise ValueError(f"replicas must share one {key}, got {stated}")
@@ -115,9 +116,11 @@ def _parse(path: Path, columns: Sequence[int] | None) -> Recording:
     if len(shape) not in (2, 3) or shape[-1] != 3 or not found.dipoles.size:
         raise ValueError(f"dipoles must have shape (time, 3) or (replica, time, 3), got {shape}")
     if not (finite := np.isfinite(found.dipoles)).all():
-        raise ValueError(f"NaN or infinity at time index {np.argwhere(~finite)[0, -2]}")
+        raise ValueError(
+            f"NaN or infinity at time index {np.argwhere(~finite)[0, -2]}: end the series before it"
+        )
     if columns:
-        raise ValueError("columns applies only to a table, and this file is not one")
+        raise ValueError("columns applies only to a table, and this file is not one: omit columns")
     return found
 
 
@@ -137,7 +140,9 @@ def _from_run(path: Path) -> Recording:
 
 def _agree(name: str, given: float | None, stated: float | None) -> None:
     if given and stated and not np.isclose(given, stated, rtol=1e-3, atol=0):
-        raise ValueError(f"{name} is given as {given:g} fs, but the file makes it {stated:g} fs")
+        raise ValueError(
+            f"{name} is given as {given:g} fs, but the file makes it {stated:g} fs: omit {name}"
+        )
 
 
 def _tick(
@@ -150,7 +155,11 @@ def _tick(
         return timestep
     given = require_time_unit(time_unit) if time_unit else None
     if found.clock_unit:
-        _agree("time_unit", given, require_time_unit(found.clock_unit))
+        if given and not np.isclose(given, require_time_unit(found.clock_unit)):
+            raise ValueError(
+                f"time_unit is {time_unit!r}, but the file states {found.clock_unit!r}: "
+                "omit time_unit"
+            )
         return require_time_unit(found.clock_unit)
     # With nothing else to go by, a timestep says that whole numbers count steps.
     return given or (timestep if not interval and (found.clock % 1 == 0).all() else None)
@@ -166,8 +175,8 @@ def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -
         missing.append("does not state its time step: give interval (fs between rows)")
     if not unit:
         missing.append(
-            "does not state the dipole's unit: give unit (debye, eA, au, e*nm or C*m; "
-            "LAMMPS's real and metal styles use eA, and i-PI normally au)"
+            "states no known unit for the dipole: give unit (debye, eA, au, e*nm or C*m; "
+            "usually eA in LAMMPS, and au in i-PI)"
         )
     if missing:
         raise ValueError("the file " + "; and it ".join(missing))
@@ -188,9 +197,10 @@ def _continuous(
     quanta = None if found.quanta is None else found.quanta * scale
     if cell is not None:
         given = _cell_columns(cell)
+        lengths = np.linalg.norm(given, axis=0)
         if quanta is None:
             quanta = given
-        elif not np.allclose(*(np.linalg.norm(q, axis=0) for q in (given, quanta[0])), rtol=0.01):
+        elif not np.allclose(lengths, np.linalg.norm(quanta[0], axis=0), rtol=0.01):
             raise ValueError("the file states a cell that differs from the one given: omit cell")
     if quanta is None:
         for replica in dipoles:

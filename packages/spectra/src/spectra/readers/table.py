@@ -39,7 +39,9 @@ class Table:
         if not (finite := np.isfinite(values)).all():
             row, column = np.argwhere(~finite)[0]
             where = _locate(self.rows[row], self.lines) if self.rows else f"row {row + 1}"
-            raise ValueError(f"column {columns[column] + 1} is NaN or not a number in {where}")
+            raise ValueError(
+                f"column {columns[column] + 1} is NaN or not a number in {where}. Mend that row"
+            )
         return values
 
     def chosen(self, columns: Sequence[int], counts: Sequence[int]) -> list[int]:
@@ -138,7 +140,9 @@ def _values(rows: list[str], separator: str | None, width: int, lines: list[str]
     for i, row in enumerate(rows):
         cells = _cells(re.sub(r"\s+#\s.*", "", row), separator)
         if any(cells[width:]) or (len(cells) < width and separator is None):
-            raise ValueError(f"{len(cells)} columns, not {width}, in {_locate(row, lines)}")
+            raise ValueError(
+                f"{len(cells)} columns, not {width}, in {_locate(row, lines)}. Mend that row"
+            )
         values[i, : len(cells)] = [number(cell) for cell in cells[:width]]
     return values
 
@@ -174,7 +178,10 @@ def parse_table(text: str) -> Table:
     sample = (_shape(row.partition(" #")[0]) for row in rows[:: 1 + len(rows) // 100])
     shapes = Counter(shape for shape in sample if shape[2] > 1)
     if not shapes:
-        raise ValueError("found no rows with two or more columns of plain numbers")
+        raise ValueError(
+            "found no rows with two or more columns of plain numbers: save the table with no "
+            "thousands separators, and with units in the header only"
+        )
     separator, width, _ = shape = shapes.most_common(1)[0][0]
 
     def is_prose(row: str) -> bool:
