@@ -132,6 +132,16 @@ def test_files_of_forces_train_the_energy_network_alone(ethanol, tmp_path, capsy
     assert np.linalg.norm(after.forces - before.forces / 2) < 0.25 * np.linalg.norm(before.forces)
 
 
+def test_forces_alone_cannot_teach_a_molecule_whose_density_is_unfitted(tmp_path):
+    pytest.importorskip("rdkit")
+    frames = [sim_data.from_smiles("Oc1ccccc1") for _ in range(4)]  # all its atoms are resorcinol's
+    for atoms in frames:
+        atoms.calc = SinglePointCalculator(atoms, energy=0.0, forces=0 * atoms.positions)
+    ase.io.write(tmp_path / "phenol.xyz", frames)
+    with pytest.raises(densnet.ExtrapolationError, match="never seen the density"):
+        densnet.train(tmp_path / "phenol.xyz", tmp_path / "model", init="resorcinol")
+
+
 def test_soap_solves_an_ill_conditioned_problem(device):
     generator = torch.Generator().manual_seed(0)
     turn = torch.linalg.qr(torch.randn(8, 8, generator=generator)).Q.to(device)

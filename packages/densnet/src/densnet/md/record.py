@@ -97,12 +97,8 @@ class Record:
         samples = self.samples.numpy(force=True).swapaxes(0, 1)
         positions, velocities = self.frames.numpy(force=True).transpose(1, 2, 0, 3, 4)
         series, frames = ("replica", "time"), ("replica", "frame", "atom", "xyz")
-        # spectra reads these two from the dipole, to scale intensities and undo Verlet's shift.
-        dipole = {
-            "units": "e A",
-            "timestep": protocol.timestep,
-            "temperature": protocol.temperature,
-        }
+        # spectra reads these from a variable, to scale intensities and undo Verlet's shift.
+        conditions = {"timestep": protocol.timestep, "temperature": protocol.temperature}
         times, moments = (
             np.arange(0, protocol.steps + 1, every) * protocol.timestep
             for every in (protocol.sample_every, protocol.frame_every)
@@ -113,12 +109,12 @@ class Record:
             notes.append(f"stopped replica {replica}, which {cause}")
         return xr.Dataset(
             {
-                "dipole": ((*series, "xyz"), samples[..., :3], dipole),
+                "dipole": ((*series, "xyz"), samples[..., :3], {"units": "e A", **conditions}),
                 "potential_energy": (series, samples[..., 3], {"units": "eV"}),
                 "kinetic_energy": (series, samples[..., 4], {"units": "eV"}),
                 "total_energy": (series, samples[..., 3] + samples[..., 4], {"units": "eV"}),
                 "positions": (frames, positions, {"units": "A"}),
-                "velocities": (frames, velocities, {"units": "A/fs"}),
+                "velocities": (frames, velocities, {"units": "A/fs", **conditions}),
                 "stopped": ("replica", stopped, {"description": "first step with NaN, or -1"}),
                 "masses": ("atom", atoms.get_masses(), {"units": "amu"}),
                 "numbers": ("atom", atoms.numbers.copy()),

@@ -53,7 +53,9 @@ def first_model(
     if init:
         _inherit(model, init)
     if init and labels.basis is None:
-        if not set(model.domain.types) <= set(init.domain.types):
+        faults = (fault for survey in surveys for fault in init.domain.faults(survey).values())
+        uncovered = any(fault.kind == "molecule" for fault in faults)
+        if uncovered or not set(model.domain.types) <= set(init.domain.types):
             raise ExtrapolationError(
                 "the starting model has never seen the density of these molecules: "
                 "label them with `sim-data label`, and train both networks"
