@@ -214,7 +214,7 @@ LIMITS = {  # each request, and the limit that its refusal must state
     "densnet cube ethanol --spacing 0.001": "27,000,000",
     "densnet predict huge.extxyz": "(1024 MB|1 GB)",
     "densnet predict 30000.xyz --model ethanol": "20,000",
-    "densnet modes 3000.xyz --model ethanol": "1,?000",
+    "densnet modes ethanols.xyz --model ethanol": "1,?000",
     f"densnet train {STORED}/labels.zarr -o out --points 1000000000": "1,048,576",
     "sim-data label 3000.xyz -o out.zarr": "200",
     "sim-data geometries 3000.xyz -o out.xyz": "1,000",
@@ -237,6 +237,10 @@ def test_too_large_a_request_is_refused_in_little_memory(command, run, tmp_path)
         if f"{count}.xyz" in command:
             grid = 1.5 * np.indices((count // 100, 10, 10)).reshape(3, -1).T
             ase.Atoms([1] * count, grid).write(tmp_path / f"{count}.xyz")
+    if "ethanols.xyz" in command:  # 1,008 atoms that the model covers, so only their count is wrong
+        one = densnet.load("ethanol").example()
+        places = 15 * np.indices((4, 4, 7)).reshape(3, -1, 1).transpose(1, 2, 0) + one.positions
+        ase.Atoms(np.tile(one.numbers, 112), places.reshape(-1, 3)).write(tmp_path / "ethanols.xyz")
     ending = run(command, tmp_path, memory=2**28)
     assert ending["status"] == 1
     assert re.search(rf" {LIMITS[command]}(?!,?\d)", ending["errors"]), ending["errors"]

@@ -1,13 +1,18 @@
 """Which files a command replaces, and which training runs count as the same job."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 
 import cdft
 import sim_data
+from cdft import learning
 from cdft.cli import main
 from cdft.training import fit
+from cdft.training.uniform import States
+from sim_data.journal import open_journal
 from sim_data.stores import write_store
 
 EOS = ["eos", "--temperature", "1.2", "--density", "0.1", "0.5", "3"]
@@ -73,3 +78,19 @@ def test_each_input_of_training_makes_another_job(datasets, tmp_path, monkeypatc
     for change in changes:
         with pytest.raises(FileExistsError, match="other data or settings"):
             train(**change)
+
+
+def test_learn_simulates_more_states_until_enough_are_dense(datasets, tmp_path, monkeypatch):
+    every = States.read(datasets / "train").table
+    dense, names = every.isel(sample=every.density > 0.1), []
+
+    def read(*_):  # each batch of states brings eight dense ones
+        count = 8 * sum("states" in name for name in names)
+        return States(dense.isel(sample=slice(count)).assign(temperature=("sample", [1.5] * count)))
+
+    monkeypatch.setattr(States, "read", read)
+    monkeypatch.setattr(learning._Job, "_write", lambda self, pool, name, *_: names.append(name))
+    with open_journal(tmp_path, {}, 1) as journal, ThreadPoolExecutor(1) as pool:
+        fluid = sim_data.read_fluid("lj")
+        learning._Job(journal, fluid, [1.4, 1.6], 0, None, pool, "cpu")._simulate(0, 60)
+    assert sum("states" in name for name in names) == 3

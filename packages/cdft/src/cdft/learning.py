@@ -24,11 +24,13 @@ from .functionals.pair_terms import TEMPERATURES
 from .storage import load
 from .training.examples import read_fields
 from .training.fit import Recipe, train
+from .training.uniform import States
 from .training.validation import validate
 
 # For each kind of run: its share of the budget, its MD steps, and the fewest that make sense.
 _TRAINING = {"planar": (0.25, 6000, 12), "axial": (0.1, 8000, 2), "cubic": (0.14, 8000, 2)}
 _STATES = 0.11, 6000, 32
+_MOST_EXTRA_BATCHES = 8  # of states, when too few are dense for the equation of state
 _TESTS = {"planar": (0.12, 30_000, 2), "axial": (0.09, 30_000, 1), "cubic": (0.12, 30_000, 1)}
 _LEAST_TRAINING = 30.0  # seconds
 _RESERVE = 0.04  # for the validation
@@ -110,6 +112,16 @@ class _Job:
             for kind, (share, *plan) in plans.items():
                 name = f"train/{kind}-{leg}" if leg else f"train/{kind}"
                 self._write(pool, name, kind, share * seconds * (1 if pure else 1.2), *plan)
+            for extra in range(_MOST_EXTRA_BATCHES if pure else 0):
+                if self._has_enough_states():
+                    break
+                self._write(pool, f"train/states-extra-{extra}", "states", 0, *_STATES[1:])
+
+    def _has_enough_states(self) -> bool:
+        states = States.read(self.journal.folder / "train", self.fluid)
+        # Training rounds its range of temperatures outwards, by up to 0.025.
+        ends = self.temperatures[0] - 0.025, self.temperatures[-1] + 0.025
+        return states is not None and states.covers(ends)
 
     def _train(self, leg: int, seconds: float, start: PathLike) -> None:
         """The first leg to train also makes the test fields, on the cores that training leaves."""

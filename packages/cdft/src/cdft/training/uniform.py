@@ -42,14 +42,20 @@ class States:
             raise ValueError("all uniform states must come from boxes of one size")
         return cls(xr.concat(shards, "sample").load()) if shards else None
 
-    def check_cover(self, temperatures: Sequence[float]) -> None:
-        """The fields cannot mend an equation of state that was fitted to too little."""
+    def covers(self, temperatures: Sequence[float]) -> bool:
+        """Whether there are enough dense states, at both ends of these ``temperatures``."""
         dense = self.table.temperature.values[self.table.density.values > _DILUTE]
         low, high = min(temperatures), max(temperatures)
-        if len(dense) < _FEWEST or dense.min() > 1.15 * low or dense.max() < high / 1.15:
+        return len(dense) >= _FEWEST and dense.min() <= 1.15 * low and dense.max() >= high / 1.15
+
+    def check_cover(self, temperatures: Sequence[float]) -> None:
+        """The fields cannot mend an equation of state that was fitted to too little."""
+        if not self.covers(temperatures):
+            low, high = min(temperatures), max(temperatures)
+            dense = int((self.table.density > _DILUTE).sum())
             raise ValueError(
                 f"the equation of state needs {_FEWEST} uniform states denser than {_DILUTE}, from "
-                f"T = {low:g} to {high:g} like the fields, and the {len(dense)} given fall short: "
+                f"T = {low:g} to {high:g} like the fields, and the {dense} given fall short: "
                 "add some with `sim-data states`, or leave them all out"
             )
 
