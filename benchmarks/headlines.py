@@ -14,7 +14,7 @@ import torch
 import cdft
 import densnet
 import sim_data
-from sim_data.tensors.devices import checked_device
+from sim_data.compute.devices import checked_device
 
 
 def seconds(function, *arguments, **options):

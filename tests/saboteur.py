@@ -19,11 +19,13 @@ from pathlib import Path
 import psutil
 
 import sim_data
-import sim_data.shards
+import sim_data.jobs.shards
 
 CHANGES = "os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"
-HEAVY = "densnet.commands densnet.learning.job cdft.commands.confined cdft.learning e3nn.o3 "
-HEAVY += "sim_data.labels.kohn_sham spectra.plots ase.io ase.md.langevin"
+HEAVY = (
+    "densnet.cli.commands densnet.learning.job cdft.cli.confined cdft.training.learning e3nn.o3 "
+)
+HEAVY += "sim_data.labels.kohn_sham spectra.output.plots ase.io ase.md.langevin"
 
 
 def strike(fault, room):
@@ -34,7 +36,7 @@ def strike(fault, room):
 
 def run(command, folder, fault=None, moment=0, room=0, memory=None, patches=None):
     os.chdir(folder)
-    for name, value in ({"sim_data.checkpoints:_LATEST": 0.3} | (patches or {})).items():
+    for name, value in ({"sim_data.jobs.checkpoints:_LATEST": 0.3} | (patches or {})).items():
         module, attribute = name.split(":")
         setattr(importlib.import_module(module), attribute, value)
     if memory:
@@ -86,7 +88,7 @@ if __name__ == "__main__":
     for name in HEAVY.split():
         importlib.import_module(name)
     sim_data.sample_field(sim_data.random_systems(1, symmetry="planar", temperatures=[2])[0], 1000)
-    sim_data.process_pool = sim_data.shards.process_pool = lambda *_: ThreadPoolExecutor(1)
+    sim_data.process_pool = sim_data.jobs.shards.process_pool = lambda *_: ThreadPoolExecutor(1)
     for line in sys.stdin:
         children = list(map(start, json.loads(line)))
         print(json.dumps([wait(*child) for child in children]), flush=True)

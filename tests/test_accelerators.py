@@ -22,21 +22,21 @@ import densnet
 import sim_data
 from cdft.functionals import on_grid
 from cdft.functionals.on_grid import GridFunctional
-from cdft.minimiser import Problem
+from cdft.solver.minimiser import Problem
 from cdft.training import fit
 from cdft.training.uniform import States
-from densnet.labels import Labels
 from densnet.md import blocks
 from densnet.md.protocol import Protocol
 from densnet.md.record import Record
 from densnet.md.system import System
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
+from densnet.training.labels import Labels
+from sim_data.compute.devices import agree, replayed, upload
 from sim_data.fields import geometries
-from sim_data.tensors.devices import agree, replayed, upload
-from sim_data.tensors.ranks import Ranks
-from sim_data.tensors.soap import Soap
-from sim_data.tensors.training import Training
+from sim_data.training.ranks import Ranks
+from sim_data.training.run import Training
+from sim_data.training.soap import Soap
 
 STORED = Path(__file__).parent / "stored"
 
@@ -189,14 +189,14 @@ def test_an_iteration_of_the_solver_reads_once(name, accelerator, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "tolist", read)
     monkeypatch.setattr(Problem, "check_range", lambda *_: 1 / 0)
     with never_waiting(accelerator), pytest.raises(ZeroDivisionError):
-        cdft.minimiser.minimise(problem, external + 0.1, 1e-4, 3)
+        cdft.solver.minimiser.minimise(problem, external + 0.1, 1e-4, 3)
     assert len(reads) == 1 + 3
 
 
 def test_a_stretch_of_field_sampling(accelerator):
     pytest.importorskip("numba")
-    from sim_data.fields.particles import Particles
-    from sim_data.fields.replicas import Replicas
+    from sim_data.fields.engines.particles import Particles
+    from sim_data.fields.engines.replicas import Replicas
 
     system = sim_data.FluidSystem(geometries.slit(3, side=5), (5, 1, 1), 1.5, None, -3.0)
     copies = Replicas(Particles(system, np.random.default_rng(0)), 2, 1000, accelerator)

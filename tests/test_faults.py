@@ -17,7 +17,7 @@ from ase.build import molecule
 import cdft
 import densnet
 import sim_data
-from sim_data.stores import open_store
+from sim_data.storage.stores import open_store
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs fork and Linux's limits"),
@@ -36,7 +36,7 @@ JOBS = {
     "--density-steps 6 --energy-steps 6 --points 32",
     "cdft train": f"cdft train {STORED}/fields.zarr -o out --steps 10",
 }
-EVERY_STEP = {"sim_data.checkpoints:_LATEST": 0, "densnet.md.blocks:_BLOCK": 2}
+EVERY_STEP = {"sim_data.jobs.checkpoints:_LATEST": 0, "densnet.md.blocks:_BLOCK": 2}
 
 
 @pytest.fixture(scope="module")
@@ -185,9 +185,9 @@ def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, 
 
 def test_cdft_learn_survives_and_leaves_a_tested_model(run, tmp_path):
     short = {
-        "cdft.learning:_TRAINING": {"planar": (0.0, 1000, 16)},
-        "cdft.learning:_TESTS": {"planar": (0.0, 1000, 6)},
-        "cdft.learning:_LEAST_TRAINING": 1,
+        "cdft.training.learning:_TRAINING": {"planar": (0.0, 1000, 16)},
+        "cdft.training.learning:_TESTS": {"planar": (0.0, 1000, 6)},
+        "cdft.training.learning:_LEAST_TRAINING": 1,
     }
     command = "cdft learn wca wca:sigma=1.1 --temperature 1.5 2 -o out --minutes 0.01"
     first, report = learn(run, command, tmp_path, short, 300)

@@ -37,7 +37,9 @@ def test_imports_point_down(package):
     assert found & set(MAY_IMPORT) <= MAY_IMPORT[package]
     assert "pickle" not in found
     assert package == "sim_data" or not found & {"pyscf", "openmm"}
-    light = imports(package, but=["tensors", "replicas.py"])  # sim-data's torch is an extra
+    light = imports(
+        package, but=["compute", "training", "replicas.py"]
+    )  # sim-data's torch is an extra
     assert package not in ("spectra", "sim_data") or "torch" not in light
 
 

@@ -14,7 +14,7 @@ from references import DATASETS, OUTSIDE, md_field, rms, table
 
 import cdft
 import sim_data
-from cdft.external import voxel_potential
+from cdft.solver.external import voxel_potential
 from cdft.training.validation import density_error, predict
 from sim_data.fields import geometries
 from sim_data.fields.potentials import Potential

@@ -15,10 +15,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import cdft
-from cdft.bulk import energy_per_particle
 from cdft.pores.cells import on_grid, rectangular
 from cdft.pores.gases import find_gas
 from cdft.pores.solid import Solid, read_parameters
+from cdft.properties.bulk import energy_per_particle
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 UFF = read_parameters([str(EXAMPLES / "uff.csv")])

@@ -10,7 +10,7 @@ import torch
 import cdft
 from cdft.functionals.hard_spheres import hard_sphere_energy
 from cdft.functionals.on_grid import GridFunctional
-from cdft.storage import create
+from cdft.io.storage import create
 
 
 @pytest.fixture(params=[("hybrid", 0.5), ("hybrid", 0.22), ("paper", 0.5)], ids=str)

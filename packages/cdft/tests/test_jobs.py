@@ -8,12 +8,11 @@ import torch
 
 import cdft
 import sim_data
-from cdft import learning
 from cdft.cli import main
-from cdft.training import fit
+from cdft.training import fit, learning
 from cdft.training.uniform import States
-from sim_data.journal import open_journal
-from sim_data.stores import write_store
+from sim_data.jobs.journal import open_journal
+from sim_data.storage.stores import write_store
 
 EOS = ["eos", "--temperature", "1.2", "--density", "0.1", "0.5", "3"]
 

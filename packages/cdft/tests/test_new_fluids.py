@@ -4,7 +4,7 @@ import pytest
 import cdft
 from cdft.cli import main
 from cdft.functionals.on_grid import GridFunctional
-from cdft.storage import create
+from cdft.io.storage import create
 from cdft.training.balance import Example, imbalances
 from cdft.training.examples import Field
 from sim_data import Fluid, Mie

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import cdft
-from cdft.external import voxel_potential
-from cdft.regions import Lattice
-from cdft.storage import create
+from cdft.io.storage import create
+from cdft.solver.external import voxel_potential
+from cdft.solver.regions import Lattice
 from sim_data import Fluid, Mie
 from sim_data.fields import geometries
 

@@ -11,8 +11,8 @@ from cdft.training import fit
 from cdft.training.balance import Example, imbalances, response_loss
 from cdft.training.examples import Field
 from cdft.training.uniform import States
-from sim_data import checkpoints
 from sim_data.fields import geometries
+from sim_data.jobs import checkpoints
 
 
 @pytest.fixture(scope="module")

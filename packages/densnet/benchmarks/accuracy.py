@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import densnet
 import spectra
-from densnet.labels import Labels
+from densnet.training.labels import Labels
 
 ROOT = Path(__file__).parents[3]
 DATASETS = ROOT / "packages" / "sim-data" / "datasets"

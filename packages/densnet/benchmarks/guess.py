@@ -13,7 +13,7 @@ import pyscf
 from accuracy import DATASETS
 
 import densnet
-from densnet.labels import Labels
+from densnet.training.labels import Labels
 
 
 def run(atoms, model):

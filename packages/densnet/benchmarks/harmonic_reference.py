@@ -20,7 +20,7 @@ from scipy.spatial.distance import cdist
 
 import densnet
 import sim_data
-from densnet.harmonic import derivatives, normal_modes
+from densnet.properties.harmonic import derivatives, normal_modes
 
 STEP = 0.015  # A, for each symmetry species
 STRONG = 0.2  # of the strongest band's intensity

@@ -23,8 +23,8 @@ from speed import milliseconds, peer_milliseconds
 import densnet
 import sim_data
 import spectra
-from densnet.evaluation import score
-from densnet.labels import Labels
+from densnet.training.evaluation import score
+from densnet.training.labels import Labels
 
 DATA = DATASETS / "polythiophene"
 LONGEST_TRAINED = 3

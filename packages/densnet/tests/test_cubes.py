@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 import densnet
 import sim_data
 from densnet.cli import main
-from densnet.labels import Labels
+from densnet.training.labels import Labels
 
 
 def test_ase_reads_the_cubes_back_in_place(model, ethanol, tmp_path):

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 
 import densnet
 import sim_data
-from densnet.domain import Domain
-from densnet.surroundings import survey_frames
+from densnet.model.domain import Domain
+from densnet.model.surroundings import survey_frames
 
 pytest.importorskip("rdkit")
 RESORCINOL, PHENOL, HYDROQUINONE = "Oc1cccc(O)c1", "Oc1ccccc1", "Oc1ccc(O)cc1"

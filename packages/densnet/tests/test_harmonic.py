@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import densnet
 import spectra
 from densnet.cli import main
-from densnet.harmonic import normal_modes
+from densnet.properties.harmonic import normal_modes
 
 
 def test_a_charged_spring_has_its_exact_frequency_and_intensity():

@@ -8,12 +8,12 @@ import pytest
 import densnet
 import sim_data
 from densnet.cli import main
-from densnet.labels import Labels
 from densnet.learning import job
 from densnet.learning.exploration import explore
 from densnet.learning.molecule import given_geometries, starting_conformers
 from densnet.md import blocks
-from sim_data.journal import open_journal
+from densnet.training.labels import Labels
+from sim_data.jobs.journal import open_journal
 
 pyscf = pytest.importorskip("pyscf")
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import densnet
 import sim_data
 from densnet.md import blocks, record, system
-from sim_data import checkpoints
+from sim_data.jobs import checkpoints
 
 
 def frame(run, replica, index):

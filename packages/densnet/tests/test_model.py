@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 
 import densnet
 import sim_data
-from densnet.evaluation import score
-from densnet.labels import Labels
+from densnet.training.evaluation import score
+from densnet.training.labels import Labels
 
 
 @pytest.mark.parametrize("name", ["ethanol", "ethanethiol", "resorcinol"])

@@ -12,11 +12,11 @@ import densnet
 import gto_basis
 import sim_data
 from densnet.cli import main
-from densnet.labels import Labels
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
-from sim_data import checkpoints
-from sim_data.tensors.soap import Soap
+from densnet.training.labels import Labels
+from sim_data.jobs import checkpoints
+from sim_data.training.soap import Soap
 
 SMALL = densnet.Architecture(channels=8, messages=4, density_layers=2, energy_layers=1)
 

@@ -10,8 +10,8 @@ from ase.calculators.singlepoint import SinglePointCalculator
 
 import densnet
 import sim_data
-from densnet.labels import Labels
-from sim_data.stores import write_store
+from densnet.training.labels import Labels
+from sim_data.storage.stores import write_store
 
 NO_STEPS = densnet.Recipe(density_steps=0, energy_steps=0)
 

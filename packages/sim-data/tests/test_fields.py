@@ -52,8 +52,8 @@ def test_the_published_equation_of_state(temperature, density, reference_data):
 def test_compiled_forces_equal_those_of_openmm(seed):
     """One tiny step from rest, at zero temperature, shows the force as a velocity."""
     pytest.importorskip("openmm")
-    from sim_data.fields import moves
-    from sim_data.fields.openmm_particles import OpenMMParticles
+    from sim_data.fields.engines import moves
+    from sim_data.fields.engines.openmm_particles import OpenMMParticles
 
     system = sim_data.random_systems(4, canonical=True, hard_walls=False)[seed]
     box = OpenMMParticles(system, np.random.default_rng(seed), "Reference")

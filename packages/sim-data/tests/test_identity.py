@@ -9,12 +9,13 @@ import xarray as xr
 from ase.build import molecule
 from ase.constraints import FixAtoms
 
-from sim_data import Fluid, FluidSystem, Mie, fingerprint, identity
+from sim_data import Fluid, FluidSystem, Mie, fingerprint
 from sim_data.fields.dataset import write_runs
-from sim_data.fields.engines import Engine
+from sim_data.fields.engines.choice import Engine
 from sim_data.fields.potentials import Distance, Hard, Potential, Term
-from sim_data.schema import Schema
-from sim_data.stores import open_store, write_store
+from sim_data.jobs import identity
+from sim_data.storage.schema import Schema
+from sim_data.storage.stores import open_store, write_store
 
 
 def assert_all_differ(inputs):

@@ -3,9 +3,9 @@ import types
 
 import pytest
 
-from sim_data import journal as module
 from sim_data import write_results
-from sim_data.journal import open_journal
+from sim_data.jobs import journal as module
+from sim_data.jobs.journal import open_journal
 
 INPUTS = {"molecule": [8, 1, 1], "temperature": 300.0}
 

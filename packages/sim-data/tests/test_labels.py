@@ -139,7 +139,7 @@ def test_pyscf_solves_on_request_and_where_the_fast_engine_fails(tmp_path, monke
 
 @pytest.mark.parametrize("basis", ["def2-svp", "cc-pvtz", "6-31g*"])
 def test_electrostatics_equal_pyscfs_density_fitting(basis):
-    from sim_data.labels.electrostatics import Electrostatics
+    from sim_data.labels.fast_engine.electrostatics import Electrostatics
 
     atoms = molecule("HOCl")
     mol = kohn_sham.build(atoms.numbers.tolist(), atoms.positions, sim_data.Method(basis=basis))

@@ -3,7 +3,7 @@
 import pytest
 
 import sim_data
-from sim_data.checkpoints import discard_checkpoint, resume
+from sim_data.jobs.checkpoints import discard_checkpoint, resume
 
 JOB, OTHER = sim_data.fingerprint("job"), sim_data.fingerprint("other")
 

@@ -9,8 +9,8 @@ import pytest
 import xarray as xr
 
 from sim_data import SampleRejected, process_pool
-from sim_data.schema import Schema, Variable
-from sim_data.shards import write_shard
+from sim_data.jobs.shards import write_shard
+from sim_data.storage.schema import Schema, Variable
 
 SCHEMA = Schema("toy", 1, {"values": Variable(("k",), "float64", "1", "n copies of n")})
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sim_data
-from sim_data.spill import Spill
+from sim_data.storage.disk_cache import Spill
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

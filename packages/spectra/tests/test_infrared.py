@@ -132,7 +132,7 @@ def test_torch_is_never_imported():
         "import spectra, sys; [getattr(spectra, n) for n in spectra.__all__]; print(*sys.modules)"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "spectra.absorption" in run.stdout.split()
+    assert "spectra.trajectories.absorption" in run.stdout.split()
     assert "torch" not in run.stdout.split()
 
 

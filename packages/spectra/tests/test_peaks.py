@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import voigt_profile
 
 import spectra
-from spectra import voigt
+from spectra.peaks import voigt
 
 X = np.arange(800.0, 1400.0)
 

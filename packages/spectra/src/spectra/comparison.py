@@ -7,9 +7,9 @@ import xarray as xr
 from scipy.ndimage import gaussian_filter1d, percentile_filter
 from scipy.optimize import linear_sum_assignment
 
-from .peaks import QUANTITIES, fit_peaks
-from .scatter import Scatter, blurred
+from .peaks.table import QUANTITIES, fit_peaks
 from .spectrum import crop, make_spectrum, resample, standard_error, to_absorbance
+from .trajectories.scatter import Scatter, blurred
 from .units import ABSOLUTE, positive
 
 

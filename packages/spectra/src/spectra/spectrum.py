@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from .scatter import Scatter
+from .trajectories.scatter import Scatter
 from .units import ABSOLUTE
 
 ARBITRARY = "arbitrary units"

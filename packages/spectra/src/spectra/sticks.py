@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import voigt_profile
 
-from .series import as_array
 from .spectrum import make_spectrum
+from .trajectories.series import as_array
 from .units import GAUSSIAN_FWHM, INTENSITY, positive
 
 _MAX_POINTS = 10**7

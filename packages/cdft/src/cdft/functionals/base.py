@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from cace_grid import kernel_spectra
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
 
 from ..grid import Grid
-from ..validity import TrainedRange
+from .validity import TrainedRange
 
 
 class Spacing(NamedTuple):

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 import cace_grid
-from sim_data.tensors.compiling import Cache
-from sim_data.tensors.devices import Function
+from sim_data.compute.compiling import Cache
+from sim_data.compute.devices import Function
 
-from ..storage import load, save
+from ..io.storage import load, save
 from .base import Functional, Spacing
 
 _WORTH_BUILDING_ASIDE = 5.0  # seconds of eager work

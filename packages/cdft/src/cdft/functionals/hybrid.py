@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from sim_data.compute.devices import upload
 from sim_data.fields.pairs import LENNARD_JONES, Fluid
-from sim_data.tensors.devices import upload
 
 from .base import Functional, Spacing
 from .correction import Correction

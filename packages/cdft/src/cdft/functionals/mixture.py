@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
 
 from .base import Spacing
 from .hard_spheres import hard_sphere_energy

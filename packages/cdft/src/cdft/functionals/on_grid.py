@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
-from sim_data.tensors.cores import Cores
-from sim_data.tensors.devices import Function
+from sim_data.compute.cores import Cores
+from sim_data.compute.devices import Function
 
 from ..grid import Grid
 from .base import Functional

@@ -8,12 +8,12 @@ from pathlib import Path
 import ase
 import numpy as np
 
-from sim_data.atomic import PathLike
+from sim_data.storage.atomic import PathLike
 
+from ..functionals.validity import serves
 from ..grid import Grid
-from ..validity import serves
-from .cif import read_cif
-from .structure_files import complete_structure, ordered_atoms, read_records
+from ..io.crystals.cif import read_cif
+from ..io.crystals.structure_files import complete_structure, ordered_atoms, read_records
 
 SPACING = 0.25
 _MOST_VOXELS = 2**20

@@ -8,22 +8,22 @@ import numpy as np
 import xarray as xr
 from ase import units
 
-from sim_data.atomic import PathLike
 from sim_data.fields.pairs import LENNARD_JONES
+from sim_data.storage.atomic import PathLike
 
-from ..adsorption import BRANCHES, Outcome, branches, check_held, differential_energies
-from ..bulk import (
+from ..functionals.base import Functional
+from ..functionals.validity import OutOfRangeError, TooDenseError
+from ..properties.adsorption import BRANCHES, Outcome, branches, check_held, differential_energies
+from ..properties.bulk import (
     bulk_density,
     chemical_potential,
     density_at_pressure,
     energy_per_particle,
     pressure,
 )
-from ..failures import mark_failures, values_of
-from ..functionals.base import Functional
-from ..minimiser import ConvergenceError
-from ..solver import Equilibrium
-from ..validity import OutOfRangeError, TooDenseError
+from ..properties.failures import mark_failures, values_of
+from ..solver.equilibrium import Equilibrium
+from ..solver.minimiser import ConvergenceError
 from .cells import on_grid, read_structure, rectangular
 from .gases import HELIUM, Gas, find_gas
 from .solid import Parameters, Solid

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
 
 from ..functionals.base import Functional, Spacing
 from ..functionals.on_grid import GridFunctional
 from ..grid import Grid
-from ..response import respond, smoothed, structure_filter, typical_density
+from ..solver.response import respond, smoothed, structure_filter, typical_density
 from .examples import Field
 
 DENSITY_FLOOR = 1e-3

@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 import numpy as np
 import torch
 
-from sim_data.spill import Spill
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
+from sim_data.storage.disk_cache import Spill
 
 from ..functionals.base import Functional
 from ..functionals.on_grid import GridFunctional

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim_data.atomic import PathLike, path_list
+from sim_data.compute.devices import Device
 from sim_data.fields.pairs import LENNARD_JONES, Fluid
-from sim_data.identity import fingerprint
-from sim_data.tensors.devices import Device
-from sim_data.tensors.ranks import Ranks
-from sim_data.tensors.soap import Soap
-from sim_data.tensors.training import Clock, Training, training
+from sim_data.jobs.identity import fingerprint
+from sim_data.storage.atomic import PathLike, path_list
+from sim_data.training.ranks import Ranks
+from sim_data.training.run import Clock, Training, training
+from sim_data.training.soap import Soap
 
 from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional
-from ..storage import FORMS, create, load, save
+from ..io.storage import FORMS, create, load, save
 from .balance import imbalances, response_loss, variance_loss
 from .batches import Batches, Views
 from .examples import covered_range, read_fields

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..functionals.base import Functional
-from ..minimiser import ConvergenceError
-from ..solver import solve
-from ..validity import OutOfRangeError
+from ..functionals.validity import OutOfRangeError
+from ..solver.equilibrium import solve
+from ..solver.minimiser import ConvergenceError
 from .examples import Field
 
 

@@ -10,7 +10,7 @@ import sim_data
 
 from ..md.integrator import Integrator
 from ..md.system import System
-from ..model import Model
+from ..model.trained import Model
 
 _INTEGRATION = 1.0, 0.01  # timestep in fs and friction in 1/fs
 _INTERVAL, _WARM_UP = 50, 3  # steps between frames; frames left out

@@ -16,19 +16,19 @@ import torch
 
 import sim_data
 import spectra
-from sim_data.atomic import PathLike, is_finished
-from sim_data.journal import Journal, Log, open_journal
-from sim_data.tensors.devices import Device, checked_device
+from sim_data.compute.devices import Device, checked_device
+from sim_data.jobs.journal import Journal, Log, open_journal
+from sim_data.storage.atomic import PathLike, is_finished
 
-from ..domain import ExtrapolationError
-from ..evaluation import score
-from ..guess import starts
-from ..labels import Labels
 from ..md.run import simulate
 from ..md.stability import UnstableRunError
-from ..model import Model
-from ..shipped import load, nearest_model
-from ..spectrum_files import NAMES, write_spectrum_files
+from ..model.domain import ExtrapolationError
+from ..model.shipped import load, nearest_model
+from ..model.trained import Model
+from ..properties.guess import starts
+from ..properties.spectrum_files import NAMES, write_spectrum_files
+from ..training.evaluation import score
+from ..training.labels import Labels
 from ..training.recipe import Recipe
 from ..training.stages import train
 from .exploration import explore, least_sure

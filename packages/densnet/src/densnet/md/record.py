@@ -11,8 +11,8 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from sim_data.checkpoints import Pace, resume, write_checkpoint
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
+from sim_data.jobs.checkpoints import Pace, resume, write_checkpoint
 
 from .protocol import Protocol
 from .system import State, System

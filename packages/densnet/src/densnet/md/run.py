@@ -12,11 +12,11 @@ import torch
 import xarray as xr
 
 import sim_data
-from sim_data.atomic import PathLike
-from sim_data.partials import discard_pieces
-from sim_data.stores import open_store, write_store
+from sim_data.jobs.partials import discard_pieces
+from sim_data.storage.atomic import PathLike
+from sim_data.storage.stores import open_store, write_store
 
-from ..model import Model
+from ..model.trained import Model
 from .blocks import integrate
 from .protocol import Protocol
 from .record import Record, check_size

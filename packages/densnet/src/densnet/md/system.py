@@ -10,9 +10,9 @@ import torch
 from ase import units
 from torch import Tensor
 
-from sim_data.tensors.devices import Function, replayed, upload
+from sim_data.compute.devices import Function, replayed, upload
 
-from ..model import Model
+from ..model.trained import Model
 
 _SKIN = 0.25  # A
 _WIDE_SKIN = 2.0  # for a table that has to last a whole block of steps

@@ -19,10 +19,10 @@ from torch import Tensor, nn
 
 import gto_basis
 
-from ..graph import Graph
 from .architecture import Architecture
 from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges
+from .graph import Graph
 from .layers import Linear, degrees
 
 _LMAX = 5

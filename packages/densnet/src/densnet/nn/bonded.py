@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 import gto_basis
 
-from ..graph import Graph
 from .architecture import Architecture
 from .bonds import FADE, SITE, BondHead, fade
 from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges
+from .graph import Graph
 from .layers import Linear
 from .site_basis import ATOM_LMAX, BOND_LMAX, SiteBasis, fill_bases
 from .sphere import Sphere

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 import gto_basis
 
-from ..graph import Graph
 from .architecture import Architecture
 from .edges import Edges
+from .graph import Graph
 from .layers import Interaction
 from .sphere import Sphere
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from ..graph import Graph
 from .architecture import Architecture
 from .atomic import AtomicDensity
 from .bonded import BondedDensity
 from .density import Correction, DensityNetwork, Encoded
 from .edges import Edges, expand_edges
 from .energy import EnergyNetwork
+from .graph import Graph
 from .sphere import Sphere
 
 

@@ -8,12 +8,12 @@ from ase.units import Bohr
 from torch import Tensor
 
 import gto_basis
-from sim_data.spill import Spill
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
+from sim_data.storage.disk_cache import Spill
 
-from ..labels import Labels, centred
-from ..model import Model
-from ..prediction import positive
+from ..model.prediction import positive
+from ..model.trained import Model
+from .labels import Labels, centred
 from .recipe import Recipe
 
 _POOL = 12_288  # points kept for each molecule

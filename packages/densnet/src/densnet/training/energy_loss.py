@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from sim_data.spill import Spill
-from sim_data.tensors.devices import upload
+from sim_data.compute.devices import upload
+from sim_data.storage.disk_cache import Spill
 
-from ..graph import Graph
-from ..labels import Labels
-from ..model import Model
+from ..model.trained import Model
+from ..nn.graph import Graph
+from .labels import Labels
 from .recipe import Recipe
 
 _MOST_BYTES = 4e9

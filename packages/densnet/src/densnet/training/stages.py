@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim_data.atomic import PathLike
-from sim_data.tensors.devices import Device
-from sim_data.tensors.ranks import Ranks
-from sim_data.tensors.soap import Soap
-from sim_data.tensors.training import Clock, Training, training
+from sim_data.compute.devices import Device
+from sim_data.storage.atomic import PathLike
+from sim_data.training.ranks import Ranks
+from sim_data.training.run import Clock, Training, training
+from sim_data.training.soap import Soap
 
-from ..evaluation import score
-from ..labels import Labels, Paths, check_theory
-from ..model import Model
+from ..model.shipped import load
+from ..model.trained import Model
 from ..nn.architecture import Architecture
-from ..shipped import load
 from .density_loss import DensityLoss
 from .energy_loss import EnergyLoss
+from .evaluation import score
+from .labels import Labels, Paths, check_theory
 from .recipe import Recipe
 from .start import first_model, fit_offsets, whiten
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..domain import Domain, ExtrapolationError
-from ..labels import Labels
-from ..model import Model
+from ..model.domain import Domain, ExtrapolationError
+from ..model.trained import Model
 from ..nn.architecture import Architecture
 from ..nn.network import Network
 from ..nn.sphere import e3nn_tables
+from .labels import Labels
 
 _WHITENING_MOLECULES = 512
 # The axes of each weight that run over the elements.

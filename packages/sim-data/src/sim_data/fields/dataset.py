@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..atomic import PathLike
-from ..schema import Schema
-from ..shards import write_shard
-from .engines import Engine
+from ..jobs.shards import write_shard
+from ..storage.atomic import PathLike
+from ..storage.schema import Schema
+from .engines.choice import Engine
 from .pairs import LENNARD_JONES, Fluid
 from .sampler import check_steps, sample_field
 from .schema import FIELDS

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..atomic import PathLike
-from ..text import TextTable, as_numbers, read_text_table
+from ..storage.atomic import PathLike
+from ..storage.text import TextTable, as_numbers, read_text_table
 from .pairs import Fluid, Mie, Pair, Table
 
 _NAMED = {"lj": Mie, "mie": Mie, "wca": Mie.wca}

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..atomic import PathLike
-from ..text import check_size
+from ..storage.atomic import PathLike
+from ..storage.text import check_size
 
 Vector = tuple[float, float, float]
 _MOST_BYTES = 2**24

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..shards import SampleRejected
-from .engines import Engine
+from ..jobs.shards import SampleRejected
+from .engines.choice import Engine
 from .potentials import Potential
 from .symmetry import Operation, find_symmetries, symmetrise
 from .system import FluidSystem
 from .voxels import boltzmann_average
 
 if TYPE_CHECKING:
-    from .particles import Particles
+    from .engines.particles import Particles
 
 MIN_STEPS, MAX_STEPS = 1000, 10**9
 _SETTLING = 40  # MD steps between rounds of filling
@@ -99,7 +99,7 @@ def settled(system: FluidSystem, steps: int, seed: int, engine: Engine) -> "Part
 
 
 def _run_copies(particles: "Particles", steps: int, device: str) -> list[tuple[Any, ...]]:
-    from .replicas import Replicas
+    from .engines.replicas import Replicas
 
     count = min(max(steps // _EACH_COPY, 1), _MOST_COPIES)
     copies = Replicas(particles, count, steps // count, device)

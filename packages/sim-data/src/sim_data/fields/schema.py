@@ -1,6 +1,6 @@
 """What the fluid datasets hold. A shard of fields has one grid shape; lengths may vary."""
 
-from ..schema import Schema, Variable
+from ..storage.schema import Schema, Variable
 
 _GRID = ("species", "x", "y", "z")
 

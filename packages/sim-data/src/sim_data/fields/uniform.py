@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ..atomic import PathLike
-from ..shards import SampleRejected
+from ..jobs.shards import SampleRejected
+from ..storage.atomic import PathLike
 from .dataset import write_runs
-from .engines import Engine
+from .engines.choice import Engine
 from .pairs import LENNARD_JONES, Fluid
 from .potentials import Potential
 from .random_systems import random_chemical_potential, random_streams, random_temperature
@@ -19,7 +19,7 @@ from .schema import STATES
 from .system import FluidSystem
 
 if TYPE_CHECKING:
-    from .particles import Particles
+    from .engines.particles import Particles
 
 _SIDE = 8.0
 _ORDERS = 14  # of the box's longest wave, which reaches k = 11
@@ -77,7 +77,7 @@ def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> 
         )
     check_steps(steps)
     particles = settled(system, steps, seed, Engine())
-    from .moves import count_pairs
+    from .engines.moves import count_pairs
 
     pairs, power, counts, accepted = np.zeros(_BINS), 0.0, [], 0
     for accepted_now, _ in particles.stretches(steps // 80 * 80):

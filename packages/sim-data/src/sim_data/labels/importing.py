@@ -14,14 +14,14 @@ import xarray as xr
 from ase.units import Bohr
 from pyscf import gto
 
-from ..atomic import PathLike, path_list
-from ..identity import fingerprint
-from ..text import check_size, read_text
-from .formats.wavefunctions import IODATA_KINDS, load_text
+from ..jobs.identity import fingerprint
+from ..molecules.formats.wavefunctions import IODATA_KINDS, load_text
+from ..molecules.geometries import check_molecule
+from ..storage.atomic import PathLike, path_list
+from ..storage.text import check_size, read_text
 from .guess import Converged
 from .job import label
 from .kohn_sham import build
-from .molecules import check_molecule
 from .schema import Method
 
 _MOST_BYTES = 2**29

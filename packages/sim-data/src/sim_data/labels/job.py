@@ -12,10 +12,10 @@ import ase
 import numpy as np
 import xarray as xr
 
-from ..atomic import PathLike
-from ..shards import write_shard
+from ..jobs.shards import write_shard
+from ..molecules.geometries import check_molecule
+from ..storage.atomic import PathLike
 from .guess import Converged, Start
-from .molecules import check_molecule
 from .schema import LABELS, Method
 
 _MOST_ATOMS = 200

@@ -15,8 +15,8 @@ from pyscf.gto.basis import parse_cp2k, parse_nwchem
 from pyscf.lib.exceptions import BasisNotFoundError
 from pyscf.scf import atom_ks
 
-from ..shards import SampleRejected
-from . import gga_scf
+from ..jobs.shards import SampleRejected
+from .fast_engine import gga_scf
 from .guess import Converged, Start
 from .schema import Method
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import xarray as xr
 
-from ..atomic import PathLike
-from ..schema import Schema, Variable
+from ..storage.atomic import PathLike
+from ..storage.schema import Schema, Variable
 
 LABELS = Schema(
     "molecular-labels",

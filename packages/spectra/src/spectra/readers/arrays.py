@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..destination import PathLike
-from ..runs import variable_of
+from ..output.destination import PathLike
+from ..trajectories.runs import variable_of
 
 _MOST_BYTES = 8e9
 

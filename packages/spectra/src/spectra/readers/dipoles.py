@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..clock import even_spacing
-from ..destination import PathLike
-from ..jumps import checked_steps, unwrap
-from ..series import as_array
+from ..output.destination import PathLike
+from ..trajectories.jumps import checked_steps, unwrap
+from ..trajectories.series import as_array
 from ..units import positive, require_dipole_unit, require_time_unit
 from .arrays import open_run, read_npy
+from .clock import even_spacing
 from .columns import from_table
 from .programs import reader_for
 from .recording import STEPS, Recording

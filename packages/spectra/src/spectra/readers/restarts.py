@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..clock import is_coarse, rounded_spacing
+from .clock import is_coarse, rounded_spacing
 from .recording import Recording
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from ..destination import PathLike
+from ..output.destination import PathLike
 from ..spectrum import ARBITRARY, checked, is_unlabelled_transmittance, make_spectrum
 from ..units import INTENSITY, LIGHT_SPEED, STATES
 from .jcamp import Block, is_jcamp, parse_blocks

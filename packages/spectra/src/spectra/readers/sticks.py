@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..destination import PathLike
+from ..output.destination import PathLike
 from .spectra import labelled_pair
 from .table import parse_table
 from .text import naming, quoted, read_text

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..destination import PathLike
+from ..output.destination import PathLike
 
 MAX_BYTES = 10**9
 _DIGITS = re.compile(r"[+-]?\d*[.,]?(\d*)(?:[eEdD][+-]?(\d*))?")

@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..destination import PathLike
+from ..output.destination import PathLike
 from ..units import require_velocity_unit
 from .arrays import open_run, read_npy
 from .text import naming

@@ -1,0 +1,5 @@
+"""The ``cdft`` command."""
+
+from .parser import main
+
+__all__ = ["main"]

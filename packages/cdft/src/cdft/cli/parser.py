@@ -1,0 +1,178 @@
+"""The ``cdft`` command: its arguments. The other modules here do the work, and load only when run."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sim_data.cli.console import add_pool, deferred, run_command
+from sim_data.cli.fields import PAIR_HELP
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cdft", description="Classical density functional theory, in Lennard-Jones units."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    solve = _command(
+        commands, "confined:solve", "the equilibrium density in a pore or around solutes"
+    )
+    _geometry(solve)
+    _loading(solve)
+
+    sweep = _command(
+        commands, "confined:sweep", "the stable state at many temperatures and chemical potentials"
+    )
+    _geometry(sweep, nargs="+", required=True, help="one or more")
+    _range(sweep, "--chemical-potential", (-5.0, -2.0, 16))
+    sweep.add_argument("--densities", action="store_true", help="store every density too")
+
+    isotherm = _command(commands, "confined:isotherm", "adsorption and desorption in a pore")
+    _geometry(isotherm)
+    _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
+    add = isotherm.add_argument_group(
+        "a real gas in a structure file, such as a CIF; --temperature is then in K"
+    ).add_argument
+    add("--gas", help="argon, krypton, xenon, methane, or SIGMA:EPSILON in A and K")
+    add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, or a table of them")
+    add("--pressure", type=float, nargs="+", help="in bar")
+    add("--points", type=int, help="so many pressures, spaced by ratio between the two given")
+    add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
+    add("--density-at", type=float, help="the pressure of the cube and VTK files (the highest)")
+
+    selectivity = _command(
+        commands, "confined:selectivity", "how a pore separates a binary mixture"
+    )
+    _geometry(selectivity)
+    add = selectivity.add_argument
+    add("--affinity", type=float, default=1.0, help="B's potential over A's (default: 1)")
+    add("--density", type=float, required=True, help="of both species in the reservoir")
+    _range(selectivity, "--fraction", (0.1, 0.9, 9))
+
+    solvation = _command(
+        commands, "confined:solvation", "the free energy of putting a solute in the fluid"
+    )
+    _geometry(solvation)
+    _range(solvation, "--chemical-potential", (-2.0, -2.0, 1))
+
+    invert = _command(
+        commands, "confined:invert", "the external potential that holds a given density"
+    )
+    invert.add_argument("density", type=Path, help="a .npy file of voxel values along x, y and z")
+    invert.add_argument("--lengths", type=float, nargs=3, required=True, help="of its box")
+    invert.add_argument("--temperature", type=float, required=True)
+    invert.add_argument("--chemical-potential", type=float, default=0.0, help="default: 0")
+
+    force = _command(
+        commands, "confined:force", "the force that the fluid puts between two colloids"
+    )
+    _range(force, "--separation", (4.5, 9.0, 10))
+    force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
+    force.add_argument("--spacing", type=float, default=0.5, help="default: %(default)s")
+    _loading(force)
+
+    phases = _command(
+        commands, "uniform:phases", "the binodal, the spinodal and the critical point"
+    )
+    phases.add_argument("--temperature", type=float, nargs="+", help="default: up to critical")
+
+    eos = _command(commands, "uniform:eos", "pressure, chemical potential and compressibility")
+    eos.add_argument("--temperature", type=float, nargs="+", required=True)
+    _range(eos, "--density", (0.02, 0.84, 42))
+
+    interface = _command(
+        commands, "uniform:interface", "the liquid-vapour profile and surface tension"
+    )
+    interface.add_argument("--temperature", type=float, required=True)
+
+    structure = _command(commands, "uniform:structure", "S(k) and c2(k) of the uniform fluid")
+    structure.add_argument("--temperature", type=float, required=True)
+    structure.add_argument("--density", type=float, required=True)
+
+    train = _command(
+        commands, "models:train", "fit a functional; repeat the command to resume", False
+    )
+    train.add_argument(
+        "data", type=Path, nargs="+", help="shards, folders of them, or .extxyz files"
+    )
+    train.add_argument("--pair", nargs="+", help=f"for files: {PAIR_HELP} (default: lj)")
+    train.add_argument("--init", help="a model whose corrections to start from")
+    train.add_argument("-o", "--output", type=Path, required=True, help="the model folder to write")
+    train.add_argument("--form", choices=("hybrid", "paper"), default=argparse.SUPPRESS)
+    for name, kind in (
+        ("steps", int),
+        ("learning-rate", float),
+        ("weight-decay", float),
+        ("seed", int),
+    ):
+        train.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
+
+    learn = _command(commands, "models:learn", "simulate, train and test; repeat to resume", False)
+    add = learn.add_argument
+    add("pair", nargs="+", help=PAIR_HELP)
+    add("-o", "--output", type=Path, required=True, help="a folder for the model and its data")
+    add("--temperature", type=float, nargs=2, required=True, metavar=("LOW", "HIGH"))
+    add("--minutes", type=float, default=30.0, help="the time budget (default: 30)")
+    add("--seed", type=int, default=0)
+    add_pool(learn)
+
+    build = _command(
+        commands, "models:compile_", "build a model's faster code, once, for later runs", False
+    )
+    build.add_argument("model", nargs="?", default="ljts", help="a name or a path (default: ljts)")
+
+    for command in (sweep, isotherm, selectivity, solvation, force):
+        add_pool(command, "just this one")
+    return run_command(parser, argv)
+
+
+def _command(commands: Any, name: str, summary: str, uses_model: bool = True) -> Any:
+    """``name`` is a module of `cdft.commands` and a function in it."""
+    run, name = deferred(f"cdft.cli.{name}"), name.partition(":")[2].rstrip("_")
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run, command=name)
+    parser.add_argument("--device", default="cpu", help="a torch device (default: %(default)s)")
+    if uses_model:
+        parser.add_argument("--model", default="ljts", help="a name or a path (default: ljts)")
+        parser.add_argument("-o", "--output", type=Path, help="a folder (default: NAME-COMMAND)")
+        parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    return parser
+
+
+def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:
+    add = parser.add_argument
+    add("potential", help="slit, gyroid, colloids, solute, or a .json, .npy or .extxyz file")
+    temperature.setdefault("help", "needed for a file; otherwise 1.2 by default")
+    add("--temperature", type=float, **temperature)
+    add(
+        "--spacing",
+        type=float,
+        help="0.5 or 0.25 (default: 0.25, but 0.5 for the smooth gyroid and colloids)",
+    )
+    add("--width", type=float, help="of the slit (default: 8)")
+    add("--strength", type=float, help="of the slit's walls (default: 2) or the solute (1)")
+    add("--sigma", type=float, help="of the solute (default: 1)")
+    add("--separation", type=float, help="of the colloids (default: 6)")
+    add(
+        "--side", type=float, help="of the box (default: slit 8, gyroid 16, colloids 20, solute 10)"
+    )
+    add("--lengths", type=float, nargs=3, help="of the box of a .npy file")
+
+
+def _loading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--particles", type=float)
+    group.add_argument(
+        "--chemical-potential",
+        type=float,
+        nargs="+",
+        help="one for each species (default for built-in geometries: -2, a dense fluid)",
+    )
+
+
+def _range(parser: argparse.ArgumentParser, flag: str, default: tuple[float, float, int]) -> None:
+    names, shown = ("FIRST", "LAST", "COUNT"), " ".join(map(str, default))
+    parser.add_argument(
+        flag, type=float, nargs=3, metavar=names, default=default, help=f"default: {shown}"
+    )

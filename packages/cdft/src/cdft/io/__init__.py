@@ -1,0 +1,1 @@
+"""Reading and writing: models, potentials, crystal structures, densities and pictures."""

@@ -1,0 +1,1 @@
+"""Reading crystal structures, with their symmetry."""

@@ -1,0 +1,1 @@
+"""What follows from a functional: thermodynamics, structure, adsorption and forces."""

@@ -1,0 +1,117 @@
+"""Solutes: the work to put them in, and the forces that the fluid puts on them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from cace_grid import correlate
+from sim_data.jobs.pools import spread
+
+from ..functionals.base import Functional
+from ..grid import Grid
+from ..solver.equilibrium import Equilibrium, solve
+from ..solver.external import External, species_potentials, voxel_potential
+from .bulk import Isotherm, bulk_density, pressure
+from .failures import attempt, mark_failures, values_of
+from .structure import c1
+
+_DIFFERENCE = 0.01
+_REACH = 4.0  # the width of the Gaussian that measures how near the solute is
+_SAME_PHASE = 0.1  # the most by which the density there may differ from the bulk's
+
+
+def solvation_free_energy(
+    fluid: Functional,
+    grid: Grid,
+    potential: External,
+    temperature: float,
+    chemical_potential: float,
+) -> float:
+    """Omega with the solute, less Omega = -p V of the stable bulk phase at the same mu.
+
+    The solute's cavities are wet or dry, whichever is more stable. Far from it, the fluid stays in
+    the bulk phase, even if a box this small would rather evaporate or condense as a whole.
+    """
+    bulk = bulk_density(fluid, chemical_potential, temperature)
+    energy = voxel_potential(potential, grid, temperature).numpy(force=True)
+    request = partial(
+        solve, fluid, grid, energy, temperature, chemical_potential=chemical_potential
+    )
+    state = attempt(request) if Isotherm(fluid, temperature).is_soft else None
+    if not (isinstance(state, Equilibrium) and _keeps_bulk_phase(state, bulk)):
+        state = request(initial=bulk * np.exp(-np.maximum(energy, 0) / temperature))
+    return state.grand_potential + float(pressure(fluid, bulk, temperature)) * grid.volume
+
+
+def _keeps_bulk_phase(state: Equilibrium, bulk: float) -> bool:
+    """Whether the density is near ``bulk`` at the voxel that is farthest from the solute."""
+    density, grid = state.tensors.density, state.grid
+    solute = -np.expm1(-abs(state.potential.values) / state.temperature)
+    nearness = correlate(torch.from_numpy(solute).to(density), grid.blur(_REACH, density))
+    return abs(float(density.flatten()[nearness.argmin()]) - bulk) < _SAME_PHASE
+
+
+def mean_force(
+    fluid: Functional,
+    grid: Grid,
+    potential: Callable[[float], External | Sequence[External]],
+    coordinates: Sequence[float],
+    temperature: float,
+    *,
+    particles: float | None = None,
+    chemical_potential: Any = None,
+    executor: Executor | None = None,
+) -> xr.Dataset:
+    """The fluid's force along a coordinate D of ``potential(D)``, and its potential of mean force.
+
+    The force is Hellmann and Feynman's, -dV sum rho dV_eff/dD. The potential of mean force is the
+    free energy at fixed N, or the grand potential at fixed mu, less its value at the last D.
+    A mixture takes what `solve` does. Each coordinate is one task for the ``executor``. One that
+    has no result is NaN, ``reason`` then says why, and the last sound D is the reference.
+    """
+    if len(coordinates) == 0:
+        raise ValueError("give at least one coordinate")
+    fluid.trained.check_conditions(grid, temperature)
+    loading = {"particles": particles, "chemical_potential": chemical_potential}
+    # The coordinate may be any parameter, so its own spacing limits the step of the derivative.
+    step = float(np.diff(np.unique(np.array(coordinates, float))).min(initial=2 * _DIFFERENCE)) / 2
+    tasks = [[potential(d + shift) for shift in (0, step, -step)] for d in coordinates]
+    outcomes = spread(
+        partial(attempt, _force, fluid, grid, temperature, loading, step), tasks, executor
+    )
+    forces, energies = values_of(outcomes, np.array, 2).T
+    reference = next((energy for energy in energies[::-1] if np.isfinite(energy)), np.nan)
+    variables = {
+        "force": ("coordinate", forces, {"units": "epsilon/sigma"}),
+        "potential_of_mean_force": ("coordinate", energies - reference, {"units": "epsilon"}),
+    }
+    coords = {"coordinate": ("coordinate", list(coordinates), {"units": "sigma"})}
+    result = xr.Dataset(variables, coords, {"model": fluid.name})
+    return mark_failures(result, ["coordinate"], outcomes)
+
+
+def _force(
+    fluid: Functional,
+    grid: Grid,
+    temperature: float,
+    loading: dict[str, Any],
+    step: float,
+    potentials: list[Any],
+) -> tuple[float, float]:
+    """The force and the minimised energy, from the potential at D, just ahead and just behind.
+
+    With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers.
+    """
+    on_voxels = species_potentials if fluid.axes else voxel_potential
+    here, *moved = (on_voxels(each, grid, temperature).numpy(force=True) for each in potentials)
+    state = solve(fluid, grid, here, temperature, **loading)
+    direct = c1(fluid, grid, state.density, temperature).values
+    levels = np.reshape(state.chemical_potential, (*fluid.axes, 1, 1, 1))
+    ahead, behind = np.exp((levels - np.stack(moved)) / temperature + direct)
+    force = temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * step)
+    return force, state.grand_potential if loading["particles"] is None else state.free_energy

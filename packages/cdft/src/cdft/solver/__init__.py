@@ -1,0 +1,1 @@
+"""Finding the equilibrium density in an external potential."""

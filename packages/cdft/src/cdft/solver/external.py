@@ -1,0 +1,116 @@
+"""The three kinds of external potential, brought to voxel values."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor, nn
+
+from sim_data.fields.potentials import Potential
+from sim_data.fields.voxels import boltzmann_average, voxel_quadrature
+
+from ..grid import Grid
+
+External = Callable[..., Any] | np.ndarray | xr.DataArray | Tensor | None
+
+
+def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tensor:
+    """What each voxel feels, in float64; inf is a wall and None is no potential.
+
+    A function ``f(x, y, z)`` of NumPy arrays is Boltzmann-averaged, -T ln <exp(-V / T)>. So is a
+    torch module, keeping the graph to its parameters. Voxel values are used as given.
+    """
+    if isinstance(potential, Potential):
+        _check_box(potential, grid)
+    if isinstance(potential, nn.Module):
+        return _average_module(potential, grid, temperature)
+    if callable(potential):
+        potential = boltzmann_average(potential, grid.lengths, grid.shape, temperature)
+    values = voxel_values(
+        np.zeros(grid.shape) if potential is None else potential, grid, "potential"
+    )
+    if (values == -math.inf).any():
+        raise ValueError("the potential holds -inf: give wells a finite depth, and walls +inf")
+    return values
+
+
+def species_potentials(potentials: Any, grid: Grid, temperature: float) -> Tensor:
+    """`voxel_potential` for two species, from a pair of potentials or one that both feel."""
+    potentials = _by_species(potentials)
+    pair = isinstance(potentials, list | tuple) or len(getattr(potentials, "shape", ())) == 4
+    if pair and len(potentials) != 2:
+        raise ValueError(f"give one potential or one for each species, got {len(potentials)}")
+    given = potentials if pair else [potentials] * 2
+    return torch.stack([voxel_potential(each, grid, temperature) for each in given])
+
+
+def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
+    """``values`` as a float64 tensor of the grid's shape, without NaN."""
+    if isinstance(values, xr.DataArray) and set(values.dims) == set("xyz"):
+        values = values.transpose(*"xyz")
+    if not isinstance(values, Tensor):
+        values = torch.from_numpy(np.array(values, dtype=float))
+    if values.shape != grid.shape:
+        raise ValueError(
+            f"the {name} must have the grid's shape {grid.shape}, got {(*values.shape,)}"
+        )
+    if values.isnan().any():
+        raise ValueError(
+            f"the {name} holds NaN, first at voxel {values.isnan().nonzero()[0].tolist()}"
+        )
+    return values.double()
+
+
+def density_values(density: Any, grid: Grid, axes: tuple[int, ...] = ()) -> Tensor:
+    if axes:
+        density = _by_species(density)
+        if len(density) != axes[0]:
+            raise ValueError("a mixture needs a density for each of its two species")
+        return torch.stack([density_values(each, grid) for each in density])
+    values = voxel_values(density, grid, "density").detach()
+    if not ((values >= 0) & values.isfinite()).all():
+        raise ValueError("the density must be finite and not negative")
+    return values
+
+
+def _by_species(field: Any) -> Any:
+    """A labelled array with its species first, and A before B."""
+    if isinstance(field, xr.DataArray) and "species" in field.dims:
+        return field.sortby("species").transpose("species", ...)
+    return field
+
+
+def _check_box(potential: Potential, grid: Grid) -> None:
+    """A side of one voxel may stand for any length; the others must hold whole periods."""
+    for period, side, count in zip(potential.lengths, grid.lengths, grid.shape, strict=True):
+        if count > 1 and not math.isclose(side / period, max(round(side / period), 1)):
+            raise ValueError(
+                f"the potential's box {potential.lengths} does not tile {grid.lengths}: "
+                "make each side of the grid a whole number of periods"
+            )
+
+
+def _average_module(module: nn.Module, grid: Grid, temperature: float) -> Tensor:
+    tensors = [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
+    like = tensors[0] if tensors else torch.zeros(0, dtype=torch.float64, device="cpu")
+
+    def call(*points: np.ndarray) -> Tensor:
+        return module(*(torch.from_numpy(axis).to(like) for axis in points))
+
+    @torch.no_grad()
+    def probe(*points: np.ndarray) -> np.ndarray:
+        return call(*points).numpy(force=True)
+
+    places, averages = [], []
+    for voxels, points, weights in voxel_quadrature(probe, grid.lengths, grid.shape, temperature):
+        energy = call(*points).double().expand(points.shape[1:])
+        wall = (energy == math.inf).all(1)
+        exponent = torch.where(wall[:, None], 0, -energy / temperature)
+        average = -temperature * (exponent + energy.new_tensor(np.log(weights))).logsumexp(1)
+        averages.append(torch.where(wall, math.inf, average))
+        places.append(voxels)
+    order = torch.from_numpy(np.argsort(np.concatenate(places))).to(like.device)
+    return voxel_potential(torch.cat(averages)[order].view(grid.shape), grid, temperature)

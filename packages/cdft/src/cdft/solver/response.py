@@ -1,0 +1,45 @@
+"""An approximate inverse of the free energy's Hessian, from the uniform fluid's S(k)."""
+
+import torch
+from torch import Tensor
+
+from cace_grid import correlate
+
+from ..functionals.on_grid import GridFunctional
+
+_STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the spinodal
+
+
+def smoothed(density: Tensor, model: GridFunctional) -> Tensor:
+    """The total density with its molecular layers evened out."""
+    return correlate(density.sum(0) if model.functional.axes else density, model.blur)[0]
+
+
+def typical_density(smooth: Tensor, weight: Tensor) -> Tensor:
+    """The weighted mean of a `smoothed` density, within the range of a fluid."""
+    return ((weight * smooth).sum() / weight.sum().clamp(min=1e-30)).clamp(1e-3, 1.0)
+
+
+def structure_filter(model: GridFunctional, bulk_density: float, like: Tensor) -> Tensor:
+    """(S(k) - 1) / rho of a uniform fluid composed ``like`` a density, of shape (1, kx, ky, kz)."""
+    low, high = _STRUCTURE_LIMITS
+    amounts = like.sum((-3, -2, -1)) + 1e-20
+    fractions = amounts / amounts.sum() if model.functional.axes else None
+    c2 = model.uniform_c2(bulk_density, fractions, rough=True)
+    stiffness = (1 - bulk_density * c2).clamp(1 / high, 1 / low)
+    return ((1 / stiffness - 1) / bulk_density)[None]
+
+
+def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_: Tensor) -> Tensor:
+    """The change of ln(rho) that a local chemical potential ``push`` (in units of T) would cause.
+
+    Dense regions answer like the bulk fluid and dilute ones like an ideal gas. Where
+    ``bulk_density`` is below the filter's, the answer lies between the two. The operator is
+    symmetric and positive in the inner product weighted by ``density``. If that has more than three
+    axes, the one before x is the species', and only the total density answers like the bulk.
+    """
+    source = density * push
+    if density.ndim > 3:
+        density, source = density.sum(-4, keepdim=True), source.sum(-4, keepdim=True)
+    share = torch.rsqrt((density / bulk_density).clamp(min=0.6))
+    return push + share * correlate(share * source, filter_).squeeze(-4)

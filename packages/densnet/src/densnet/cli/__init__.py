@@ -1,0 +1,5 @@
+"""The ``densnet`` command."""
+
+from .parser import main
+
+__all__ = ["main"]

@@ -1,0 +1,277 @@
+"""What each ``densnet`` command does: call the library, write and print."""
+
+import json
+import shlex
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from itertools import count, groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ase
+import numpy as np
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.units import Debye
+
+import densnet
+import sim_data
+import spectra
+from sim_data.cli.console import chosen_pool
+from sim_data.cli.labels import chosen_method
+from sim_data.training.ranks import is_first
+
+from ..md.protocol import check_settings
+from ..md.system import is_same_molecule
+from ..properties.spectrum_files import NAMES, check_spectrum_settings, write_spectrum_files
+from ..training.evaluation import BASELINES, UNITS
+from .inputs import MOST_RECORDS, chosen_records, molecule_name, output_path
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_IR_REPLICAS = 32
+_FRAME_INTERVAL = 3.5  # fs; the velocities then give a density of states up to 4000 cm^-1
+
+
+def ir(arguments: Namespace) -> None:
+    folder = output_path(arguments, "ir")
+    model, starts, settings = _dynamics(arguments, _IR_REPLICAS)
+    check_spectrum_settings(arguments.temperature, arguments.steps, arguments.timestep)
+    sim_data.check_results(folder, NAMES, overwrite=True)
+    replaces = not (folder / "run.zarr").exists() and (folder / NAMES[1]).exists()
+    run = densnet.simulate(model, starts, **settings, output=folder / "run.zarr")
+    spectrum = spectra.infrared(run.dipole[run.stopped.values < 0])
+    title = f"{molecule_name(arguments)}, {arguments.temperature:g} K"
+    with sim_data.write_results(folder, overwrite=True) as draft:
+        peaks = write_spectrum_files(spectrum, draft, title, run.attrs["model"])
+    _print_run(run)
+    print(spectra.format_peaks(peaks))
+    print(f"\nResults: {', '.join(str(folder / name) for name in (*NAMES, 'run.zarr'))}")
+    if replaces:
+        print("They replace the spectrum of an earlier run, whose run.zarr was no longer there.")
+
+
+def md(arguments: Namespace) -> None:
+    folder = output_path(arguments, "md")
+    model, starts, settings = _dynamics(arguments, 1)
+    paths: dict[str, Any] = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
+    run = densnet.simulate(model, starts, **settings | paths, ensemble=arguments.ensemble)
+    _print_run(run)
+    spread = 1e3 * run.total_energy.values[run.stopped.values < 0].std(axis=1).max()
+    print(f"{float(run.time[-1]):g} fs; the total energy's standard deviation is {spread:.3g} meV")
+    print(f"Results: {', '.join(map(str, paths.values()))}")
+
+
+def modes(arguments: Namespace) -> None:
+    def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
+        found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
+        table = found[["wavenumber", "intensity"]].to_dataframe()
+        table.columns = ["wavenumber / cm^-1", "intensity / km/mol"]
+        folder.mkdir()
+        named = table.assign(model=model.name)
+        named.to_csv(folder / "modes.csv", index=False, float_format="%.3f")
+        found.to_zarr(folder / "modes.zarr", zarr_format=2)
+        geometry = ase.Atoms(atoms.numbers, found.positions.values, info={"model": model.name})
+        geometry.set_array("masses", atoms.arrays.get("masses"))
+        geometry.new_array("born_charges", found.born_charges.values.reshape(-1, 9))
+        sim_data.write_molecules(folder / "geometry.xyz", [geometry])
+        print(table.to_string(index=False, float_format="%.1f"))
+        charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
+        print("\nMean Born charges / e:", ", ".join(f"{symbol} {q:+.3f}" for symbol, q in charges))
+        return ["modes.csv", "modes.zarr", "geometry.xyz"]
+
+    _write_each_record(arguments, "modes", write)
+
+
+def cube(arguments: Namespace) -> None:
+    def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
+        options = {name: getattr(arguments, name) for name in ("spacing", "margin", "error")}
+        return [file.name for file in densnet.write_cubes(model, atoms, folder, **options)]
+
+    _write_each_record(arguments, "cube", write)
+
+
+def relax(arguments: Namespace) -> None:
+    output = output_path(arguments, "relaxed.xyz")
+    sim_data.refuse_existing(output)
+    records, relaxed = chosen_records(arguments), []
+    for number, (model, atoms) in enumerate(records):
+        with _naming_record(number, len(records)):
+            relaxed.append((model, densnet.relax(model, atoms, arguments.fmax)))
+    _report(relaxed, output, arguments.record)
+    print(f"Geometries in {output}")
+
+
+def predict(arguments: Namespace) -> None:
+    if arguments.output:
+        sim_data.refuse_existing(arguments.output)
+    _report(chosen_records(arguments), arguments.output, arguments.record)
+
+
+def charges(arguments: Namespace) -> None:
+    records = chosen_records(arguments)
+    for number, (model, atoms) in enumerate(records):
+        _print_model(model, number, len(records))
+        print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
+        for atom, charge in zip(atoms, model.predict(atoms).hirshfeld_charges(), strict=True):
+            print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
+
+
+def learn(arguments: Namespace) -> None:
+    names = "minutes", "temperature", "target", "seed", "workers", "device"
+    options, folder = {name: getattr(arguments, name) for name in names}, arguments.output
+    with chosen_pool(arguments) as pool:
+        options |= {"method": chosen_method(arguments), "executor": pool}
+        model = densnet.learn(arguments.molecule, folder, **options, log=print)
+    report = json.loads((folder / "report.json").read_bytes())
+    print(
+        f"Stopped by the {report['stopped_by']}, with {report['training_labels']} training labels, "
+        f"after {report['minutes']:.1f} minutes. On new frames at {report['temperature']:g} K:"
+    )
+    _print_errors(report["test"])
+    print(f"Results in {folder}: model, data, report.json, {', '.join(NAMES)}")
+    name = shlex.quote(model.name.removesuffix("/model"))
+    print(f"Use the model as in `densnet modes {name}` or `densnet predict FILE --model {name}`.")
+
+
+def train(arguments: Namespace) -> None:
+    if (arguments.fixed or arguments.direct) and not arguments.paper:
+        raise ValueError("--fixed and --direct are options of the paper's basis: add --paper")
+    names = {field.name for field in fields(densnet.Recipe)}
+    settings = {name: value for name, value in vars(arguments).items() if name in names}
+    form = {"basis": "fixed" if arguments.fixed else "flexible", "delta": not arguments.direct}
+    model = densnet.train(
+        arguments.data,
+        arguments.output,
+        validation=arguments.validation,
+        recipe=(densnet.Recipe.paper if arguments.paper else densnet.Recipe)(**settings),
+        architecture=densnet.Architecture.paper(**form) if arguments.paper else None,
+        init=arguments.init,
+        device=arguments.device,
+        progress=True,
+    )
+    if is_first():
+        print(f"Model in {arguments.output}. On the validation set:")
+        _print_errors(model.card["validation"])
+
+
+def evaluate(arguments: Namespace) -> None:
+    model = densnet.load(arguments.model, device=arguments.device, extrapolate=True)
+    errors = densnet.evaluate(model, arguments.data, fitting=not arguments.no_fitting)
+    print(f"Model: {model.name}")
+    _print_errors(errors)
+    if "afe" in errors and "pbe_xc_mae" not in errors:
+        print("Install sim-data[pyscf] for exchange-correlation energies and density fitting.")
+
+
+def compile_(arguments: Namespace) -> None:
+    densnet.load(arguments.model, device=arguments.device).compile()
+    print(f"Later runs of {arguments.model} on this kind of machine use the compiled code.")
+
+
+def _dynamics(
+    arguments: Namespace, usual_replicas: int
+) -> tuple[densnet.Model, list[ase.Atoms], dict[str, Any]]:
+    """The arguments of `densnet.simulate`. Every record starts a replica."""
+    names = "temperature", "steps", "timestep", "seed", "warm_up", "replicas", "frame_every"
+    settings = {name: getattr(arguments, name) for name in names}
+    check_settings({name: value for name, value in settings.items() if value is not None}, _flag)
+    records = chosen_records(arguments, max(arguments.replicas or 0, MOST_RECORDS))
+    if len(records) > (arguments.replicas or len(records)):
+        raise ValueError(
+            f"{arguments.molecule} holds {len(records)} records, and each starts a replica: "
+            f"use --replicas {len(records)} or more, or pick one with --record N"
+        )
+    for number, (_, atoms) in enumerate(records):
+        if not is_same_molecule(atoms, records[0][1]):
+            raise ValueError(
+                f"record {number} of {arguments.molecule} differs from record 0 in its atoms, "
+                "their order or their masses, and a run takes one molecule: use --record N"
+            )
+    settings |= {
+        "replicas": arguments.replicas or max(usual_replicas, len(records)),
+        "frame_every": arguments.frame_every or max(1, int(_FRAME_INTERVAL / arguments.timestep)),
+        "molecule": arguments.molecule,
+        "progress": True,
+    }
+    return records[0][0], [atoms for _, atoms in records], settings
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _print_run(run: "xr.Dataset") -> None:
+    print(f"Model: {run.attrs['model']}")
+    if stopped := int((run.stopped >= 0).sum()):
+        print(
+            f"Stopped {stopped} of {run.sizes['replica']} replicas, which blew up or left the "
+            "training data. These results are from the others."
+        )
+
+
+def _print_model(model: densnet.Model, number: int, count: int) -> None:
+    heading = f"Record {number}, model" if count > 1 else "Model:"
+    print("\n" * (number > 0) + f"{heading} {model.name}")
+
+
+def _write_each_record(
+    arguments: Namespace, suffix: str, write: Callable[[densnet.Model, ase.Atoms, Path], list[str]]
+) -> None:
+    """``write`` makes a folder and lists it: the output itself, or one in it for each record."""
+    folder = output_path(arguments, suffix)
+    sim_data.refuse_existing(folder)
+    records = chosen_records(arguments, MOST_RECORDS)
+    several = len(records) > 1
+    with sim_data.atomic_path(folder) as draft:
+        if several:
+            draft.mkdir()
+        for number, (model, atoms) in enumerate(records):
+            _print_model(model, number, len(records))
+            with _naming_record(number, len(records)):
+                names = write(model, atoms, draft / f"record-{number}" if several else draft)
+    place = f"{folder / 'record-0'} to record-{len(records) - 1}" if several else folder
+    print(f"Results in {place}: {', '.join(names)}")
+
+
+@contextmanager
+def _naming_record(number: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if count == 1:
+            raise
+        raise RuntimeError(f"record {number}: {error}") from error
+
+
+def _report(
+    records: Sequence[tuple[densnet.Model, ase.Atoms]], output: Path | None, first: int | None
+) -> None:
+    columns = f"{'energy / eV':>14} {'largest force / eV/A':>21} {'dipole / e A':>27}"
+    print(f"{'frame':>5} {columns} {'size / D':>9}  model")
+    numbers = count(first or 0)
+    for model, group in groupby(records, key=lambda record: record[0]):
+        frames = [atoms for _, atoms in group]
+        for atoms, found in zip(frames, model.predict(frames), strict=True):
+            largest = np.linalg.norm(found.forces, axis=1).max()
+            dipole = "".join(f"{component:9.4f}" for component in found.dipole)
+            size = np.linalg.norm(found.dipole) / Debye
+            row = f"{next(numbers):5} {found.energy:14.5f} {largest:21.4f} {dipole} {size:9.3f}"
+            print(f"{row}  {model.name}")
+            atoms.info["model"] = model.name
+            atoms.calc = SinglePointCalculator(
+                atoms, energy=found.energy, forces=found.forces, dipole=found.dipole
+            )
+    if output:
+        sim_data.write_molecules(output, [atoms for _, atoms in records])
+
+
+def _print_errors(errors: dict[str, float]) -> None:
+    columns = {"model": ""} | {name: f"_{name}" for name in BASELINES if f"afe_{name}" in errors}
+    print(" " * 20 + "".join(f"{name.replace('_', ' '):>12}" for name in columns))
+    for name in filter(errors.__contains__, UNITS):
+        values = [errors.get(name + suffix) for suffix in columns.values()]
+        cells = "".join(" " * 12 if value is None else f"{value:12.4g}" for value in values)
+        print(f"{name:20}{cells}  {UNITS[name]}".rstrip())

@@ -1,0 +1,132 @@
+"""The ``densnet`` command."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import densnet
+from sim_data.cli.console import deferred, run_command
+from sim_data.cli.labels import add_method
+
+_MOLECULE = "a geometry file; or a shipped model's name or a model's folder, for its molecule"
+_DATA = "label stores or folders of them; or extended XYZ files of energies and forces"
+_RECIPE = {
+    "density_steps": "steps of the first stage",
+    "energy_steps": "steps of the second stage",
+    "batch": "molecules in a step",
+    "points": "places in each molecule at which a step compares densities",
+    "dipole_weight": "in the density loss; --paper has none",
+    "charge_weight": "of local charges in the density loss",
+    "learning_rate": "at its peak",
+    "weight_decay": "per unit of learning rate",
+    "seed": "of the weights and batches",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="densnet", description="Electron densities, forces and infrared spectra of molecules."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    ir = commands.add_parser("ir", help="an infrared spectrum from molecular dynamics")
+    ir.set_defaults(run=_handler("ir"))
+    md = commands.add_parser("md", help="molecular dynamics, with trajectories that ASE reads")
+    md.add_argument("--ensemble", choices=("nve", "langevin"), default="nve", help="(nve)")
+    md.add_argument("--frame-every", type=int, default=20, help="steps between frames (20)")
+    ir.add_argument("--frame-every", type=int, help="steps between frames (as many as fit 3.5 fs)")
+    md.set_defaults(run=_handler("md"))
+    for command, replicas in ((ir, 32), (md, 1)):
+        _add_dynamics(command, replicas)
+
+    modes = commands.add_parser("modes", help="harmonic frequencies, intensities, Born charges")
+    modes.add_argument("--as-given", action="store_true", help="do not optimise the geometry")
+    modes.set_defaults(run=_handler("modes"))
+
+    cube = commands.add_parser("cube", help="densities and the potential, as cube files")
+    cube.add_argument("--spacing", type=float, default=0.15, help="A between points (0.15)")
+    cube.add_argument("--margin", type=float, default=3.0, help="A beyond the atoms (3)")
+    cube.add_argument("--error", action="store_true", help="also the error against PySCF")
+    cube.set_defaults(run=_handler("cube"))
+    for name, command in {"ir": ir, "md": md, "modes": modes, "cube": cube}.items():
+        command.add_argument("molecule", help=_MOLECULE)
+        command.add_argument("-o", "--output", type=Path, help=f"folder to write (NAME-{name})")
+
+    relax = commands.add_parser("relax", help="optimise geometries")
+    relax.add_argument("molecule", help=_MOLECULE)
+    relax.add_argument("-o", "--output", type=Path, help="extended XYZ file (NAME-relaxed.xyz)")
+    relax.add_argument("--fmax", type=float, default=1e-3, help="largest force in eV/A (0.001)")
+    relax.set_defaults(run=_handler("relax"))
+
+    predict = commands.add_parser("predict", help="energy, dipole and forces of geometries")
+    predict.add_argument("molecule", help=_MOLECULE)
+    predict.add_argument("-o", "--output", type=Path, help="extended XYZ file, with the forces")
+    predict.set_defaults(run=_handler("predict"))
+
+    charges = commands.add_parser("charges", help="Hirshfeld charges from the predicted density")
+    charges.add_argument("molecule", help=_MOLECULE)
+    charges.set_defaults(run=_handler("charges"))
+    for command in (ir, md, modes, cube, relax, predict, charges):
+        command.add_argument("--model", help="name or path (a shipped one that fits the molecule)")
+        command.add_argument(
+            "--record",
+            type=int,
+            help="only this one of a file's geometries, from 0; -1 is the last",
+        )
+
+    learn = commands.add_parser("learn", help="label, train and test a new molecule; resumes")
+    add = learn.add_argument
+    add("molecule", help="a SMILES string, or a geometry file")
+    add("-o", "--output", type=Path, required=True, help="folder for the model and its data")
+    add("--minutes", type=float, default=30.0, help="the time budget (30)")
+    add("--target", type=float, default=0.12, help="force MAE to stop at, in kcal/mol/A (0.12)")
+    add("-T", "--temperature", type=float, default=300.0, help="K, of the intended MD (300)")
+    add("--seed", type=int, default=0)
+    add_method(learn)
+    learn.set_defaults(run=_handler("learn"))
+
+    train = commands.add_parser("train", help="train a model on DFT labels; repeat to resume")
+    train.add_argument("data", nargs="+", help=_DATA)
+    train.add_argument("-o", "--output", type=Path, required=True, help="folder for the model")
+    train.add_argument("--validation", nargs="+", help="held-out labels (the data's last tenth)")
+    train.add_argument("--init", help="a model to start from, by name or path")
+    train.add_argument("--paper", action="store_true", help="the paper's basis and losses")
+    train.add_argument("--fixed", action="store_true", help="with --paper: fix exponents, scales")
+    train.add_argument("--direct", action="store_true", help="with --paper: use no free atoms")
+    for name, meaning in _RECIPE.items():
+        default, flag = getattr(densnet.Recipe, name), f"--{name.replace('_', '-')}"
+        described = f"{meaning} ({default})"
+        train.add_argument(flag, type=type(default), default=argparse.SUPPRESS, help=described)
+    train.set_defaults(run=_handler("train"))
+
+    evaluate = commands.add_parser("evaluate", help="a model's errors against DFT labels")
+    evaluate.add_argument("model", help="name or path")
+    evaluate.add_argument("data", nargs="+", help=_DATA)
+    evaluate.add_argument("--no-fitting", action="store_true", help="skip density fitting")
+    evaluate.set_defaults(run=_handler("evaluate"))
+
+    build = commands.add_parser("compile", help="build a model's faster code, once, for later runs")
+    build.add_argument("model", help="name or path")
+    build.set_defaults(run=_handler("compile_"))
+
+    for command in commands.choices.values():
+        command.add_argument("--device", default="cpu", help="cpu or cuda (cpu)")
+    return run_command(parser, argv)
+
+
+def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
+    add = command.add_argument
+    add("-T", "--temperature", type=float, default=300.0, help="K (300)")
+    add(
+        "--replicas",
+        type=int,
+        help=f"independent trajectories ({replicas}, and at least one a record)",
+    )
+    add("--steps", type=int, default=2000, help="recorded steps of each (2000)")
+    add("--timestep", type=float, default=0.5, help="fs (0.5)")
+    add("--warm-up", type=float, default=1000.0, help="fs of Langevin MD first (1000)")
+    add("--seed", type=int, default=0)
+
+
+def _handler(name: str) -> Callable[[argparse.Namespace], None]:
+    return deferred(f"densnet.cli.commands:{name}")

@@ -1,0 +1,1 @@
+"""A trained model: loading it, checking what it covers, and predicting with it."""

@@ -1,0 +1,38 @@
+"""The ASE calculator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import ase
+from ase.calculators import calculator
+
+from .trained import Model
+
+
+class Calculator(calculator.Calculator):
+    """Energy, forces and dipole from a `Model`, all three from one pass."""
+
+    implemented_properties = ["energy", "free_energy", "forces", "dipole"]  # noqa: RUF012
+
+    def __init__(self, model: Model, **options: Any) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(f"model must come from densnet.load, got {model!r}")
+        super().__init__(**options)
+        self.model = model
+        self.parameters["model"] = model.name  # ASE writes these into trajectories and databases
+
+    def calculate(
+        self,
+        atoms: ase.Atoms | None = None,
+        properties: Sequence[str] = ("energy",),
+        system_changes: Sequence[str] = calculator.all_changes,
+    ) -> None:
+        super().calculate(atoms, properties, system_changes)
+        self.results = {}  # so that a refusal leaves no earlier answer behind
+        found = self.model.predict([self.atoms])[0]
+        self.results = {
+            "energy": found.energy,
+            "free_energy": found.energy,
+            "forces": found.forces,
+            "dipole": found.dipole,
+        }

@@ -1,0 +1,118 @@
+"""What a model says about one molecule."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import ase
+import numpy as np
+import torch
+from ase.units import Bohr, Hartree
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+import gto_basis
+
+from .engine import CORES
+
+if TYPE_CHECKING:
+    from .trained import Model
+
+_POINTS_PER_THREAD = 20_000
+_HIRSHFELD_LEVEL = 2
+_SHARPNESS = 1e8  # the paper's kappa, in bohr^3
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """``energy`` in eV, ``forces`` [atoms, 3] in eV/A, ``dipole`` [3] in e A, and the density."""
+
+    energy: float
+    forces: np.ndarray
+    dipole: np.ndarray
+    numbers: np.ndarray = dataclasses.field(repr=False)
+    positions: np.ndarray = dataclasses.field(repr=False)
+    model: "Model" = dataclasses.field(repr=False)
+
+    def density(self, points: ArrayLike) -> np.ndarray:
+        """The all-electron density [n] in e/A^3, never negative, at ``points`` [n, 3] in A."""
+        return (positive(self._shared_out(self.field, points)) / Bohr**3).numpy(force=True)
+
+    def deformation_density(self, points: ArrayLike) -> np.ndarray:
+        """The density less that of the spherical free atoms, in e/A^3."""
+        free = self._shared_out(self.free_atoms, points).numpy(force=True)
+        return self.density(points) - free / Bohr**3
+
+    def electrostatic_potential(self, points: ArrayLike) -> np.ndarray:
+        """Of nuclei and electrons, in V. A point on a nucleus leaves that nucleus out."""
+        places = np.asarray(points, dtype=float) / Bohr
+        potential = -self._shared_out(self.field.potential, points).numpy(force=True)
+        for number, centre in zip(self.numbers, self.positions / Bohr, strict=True):
+            distances = np.linalg.norm(places - centre, axis=1)
+            potential += number / np.where(distances > 1e-8, distances, np.inf)
+        return potential * Hartree
+
+    def hirshfeld_charges(self) -> np.ndarray:
+        """[atoms] in e: the deformation density, shared out as the free atoms' densities are."""
+        origin = torch.zeros(1, 3, dtype=torch.float64, device=self.model.device)
+        grids = {}  # an atom's share falls off as it does, so its own spheres serve, undivided
+        for number in np.unique(self.numbers):
+            points, weights = gto_basis.becke_quadrature([number], origin, _HIRSHFELD_LEVEL)
+            electrons = weights * gto_basis.Promolecule(self.model.free_atoms, [number], origin)(
+                points
+            )
+            kept = electrons > 1e-9
+            grids[number] = points[kept].numpy(force=True) * Bohr, electrons[kept].numpy(force=True)
+        offsets, electrons = zip(*(grids[number] for number in self.numbers), strict=True)
+        places = np.vstack(
+            [own + centre for own, centre in zip(offsets, self.positions, strict=True)]
+        )
+        free = self._shared_out(self.free_atoms, places)
+        learned = self._shared_out(self._learned, places) - free * (
+            not self.model.network.sizes.delta
+        )
+        gained = np.concatenate(electrons) * (learned / free).numpy(force=True)
+        return -np.bincount(np.arange(len(offsets)).repeat(list(map(len, offsets))), gained)
+
+    @cached_property
+    def free_atoms(self) -> gto_basis.Promolecule:
+        """Their superposition, in atomic units."""
+        centres = torch.tensor(self.positions / Bohr, device=self.model.device)
+        return gto_basis.Promolecule(self.model.free_atoms, self.numbers, centres)
+
+    @cached_property
+    def expansions(self) -> list[gto_basis.Expansion]:
+        """The learned part of the density, in atomic units. Positions keep double precision."""
+        graph, positions = self.model.batch([ase.Atoms(self.numbers, self.positions)])
+        with torch.no_grad():
+            bonds = self.model.network.density.bonds(graph, positions)
+            on_atoms, on_bonds, *_ = self.model.network.correction(graph, positions, bonds)
+        return [
+            dataclasses.replace(each, coefficients=each.coefficients.to(self.model.network.dtype))
+            for each in (on_atoms, on_bonds)
+            if len(each.centres)
+        ]
+
+    @cached_property
+    def field(self) -> gto_basis.Field:
+        """The density before `positive`, in atomic units."""
+        return self.free_atoms + self._learned if self.model.network.sizes.delta else self._learned
+
+    @property
+    def _learned(self) -> gto_basis.Field:
+        return sum(self.expansions[1:], self.expansions[0])
+
+    def _shared_out(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:
+        """``function`` of the points in bohr; on the CPU, each core takes a share of them."""
+        places = np.asarray(points, dtype=float) / Bohr
+        if self.model.device.type != "cpu" or places.shape[1:] != (3,):
+            return function(places)
+        count = min(CORES.count, 1 + len(places) // _POINTS_PER_THREAD)
+        return torch.cat(CORES.map(function, np.array_split(places, count)))
+
+
+def positive(density: Tensor) -> Tensor:
+    """The paper's softplus. Alone it leaves ln(2) / kappa in empty space, so |rho| caps it."""
+    return torch.nn.functional.softplus(density, beta=_SHARPNESS).minimum(density.abs())

@@ -1,0 +1,1 @@
+"""What follows from a model: vibrations, cube files and starting points for DFT."""

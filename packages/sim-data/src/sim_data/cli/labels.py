@@ -1,0 +1,98 @@
+"""The ``sim-data`` commands for molecules."""
+
+import argparse
+import functools
+import sys
+from typing import Any
+
+import sim_data
+
+from .console import add_pool, chosen_pool
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    sample = commands.add_parser("geometries", help="thermal geometries from GFN2-xTB MD")
+    sample.add_argument("molecule", help="a geometry file; each record starts a trajectory")
+    sample.add_argument("-o", "--output", required=True, help="extended XYZ file; repeat to resume")
+    sample.add_argument("-n", "--count", type=int, default=100, help="frames in all (100)")
+    sample.add_argument("-T", "--temperature", type=float, default=600.0, help="K (600)")
+    sample.add_argument("--interval", type=int, default=60, help="fs between frames (60)")
+    sample.add_argument("--seed", type=int, default=0)
+    sample.set_defaults(run=_sample)
+
+    label = commands.add_parser("label", help="DFT orbitals, energies, forces and dipoles")
+    label.add_argument("geometries", help="a geometry file; every record is labelled")
+    label.set_defaults(run=_label)
+
+    finished = commands.add_parser(
+        "import", help="labels from PySCF checkpoints, molden or fchk files"
+    )
+    finished.add_argument("files", nargs="+", help="one finished calculation in each")
+    finished.set_defaults(run=_import)
+    for command in (label, finished):
+        command.add_argument("-o", "--output", required=True, help="Zarr store; repeat to resume")
+        add_method(command)
+
+    chain = commands.add_parser("oligothiophene", help="build an alpha-linked thiophene chain")
+    chain.add_argument("rings", type=int)
+    chain.add_argument("-o", "--output", required=True, help="extended XYZ file to write")
+    chain.add_argument("--torsions", type=float, nargs="+", help="S-C-C-S, degrees (disordered)")
+    chain.add_argument("--syn", type=float, default=0.2, help="share of syn links (0.2)")
+    chain.add_argument("--seed", type=int, default=0)
+    chain.set_defaults(run=_chain)
+
+
+def add_method(command: argparse.ArgumentParser) -> None:
+    """The options that `chosen_method` and `chosen_pool` read."""
+    add = functools.partial(command.add_argument, default=argparse.SUPPRESS)
+    add("--functional", help="any that PySCF knows (pbe)")
+    add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
+    add("--d4", action="store_true", help="add D4 dispersion")
+    add("--grid-level", type=int, help="PySCF's grid level (2)")
+    add("--engine", help="fast, this package's SCF for pure GGAs, or pyscf (fast)")
+    add("--max-cycles", type=int, help="SCF cycles allowed (60)")
+    add_pool(command)
+
+
+def chosen_method(arguments: argparse.Namespace) -> "sim_data.Method":
+    names = vars(sim_data.Method())
+    return sim_data.Method(**{key: value for key, value in vars(arguments).items() if key in names})
+
+
+def _chain(arguments: argparse.Namespace) -> None:
+    options = {"syn": arguments.syn, "seed": arguments.seed}
+    chain = sim_data.oligothiophene(arguments.rings, arguments.torsions, **options)
+    sim_data.write_molecules(arguments.output, [chain])
+    print(f"{chain.get_chemical_formula()} in {arguments.output}")
+
+
+def _sample(arguments: argparse.Namespace) -> None:
+    atoms, names = sim_data.read_molecules(arguments.molecule), ("temperature", "interval", "seed")
+    options = {name: getattr(arguments, name) for name in names}
+    frames = sim_data.sample_geometries(atoms, arguments.count, **options, output=arguments.output)
+    sources = f", from {len(atoms)} trajectories" if len(atoms) > 1 else ""
+    print(f"{len(frames)} geometries in {arguments.output}{sources}")
+
+
+def _label(arguments: argparse.Namespace) -> int:
+    return _store(sim_data.label, sim_data.read_molecules(arguments.geometries), arguments)
+
+
+def _import(arguments: argparse.Namespace) -> int:
+    sim_data.check_method(chosen_method(arguments), [])
+    from ..labels.importing import import_calculations, named_basis
+
+    if "basis" not in arguments and (basis := named_basis(arguments.files[0])):
+        arguments.basis = basis
+    return _store(import_calculations, arguments.files, arguments)
+
+
+def _store(job: Any, source: Any, arguments: argparse.Namespace) -> int:
+    output, method = arguments.output, chosen_method(arguments)
+    with chosen_pool(arguments) as pool:
+        shard = job(source, output, method, workers=arguments.workers, executor=pool, progress=True)
+    count = shard.sizes["sample"]
+    print(f"{count} of {count + len(shard.attrs['rejected'])} labels in {output}")
+    for frame, reason in shard.attrs["rejected"].items():
+        print(f"frame {frame} was left out: {reason}", file=sys.stderr)
+    return 1 if shard.attrs["rejected"] else 0

@@ -1,0 +1,1 @@
+"""Running torch code quickly: devices, threads, CUDA graphs and compiled code."""

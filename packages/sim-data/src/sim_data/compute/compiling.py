@@ -1,0 +1,190 @@
+"""Functions of a model, compiled ahead of time with their sizes left open, and cached on disk.
+
+Loading a build takes milliseconds, so a cached one is always used. Making one takes a minute or
+so, and unless it is asked for, a second process does that while the first goes on eagerly.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import pkgutil
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import torch
+from torch import Tensor, nn
+
+from ..storage.atomic import atomic_path
+from .builds import is_intact, load_build, seal_build
+from .devices import Function, agree
+
+_OLDEST_TORCH = "2.16"  # 2.11 builds code that writes past the end of an array
+
+
+class Cache:
+    """A package's builds. ``sources`` are the files and folders of the code that they come from.
+
+    For ``densnet``, DENSNET_CACHE moves the folder and DENSNET_COMPILE=0 keeps everything eager.
+    """
+
+    def __init__(self, package: str, sources: Iterable[Path]) -> None:
+        self.package, self.sources = package, sources
+        self._loaded: dict[Path, Function | None] = {}
+        self._damaged: set[tuple[Path, int]] = set()
+        self._builders: dict[Path, subprocess.Popen | None] = {}
+
+    @property
+    def automatic(self) -> bool:
+        wanted = os.environ.get(f"{self.package.upper()}_COMPILE") != "0"
+        return wanted and torch.__version__ >= _OLDEST_TORCH
+
+    def path(self, model: nn.Module, *variant: Any) -> Path:
+        """Named for all that the code depends on, since nodes of a cluster share one home."""
+        device = next(model.parameters()).device
+        chip = torch.cuda.get_device_name(device) if device.type == "cuda" else ""
+        digest = hashlib.sha256(self._digest + repr((device, chip, variant)).encode())
+        for tensor in (*model.parameters(), *model.buffers()):
+            digest.update(tensor.numpy(force=True).tobytes())
+        folder = os.environ.get(f"{self.package.upper()}_CACHE")
+        return Path(folder or platformdirs.user_cache_dir(self.package), digest.hexdigest()[:32])
+
+    def find(self, path: Path) -> Function | None:
+        """The build, if there is one. A damaged build counts as missing, and so is made again."""
+        if path not in self._loaded and os.access(path, os.R_OK) and self._is_intact(path):
+            try:
+                self._loaded[path] = load_build(path)
+            except (RuntimeError, OSError, AttributeError) as error:
+                self._loaded[path] = None
+                self.give_up(f"{path} is unusable, so remove it ({_cause(error)})")
+        return self._loaded.get(path)
+
+    def build(
+        self,
+        path: Path,
+        function: Function,
+        example: Sequence[Tensor],
+        axes: Sequence[Iterable[int]],
+    ) -> Function:
+        """Find the build or make it, with these ``axes`` of each argument left open; or raise."""
+        if torch.__version__ < _OLDEST_TORCH:
+            raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
+        if found := self.find(path):
+            return found
+        try:
+            with (
+                atomic_path(path, overwrite=True) as draft,
+                warnings.catch_warnings(action="ignore"),
+            ):
+                self._compile(draft, function, tuple(example), axes)
+                if not agree(load_build(draft)(*example), function(*example)):
+                    raise RuntimeError("the compiled code gives another result")
+                seal_build(draft)
+        except Exception as error:  # a missing or unsuitable compiler fails in many ways
+            raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
+        self._loaded[path] = found = load_build(path)
+        return found
+
+    def build_aside(self, path: Path, save: Callable[[Path], None], *builder: str) -> None:
+        """Start, once, a process that calls ``module:function(saved model, ...)`` to make ``path``.
+
+        It takes one core, only while nothing else wants that, and it ends with this process.
+        """
+        if path in self._builders:
+            return
+        self._builders[path] = None
+        try:
+            save(folder := Path(tempfile.mkdtemp(), "model"))
+            self._builders[path] = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(folder), *builder],
+                env=os.environ | {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        except OSError as error:
+            self.give_up(error)
+
+    def give_up(self, reason: object) -> None:
+        logging.getLogger(self.package).warning(
+            "%s: going on without compiled code: %s", self.package, reason
+        )
+
+    def _is_intact(self, path: Path) -> bool:
+        """A damaged build is read only once, until a new one takes its place."""
+        try:
+            version = path, path.stat().st_mtime_ns
+        except OSError:  # another process is replacing it
+            return False
+        if version not in self._damaged and not is_intact(path):
+            self._damaged.add(version)
+        return version not in self._damaged
+
+    @cached_property
+    def _digest(self) -> bytes:
+        cpuinfo = Path("/proc/cpuinfo")
+        lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+        features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+        machine = sys.platform, platform.machine(), platform.libc_ver(), features, torch.__version__
+        files = (file for each in self.sources for file in sorted(each.glob("*.py")) or [each])
+        return hashlib.sha256(
+            repr(machine).encode() + b"".join(map(Path.read_bytes, files))
+        ).digest()
+
+    def _compile(
+        self,
+        path: Path,
+        function: Function,
+        example: tuple[Tensor, ...],
+        axes: Sequence[Iterable[int]],
+    ) -> None:
+        from torch._inductor import aoti_compile_and_package
+        from torch._inductor.cpp_builder import get_cpp_compiler
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        get_cpp_compiler()  # fail before the slow tracing
+        logging.getLogger(self.package).warning("%s: compiling this model, once", self.package)
+        shapes = tuple(dict.fromkeys(each, torch.export.Dim.DYNAMIC) for each in axes)
+        with torch.no_grad():
+            traced = make_fx(function, tracing_mode="symbolic", _allow_non_fake_inputs=True)(
+                *example
+            )
+            program = torch.export.export(traced, example, dynamic_shapes=shapes)
+            options = {"cpp.dynamic_threads": True}
+            archive = io.BytesIO()
+            aoti_compile_and_package(program, package_path=archive, inductor_configs=options)
+        zipfile.ZipFile(archive).extractall(path)  # else each load would, into a temporary folder
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _serve(folder: Path, name: str, *arguments: str) -> None:
+    def end_with_parent() -> None:
+        os.read(0, 1)
+        shutil.rmtree(folder.parent, ignore_errors=True)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(19)
+    try:
+        pkgutil.resolve_name(name)(folder, *arguments)
+    finally:
+        shutil.rmtree(folder.parent, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]), *sys.argv[2:])

@@ -1,0 +1,1 @@
+"""The engines that move the particles: numba, OpenMM and torch."""

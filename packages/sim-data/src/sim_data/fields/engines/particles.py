@@ -1,0 +1,78 @@
+"""A box of particles that moves by the compiled kernels."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...jobs.shards import SampleRejected
+from ..system import FluidSystem
+from . import moves
+
+STRETCH = 40  # MD steps between rounds of insertions and deletions
+_ATTEMPTS = 9  # of those, per particle and round
+_MAX_DENSITY = 2.5
+
+
+class Particles:
+    """Positions (32-bit fractions of the box) and velocities; the first ``count`` are in use."""
+
+    def __init__(self, system: FluidSystem, rng: np.random.Generator) -> None:
+        self.system, self.rng = system, rng
+        self.box = moves.tabulate(system)
+        self.capacity = int(_MAX_DENSITY * system.volume)
+        self.position = np.zeros((3, self.capacity + moves.LANES), np.int32)
+        self.velocity = np.zeros(self.position.shape)
+        self.kinds = np.zeros(self.position.shape[1], np.int32)
+        self.count, self.timestep = 0, system.timestep
+        self.adapt()
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Of each species."""
+        return np.bincount(self.kinds[: self.count], minlength=self.system.fluid.species)
+
+    def adapt(self) -> None:
+        """Fit the rate of exchanges to the loading. During a measurement, that would bias it."""
+        self.attempts = _ATTEMPTS * (self.count + 4)
+
+    def stretches(
+        self, steps: int, histogram: np.ndarray | None = None
+    ) -> Iterator[tuple[int, int]]:
+        """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
+        for _ in range(steps // STRETCH):
+            mu = self.system.chemical_potential
+            accepted = 0 if mu is None else self.exchange(mu, self.attempts)
+            frames = self.advance(STRETCH, histogram)
+            self.check_speed(np.abs(self.velocity[:, : self.count]).max(initial=0))
+            yield accepted, frames
+
+    def run(self, steps: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """Mean particles a voxel, counts (stretches, 1, species) and accepted exchanges."""
+        histogram = np.zeros((self.system.fluid.species, *self.system.shape))
+        rows = [(*row, self.counts) for row in self.stretches(steps, histogram)]
+        accepted, frames, counts = zip(*rows, strict=True)
+        return histogram / sum(frames), np.array(counts)[:, None], sum(accepted)
+
+    def check_speed(self, fastest: float) -> None:
+        if not fastest < 10 * math.sqrt(self.system.temperature):
+            raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
+
+    def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
+        """Run Langevin dynamics, add frames to ``histogram`` (species, x, y, z), and count them."""
+        histogram = np.zeros((2, 1, 1, 1)) if histogram is None else histogram
+        return moves.langevin(*self._state, self.timestep, steps, histogram, self.rng)
+
+    def exchange(self, chemical_potential: Any, attempts: int, most: int | None = None) -> int:
+        """Try insertions and deletions, and return how many were accepted."""
+        mus = np.array(chemical_potential, float, ndmin=1)
+        self.count, accepted = moves.exchange(
+            *self._state, mus, attempts, most or self.capacity, self.rng
+        )
+        return accepted
+
+    @property
+    def _state(self) -> tuple[moves.Box, np.ndarray, np.ndarray, np.ndarray, int, float]:
+        arrays = self.position, self.velocity, self.kinds
+        return self.box, *arrays, self.count, float(self.system.temperature)

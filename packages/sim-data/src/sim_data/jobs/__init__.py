@@ -1,0 +1,1 @@
+"""Long jobs: their identity, where their tasks run, and how they resume."""

@@ -1,0 +1,1 @@
+"""A self-consistent field (SCF) solver for pure GGA functionals, faster than PySCF's own."""

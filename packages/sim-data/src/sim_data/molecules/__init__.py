@@ -1,0 +1,1 @@
+"""Molecular geometries: reading, checking, building and sampling them."""

@@ -1,0 +1,1 @@
+"""Files on disk: atomic writing, Zarr stores, model folders and text tables."""

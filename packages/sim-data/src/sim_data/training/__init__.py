@@ -1,0 +1,1 @@
+"""What the trainers of densnet and cdft share: the optimiser, ranks and checkpoints."""

@@ -1,0 +1,5 @@
+"""The ``spectra`` command."""
+
+from .parser import main
+
+__all__ = ["main"]

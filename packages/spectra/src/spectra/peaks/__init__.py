@@ -1,0 +1,1 @@
+"""Finding and fitting the bands of a spectrum, with their standard errors."""
