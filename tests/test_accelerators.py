@@ -32,7 +32,7 @@ from densnet.md.system import System
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
 from densnet.training.labels import Labels
-from sim_data.compute.devices import agree, replayed, upload
+from sim_data.compute.devices import agree, replayed, to_device
 from sim_data.fields import geometries
 from sim_data.training.ranks import Ranks
 from sim_data.training.run import Training
@@ -170,7 +170,7 @@ def test_a_step_of_fluid_training(accelerator, tmp_path):
     objective(0, 0, slice(None))
     objective.functional = moved = copy.deepcopy(functional).to(accelerator)
     objective.states = States.read(STORED / "states.zarr")
-    objective.batches[0.5].examples._convert = lambda array: upload(array, accelerator)
+    objective.batches[0.5].examples._convert = lambda array: to_device(array, accelerator)
     descend(
         moved.part(0.5).parameters(), lambda: objective(0, 0, slice(None)), accelerator, tmp_path
     )

@@ -1,6 +1,7 @@
-"""Each package imports only the siblings that it declares, and commands start lightly."""
+"""Each package imports only public names of its declared siblings, and commands start lightly."""
 
 import ast
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,36 @@ def test_imports_point_down(package):
         package, but=["compute", "training", "replicas.py"]
     )  # sim-data's torch is an extra
     assert package not in ("spectra", "sim_data") or "torch" not in light
+
+
+def names_used_of_siblings(package):
+    """Each sibling's module that is imported from, or looked into, with the name taken from it."""
+    for source in (PACKAGES / package / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                used = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.level == 0:
+                used = [f"{node.module}.{alias.name}" for alias in node.names]
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                is_module = node.value.id in MAY_IMPORT[package] and node.attr != "__file__"
+                used = [ast.unparse(node)] * is_module
+            else:
+                used = []
+            for name in used:
+                module, _, attribute = name.rpartition(".")
+                if module.partition(".")[0] in MAY_IMPORT[package]:
+                    yield module, attribute
+
+
+@pytest.mark.parametrize("package", ["densnet", "cdft"])
+def test_only_public_names_of_siblings_are_used(package):
+    """A public name is in the ``__all__`` of a package, or of one of its direct subpackages."""
+    used = set(names_used_of_siblings(package))
+    assert ("sim_data.storage", "PathLike") in used
+    for name, attribute in used:
+        module = importlib.import_module(name)
+        assert name.count(".") <= 1 and hasattr(module, "__path__"), f"{name} is private"
+        assert attribute in module.__all__, f"{name}.{attribute} is private"
 
 
 @pytest.mark.parametrize("package", ["densnet", "cdft", "spectra", "sim_data"])

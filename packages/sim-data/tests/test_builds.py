@@ -3,7 +3,7 @@
 import pytest
 
 torch = pytest.importorskip("torch")
-from sim_data.compute import compiling
+from sim_data.compute import compiling  # noqa: E402
 
 LIBRARY = bytes(range(256)) * 16
 DAMAGE = {

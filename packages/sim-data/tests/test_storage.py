@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sim_data
-from sim_data.storage.disk_cache import Spill
+from sim_data.storage.disk_cache import DiskCache
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -81,7 +81,7 @@ def test_a_second_writer_is_refused_and_a_dead_one_is_cleared_away(tmp_path):
 
 
 def test_a_spill_gives_back_its_rows_and_holds_none():
-    spill = Spill()
+    spill = DiskCache()
     tracemalloc.start()
     for key in range(40):
         spill[key] = np.full((500, 500), key).T, "name", np.zeros((0, 3))

@@ -9,7 +9,7 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from sim_data.fields.voxels import grid_shape
+from sim_data.fields import grid_shape
 
 MAX_VOXELS = 2**24
 

@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 import cdft
-from sim_data.cli.console import chosen_pool
+from sim_data.cli import chosen_pool
 from sim_data.fields import geometries
-from sim_data.jobs.pools import spread
+from sim_data.jobs import spread
 
 from ..io.plots import curves_figure, density_figure
 from ..properties.failures import attempt, mark_failures, values_of

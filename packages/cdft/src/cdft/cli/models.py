@@ -6,8 +6,8 @@ from argparse import Namespace
 
 import cdft
 from sim_data import read_fluid
-from sim_data.cli.console import chosen_pool
-from sim_data.training.ranks import is_first
+from sim_data.cli import chosen_pool
+from sim_data.training import is_first
 
 
 def train(arguments: Namespace) -> None:

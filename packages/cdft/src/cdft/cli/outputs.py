@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import cdft
 from sim_data import check_results, write_results
-from sim_data.storage.stores import write_store
+from sim_data.storage import write_store
 
 DENSITY_FILES = "density.cube", "density.vtk"
 _STEMS = {"solve": "density", "invert": "potential"}  # other results take their command's name

@@ -1,12 +1,11 @@
-"""The ``cdft`` command: its arguments. The other modules here do the work, and load only when run."""
+"""The arguments of the ``cdft`` command. The modules that do the work load only when run."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sim_data.cli.console import add_pool, deferred, run_command
-from sim_data.cli.fields import PAIR_HELP
+from sim_data.cli import PAIR_HELP, add_pool, deferred, run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:

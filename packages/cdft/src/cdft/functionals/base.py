@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cace_grid import kernel_spectra
-from sim_data.compute.devices import upload
+from sim_data.compute import to_device
 
 from ..grid import Grid
 from .validity import TrainedRange
@@ -66,7 +66,7 @@ class Functional(nn.Module):
         parameter = next(self.parameters())
         if isinstance(values, Tensor):
             return values.to(parameter)
-        return upload(values, parameter.device, parameter.dtype)
+        return to_device(values, parameter.device, parameter.dtype)
 
     def spacing(self, side: float) -> Spacing:
         return Spacing(side, self.tensor([side]))

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 import cace_grid
-from sim_data.compute.compiling import Cache
-from sim_data.compute.devices import Function
+from sim_data.compute import Cache, Function
 
 from ..io.storage import load, save
 from .base import Functional, Spacing

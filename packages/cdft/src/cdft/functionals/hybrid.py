@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sim_data.compute.devices import upload
-from sim_data.fields.pairs import LENNARD_JONES, Fluid
+from sim_data.compute import to_device
+from sim_data.fields import LENNARD_JONES, Fluid
 
 from .base import Functional, Spacing
 from .correction import Correction
@@ -59,7 +59,7 @@ class HybridFunctional(Functional):
         offsets, fixed = fixed_kernels(steps, self.fluid.pairs[0], self.terms[0].reach)
         (correction,), _ = self._corrections(max(steps))
         kernels = correction.kernels(FixedKernels(*map(self.tensor, fixed)))
-        return upload(offsets, kernels.device), kernels
+        return to_device(offsets, kernels.device), kernels
 
     def part(self, spacing: float) -> nn.Module:
         return self._corrections(spacing)[0][0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sim_data.compute.devices import upload
+from sim_data.compute import to_device
 
 from .base import Spacing
 from .hard_spheres import hard_sphere_energy
@@ -46,7 +46,7 @@ class MixtureFunctional(HybridFunctional):
             own = correction.kernels(fixed)
             learned = own[1:2] - fixed.scalars[1]  # what the attraction's kernel has gained
             rows.append(torch.cat([own, learned + self.tensor(cross.scalars[1])]))
-        return upload(offsets, rows[0].device), torch.stack(rows)
+        return to_device(offsets, rows[0].device), torch.stack(rows)
 
     def part(self, spacing: float) -> nn.Module:
         corrections, nominal = self._corrections(spacing)

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
-from sim_data.compute.cores import Cores
-from sim_data.compute.devices import Function
+from sim_data.compute import Cores, Function
 
 from ..grid import Grid
 from .base import Functional

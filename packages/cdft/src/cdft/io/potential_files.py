@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sim_data.fields.potentials import Potential
-from sim_data.storage.atomic import PathLike
-from sim_data.storage.text import check_size
+from sim_data.fields import Potential
+from sim_data.storage import PathLike, check_size
 
 from ..grid import MAX_VOXELS, Grid
 from .voxel_files import MOST_BYTES, read_frames

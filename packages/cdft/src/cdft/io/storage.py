@@ -5,9 +5,8 @@ from pathlib import Path
 
 import torch
 
-from sim_data.compute.devices import Device, checked_device
-from sim_data.storage.atomic import PathLike
-from sim_data.storage.weights import find_model, read_model, write_model
+from sim_data.compute import Device, checked_device
+from sim_data.storage import PathLike, find_model, read_model, write_model
 
 from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional

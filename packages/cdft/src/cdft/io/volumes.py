@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from ase.units import Bohr
 
-from sim_data.storage.atomic import PathLike, atomic_path
+from sim_data.storage import PathLike, atomic_path
 
 
 def write_density(state: xr.Dataset, path: PathLike) -> None:

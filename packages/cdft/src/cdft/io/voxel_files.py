@@ -10,7 +10,7 @@ from typing import Any
 import ase
 import numpy as np
 
-from sim_data.storage.text import check_size, squashed
+from sim_data.storage import check_size, squashed
 
 MOST_BYTES = 2**28
 _REDUCED = "((reduced|lj|lennardjones|sigma|eps|epsilon|dimensionless)(units?|3)?|1sigma3)+"

@@ -8,7 +8,7 @@ from pathlib import Path
 import ase
 import numpy as np
 
-from sim_data.storage.atomic import PathLike
+from sim_data.storage import PathLike
 
 from ..functionals.validity import serves
 from ..grid import Grid

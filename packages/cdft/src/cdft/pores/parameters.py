@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ase import units
 from ase.data import atomic_numbers
 
-from sim_data.storage.text import Column, TextTable, as_numbers, read_text_table, squashed
+from sim_data.storage import Column, TextTable, as_numbers, read_text_table, squashed
 
 _EXAMPLE = "element,sigma (A),epsilon (K)"
 _COLUMNS = {

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from ase import units
 
-from sim_data.fields.pairs import LENNARD_JONES
-from sim_data.storage.atomic import PathLike
+from sim_data.fields import LENNARD_JONES
+from sim_data.storage import PathLike
 
 from ..functionals.base import Functional
 from ..functionals.validity import OutOfRangeError, TooDenseError

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import xarray as xr
 
-from sim_data.jobs.pools import spread
+from sim_data.jobs import spread
 
 from ..functionals.base import Functional
 from ..functionals.on_grid import CORES, GridFunctional

@@ -10,7 +10,7 @@ import torch
 import xarray as xr
 
 from cace_grid import correlate
-from sim_data.jobs.pools import spread
+from sim_data.jobs import spread
 
 from ..functionals.base import Functional
 from ..grid import Grid

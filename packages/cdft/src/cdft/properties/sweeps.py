@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sim_data.jobs.pools import spread
+from sim_data.jobs import spread
 
 from ..functionals.base import Functional
 from ..grid import Grid

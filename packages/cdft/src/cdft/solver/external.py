@@ -9,8 +9,7 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 
-from sim_data.fields.potentials import Potential
-from sim_data.fields.voxels import boltzmann_average, voxel_quadrature
+from sim_data.fields import Potential, boltzmann_average, voxel_quadrature
 
 from ..grid import Grid
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
-from sim_data.compute.devices import upload
+from sim_data.compute import to_device
 
 from ..functionals.base import Functional, Spacing
 from ..functionals.on_grid import GridFunctional
@@ -109,12 +109,12 @@ class _Layout:
         self.ideal = torch.stack([example.ideal for example in batch])
         self.voxels = torch.cat([row.chosen for row in rows])
         self.sizes = torch.cat([row.sizes for row in rows])
-        counts = upload([len(row.chosen) for row in rows], self.voxels.device)
+        counts = to_device([len(row.chosen) for row in rows], self.voxels.device)
         self.copies = torch.repeat_interleave(counts, output_size=len(self.voxels))
         starts = counts.cumsum(0) - counts
         self.orbits = (torch.stack([row.orbits for row in rows]) + starts[:, None]).flatten()
         states = [(row.temperature, sum(row.grid.steps) / 3) for row in rows]
-        self.states = upload(states, self.sizes.device, self.sizes.dtype)[self.copies]
+        self.states = to_device(states, self.sizes.device, self.sizes.dtype)[self.copies]
 
     def imbalance(self, slopes: Tensor, spectra: Tensor) -> Tensor:
         rows, species, *shape = self.densities.shape
@@ -140,7 +140,7 @@ def response_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> 
     """
     weight = torch.stack([example.weight for example in batch])[:, None]
     states = [(e.bulk_density, e.canonical) for e in batch]
-    bulk, canonical = upload(states, weight.device, weight.dtype).T[
+    bulk, canonical = to_device(states, weight.device, weight.dtype).T[
         ..., None, None, None, None, None
     ]
     total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12

@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 import numpy as np
 import torch
 
-from sim_data.compute.devices import upload
-from sim_data.storage.disk_cache import Spill
+from sim_data.compute import to_device
+from sim_data.storage import DiskCache
 
 from ..functionals.base import Functional
 from ..functionals.on_grid import GridFunctional
@@ -27,7 +27,7 @@ class Views:
 
     def __init__(self) -> None:
         self.grids: list[Grid] = []
-        self._fields = Spill()
+        self._fields = DiskCache()
 
     def append(self, field: Field) -> None:
         self._fields[len(self.grids)] = vars(field).values()
@@ -46,7 +46,7 @@ class Batches:
     def __init__(self, views: Views, functional: Functional) -> None:
         self._views, self._halves = views, functional.form != "paper"
         device: torch.device = functional.tensor([]).device
-        self.examples = Spill(partial(upload, device=device))
+        self.examples = DiskCache(partial(to_device, device=device))
         self._bind = lru_cache(16)(
             partial(GridFunctional, copy.deepcopy(functional), temperature=1)
         )

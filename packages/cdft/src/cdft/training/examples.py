@@ -12,9 +12,8 @@ import torch
 from scipy import sparse, special
 
 import sim_data
-from sim_data.fields.dataset import fluid_of
-from sim_data.fields.pairs import Fluid
-from sim_data.storage.atomic import PathLike, path_list
+from sim_data.fields import Fluid, fluid_of
+from sim_data.storage import PathLike, path_list
 
 from ..functionals.validity import TrainedRange, local_density, serves
 from ..grid import Grid

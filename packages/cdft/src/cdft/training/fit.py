@@ -10,13 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim_data.compute.devices import Device
-from sim_data.fields.pairs import LENNARD_JONES, Fluid
-from sim_data.jobs.identity import fingerprint
-from sim_data.storage.atomic import PathLike, path_list
-from sim_data.training.ranks import Ranks
-from sim_data.training.run import Clock, Training, training
-from sim_data.training.soap import Soap
+from sim_data.compute import Device
+from sim_data.fields import LENNARD_JONES, Fluid
+from sim_data.jobs import fingerprint
+from sim_data.storage import PathLike, path_list
+from sim_data.training import Clock, Ranks, Soap, Training, training
 
 from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 import sim_data
-from sim_data.compute.devices import Device, checked_device
-from sim_data.jobs.journal import Journal, Log, open_journal
-from sim_data.storage.atomic import PathLike, beside, is_finished
+from sim_data.compute import Device, checked_device
+from sim_data.jobs import Journal, Log, open_journal
+from sim_data.storage import PathLike, beside, is_finished
 
 from ..functionals.base import Functional
 from ..functionals.on_grid import CORES

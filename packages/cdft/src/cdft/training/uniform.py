@@ -10,9 +10,8 @@ import xarray as xr
 from torch import Tensor
 
 import sim_data
-from sim_data.fields.dataset import fluid_of
-from sim_data.fields.pairs import LENNARD_JONES, Fluid
-from sim_data.storage.atomic import PathLike, path_list
+from sim_data.fields import LENNARD_JONES, Fluid, fluid_of
+from sim_data.storage import PathLike, path_list
 
 from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional

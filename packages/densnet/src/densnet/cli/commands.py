@@ -18,9 +18,8 @@ from ase.units import Debye
 import densnet
 import sim_data
 import spectra
-from sim_data.cli.console import chosen_pool
-from sim_data.cli.labels import chosen_method
-from sim_data.training.ranks import is_first
+from sim_data.cli import chosen_method, chosen_pool
+from sim_data.training import is_first
 
 from ..md.protocol import check_settings
 from ..md.system import is_same_molecule

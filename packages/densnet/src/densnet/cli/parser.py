@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import densnet
-from sim_data.cli.console import deferred, run_command
-from sim_data.cli.labels import add_method
+from sim_data.cli import add_method, deferred, run_command
 
 _MOLECULE = "a geometry file; or a shipped model's name or a model's folder, for its molecule"
 _DATA = "label stores or folders of them; or extended XYZ files of energies and forces"

@@ -16,9 +16,9 @@ import torch
 
 import sim_data
 import spectra
-from sim_data.compute.devices import Device, checked_device
-from sim_data.jobs.journal import Journal, Log, open_journal
-from sim_data.storage.atomic import PathLike, is_finished
+from sim_data.compute import Device, checked_device
+from sim_data.jobs import Journal, Log, open_journal
+from sim_data.storage import PathLike, is_finished
 
 from ..md.run import simulate
 from ..md.stability import UnstableRunError

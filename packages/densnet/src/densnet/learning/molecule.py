@@ -6,7 +6,7 @@ import ase
 from ase.data import chemical_symbols
 
 import sim_data
-from sim_data.storage.atomic import PathLike
+from sim_data.storage import PathLike
 
 from ..md.system import is_same_molecule
 

@@ -11,8 +11,8 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from sim_data.compute.devices import upload
-from sim_data.jobs.checkpoints import Pace, resume, write_checkpoint
+from sim_data.compute import to_device
+from sim_data.jobs import Pace, resume, write_checkpoint
 
 from .protocol import Protocol
 from .system import State, System
@@ -85,7 +85,7 @@ class Record:
         """Take back the stored rows, and give the last ``progress``, which may be empty."""
         piece: dict[str, Any] = {}
         while self.folder and (file := self.folder / f"{self._pieces:08}").exists():
-            piece = resume(file, self.job, lambda array: upload(array, self.samples.device))
+            piece = resume(file, self.job, lambda array: to_device(array, self.samples.device))
             self._pieces += 1
             for which, rows in enumerate(piece["rows"]):
                 self._append(which, rows)

@@ -12,9 +12,8 @@ import torch
 import xarray as xr
 
 import sim_data
-from sim_data.jobs.partials import discard_pieces
-from sim_data.storage.atomic import PathLike
-from sim_data.storage.stores import open_store, write_store
+from sim_data.jobs import discard_pieces
+from sim_data.storage import PathLike, open_store, write_store
 
 from ..model.trained import Model
 from .blocks import integrate

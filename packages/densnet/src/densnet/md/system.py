@@ -10,7 +10,7 @@ import torch
 from ase import units
 from torch import Tensor
 
-from sim_data.compute.devices import Function, replayed, upload
+from sim_data.compute import Function, replayed, to_device
 
 from ..model.trained import Model
 
@@ -43,7 +43,7 @@ class System:
         atoms = starts[0]
         self.model, self.numbers = model, atoms.numbers
         # In eV fs^2 / A^2, so that force over mass is an acceleration in A / fs^2.
-        self.masses = upload(atoms.get_masses() / units.fs**2, model.device)[:, None]
+        self.masses = to_device(atoms.get_masses() / units.fs**2, model.device)[:, None]
         self.graph, self._anchor = model.batch(starts, _SKIN)
         self.start = self._anchor.view(len(starts), -1, 3)
         self._starts = starts
@@ -99,7 +99,7 @@ class System:
         if not any(atoms.has("momenta") for atoms in self._starts):
             return velocities
         own = np.array([atoms.get_velocities() for atoms in self._starts]) * units.fs
-        given = upload(own, velocities.device, velocities.dtype)
+        given = to_device(own, velocities.device, velocities.dtype)
         return given.where(given.flatten(1).any(dim=1)[:, None, None], velocities)
 
     def at_rest(self, velocities: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from ase import units
 from torch import Tensor
 
 import sim_data
-from sim_data.storage.atomic import beside
+from sim_data.storage import beside
 
 _SECONDS = 3.0  # between writes
 _FINGERPRINT = re.compile(rb"[0-9a-f]{64}")

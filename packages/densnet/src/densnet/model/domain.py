@@ -2,7 +2,7 @@
 
 A network answers smoothly and confidently anywhere. Here every atom gets a type, from the elements
 up to two bonds away, and a few measures of its surroundings. A frame is out of the domain if a type
-never occurred in training, if a molecule is not covered (see `densnet.model.coverage`), or if a measure
+never occurred in training, if a molecule is not covered (see `coverage`), or if a measure
 lies well outside its type's range.
 """
 

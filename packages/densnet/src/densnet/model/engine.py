@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 
 import gto_basis
-from sim_data.compute.compiling import Cache
-from sim_data.compute.cores import Cores
-from sim_data.compute.devices import Function
+from sim_data.compute import Cache, Cores, Function
 
 from ..nn.graph import Graph
 from ..nn.network import Network

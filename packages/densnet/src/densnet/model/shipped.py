@@ -8,9 +8,8 @@ import torch
 from ase.data import chemical_symbols
 
 import sim_data
-from sim_data.compute.devices import Device, checked_device
-from sim_data.storage.atomic import PathLike
-from sim_data.storage.weights import find_model, models_in
+from sim_data.compute import Device, checked_device
+from sim_data.storage import PathLike, find_model, models_in
 
 from .domain import ExtrapolationError
 from .surroundings import survey_frames

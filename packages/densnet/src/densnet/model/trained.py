@@ -13,8 +13,8 @@ from torch import Tensor
 
 import gto_basis
 import sim_data
-from sim_data.compute.devices import Device, Function, upload
-from sim_data.storage.atomic import PathLike
+from sim_data.compute import Device, Function, to_device
+from sim_data.storage import PathLike
 
 from ..nn.architecture import Architecture
 from ..nn.graph import Graph
@@ -160,7 +160,7 @@ class Model:
         kinds = [self._kinds(molecule.numbers) for molecule in molecules]
         positions = [molecule.positions for molecule in molecules]
         graph = Graph.build(kinds, positions, self.cutoff + skin, self.device)
-        return graph, upload(np.concatenate(positions), self.device, torch.float64)
+        return graph, to_device(np.concatenate(positions), self.device, torch.float64)
 
     @torch.no_grad()
     def compute(
@@ -234,7 +234,7 @@ class Model:
             network = Network(sorted(free_atoms), Architecture(**settings["architecture"]), state)
         network.load_state_dict({name: state[name] for name in network.state_dict()})
         network.to(device, dtype).requires_grad_(False)
-        offsets, card = upload(settings["offsets"], device, torch.float64), settings["card"]
+        offsets, card = to_device(settings["offsets"], device, torch.float64), settings["card"]
         stored = settings.get("coverage")
         coverage = Coverage(**stored) if stored else FormulaCoverage(card)
         domain = Domain(**settings["domain"], coverage=coverage)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from sim_data.compute.devices import Device, upload
+from sim_data.compute import Device, to_device
 
 _ALL_PAIRS = 20  # atoms; up to here a search costs more than it saves
 _FAR = 50.0  # A, along each axis: where padding points
@@ -58,7 +58,7 @@ class Graph:
             np.arange(len(sizes)).repeat(sizes),
             (senders == own)[..., None] * np.float32(_FAR),
         )
-        a, b, c, d = (upload(array, device) for array in arrays)
+        a, b, c, d = (to_device(array, device) for array in arrays)
         return cls(a, b, c, d, len(sizes), max(sizes) <= _ALL_PAIRS)
 
     def split(self, count: int) -> list[tuple[Self, slice]]:

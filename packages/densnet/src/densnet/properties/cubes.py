@@ -13,7 +13,7 @@ from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
 
 import sim_data
-from sim_data.storage.atomic import PathLike
+from sim_data.storage import PathLike
 
 from ..model.prediction import Prediction
 from ..model.trained import Model

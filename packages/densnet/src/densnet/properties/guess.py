@@ -11,7 +11,7 @@ from ase.units import Bohr
 
 import gto_basis
 import sim_data
-from sim_data.labels.guess import Gaussians
+from sim_data.labels import Gaussians
 
 from ..model.prediction import Prediction
 from ..model.shipped import model_for

@@ -8,8 +8,8 @@ from ase.units import Bohr
 from torch import Tensor
 
 import gto_basis
-from sim_data.compute.devices import upload
-from sim_data.storage.disk_cache import Spill
+from sim_data.compute import to_device
+from sim_data.storage import DiskCache
 
 from ..model.prediction import positive
 from ..model.trained import Model
@@ -33,7 +33,7 @@ class DensityLoss:
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
         self.model, self.labels, self.recipe = model, labels, recipe
-        self.pools = Spill()
+        self.pools = DiskCache()
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
         """What the ``share`` of the labels ``batch`` adds to their mean loss."""
@@ -44,7 +44,7 @@ class DensityLoss:
         correction = network.correction(graph, positions, network.bonds(graph, positions))
         picks = random.integers(_POOL, size=self.recipe.points)
         pools = [self.pools.get(index, partial(self._pool, index)) for index in chosen]
-        samples = upload(np.stack([pool[0][picks] for pool in pools]), device)
+        samples = to_device(np.stack([pool[0][picks] for pool in pools]), device)
         points, (targets, weights, free) = samples[..., :3], samples[..., 3:].unbind(dim=2)
         errors = -targets
         parts = (
@@ -55,13 +55,13 @@ class DensityLoss:
             errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
         if network.density.constrained and network.sizes.basis != "bonded":
             errors = positive(errors + targets + free) - targets - free
-        dipoles = upload(np.array([item.dipole for item in items]), device, positions.dtype)
+        dipoles = to_device(np.array([item.dipole for item in items]), device, positions.dtype)
         dipoles = graph.sum(correction.dipoles()) - dipoles
         losses = (errors.abs() * weights).mean(dim=1) + self.recipe.dipole_weight * dipoles.norm(
             dim=1
         )
         if self.recipe.charge_weight:
-            probes = upload(np.stack([pool[1] for pool in pools]), device)
+            probes = to_device(np.stack([pool[1] for pool in pools]), device)
             charges = -probes[..., 3]
             for expansion, molecule in parts:
                 found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])

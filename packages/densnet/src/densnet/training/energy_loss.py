@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from sim_data.compute.devices import upload
-from sim_data.storage.disk_cache import Spill
+from sim_data.compute import to_device
+from sim_data.storage import DiskCache
 
 from ..model.trained import Model
 from ..nn.graph import Graph
@@ -33,7 +33,9 @@ class EnergyLoss:
         size = 4 * 27 * model.network.density.width * (atoms**2).sum()
         repays = recipe.energy_steps * recipe.batch > 3 * atoms.sum()
         wanted = repays and size < _MOST_BYTES
-        self.stored = Spill(lambda array: upload(array, self.model.device)) if wanted else None
+        self.stored = (
+            DiskCache(lambda array: to_device(array, self.model.device)) if wanted else None
+        )
         self._atoms = atoms
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
@@ -45,9 +47,9 @@ class EnergyLoss:
         else:
             rows = [self.stored.get(n, partial(self._linearised, n)) for n in batch[share].tolist()]
             energies, forces = self._through_stored(rows, graph, positions)
-        forces = forces - upload(np.vstack([item.forces for item in items]), device)
+        forces = forces - to_device(np.vstack([item.forces for item in items]), device)
         totals = graph.sum(energies + self.model.offsets[graph.kinds])
-        totals = totals - upload([item.energy for item in items], device, torch.float64)
+        totals = totals - to_device([item.energy for item in items], device, torch.float64)
         of_forces = forces.norm(dim=1).sum() / int(self._atoms[batch].sum())
         return of_forces + self.recipe.energy_weight * totals.abs().sum() / len(batch)
 

@@ -14,8 +14,8 @@ from ase.units import Bohr
 
 import gto_basis
 import sim_data
-from sim_data.compute.devices import upload
-from sim_data.storage.atomic import PathLike, path_list
+from sim_data.compute import to_device
+from sim_data.storage import PathLike, path_list
 
 Paths = PathLike | Iterable[PathLike]
 _THEORY = ("functional", "basis", "d4")
@@ -130,7 +130,7 @@ def _read_forces(path: Path) -> list[Label]:
 def centred(label: Label, device: torch.device) -> torch.Tensor:
     """Positions in bohr about the molecule's centre, in single precision."""
     positions = label.atoms.positions - label.atoms.positions.mean(axis=0)
-    return upload(positions / Bohr, device, torch.float32)
+    return to_device(positions / Bohr, device, torch.float32)
 
 
 def check_theory(found: dict[str, Any], expected: dict[str, Any]) -> None:

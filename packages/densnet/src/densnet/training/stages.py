@@ -9,11 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sim_data.compute.devices import Device
-from sim_data.storage.atomic import PathLike
-from sim_data.training.ranks import Ranks
-from sim_data.training.run import Clock, Training, training
-from sim_data.training.soap import Soap
+from sim_data.compute import Device
+from sim_data.storage import PathLike
+from sim_data.training import Clock, Ranks, Soap, Training, training
 
 from ..model.shipped import load
 from ..model.trained import Model

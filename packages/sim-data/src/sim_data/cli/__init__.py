@@ -1,5 +1,8 @@
-"""The ``sim-data`` command, and the options that densnet and cdft share with it."""
+"""The ``sim-data`` command, and the options that densnet and cdft share with it.
 
-from .parser import main
+``__init__.pyi`` lists what other packages may import from here.
+"""
 
-__all__ = ["main"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

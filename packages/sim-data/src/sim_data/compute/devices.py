@@ -21,7 +21,7 @@ def checked_device(device: Device) -> torch.device:
         raise ValueError(f"the device {str(device)!r} is not available: {reason}") from None
 
 
-def upload(values: Any, device: Device, dtype: torch.dtype | None = None) -> Tensor:
+def to_device(values: Any, device: Device, dtype: torch.dtype | None = None) -> Tensor:
     """A copy of host ``values`` on ``device``. ``torch.tensor`` would wait for its queue."""
     return torch.tensor(values, dtype=dtype, device="cpu").to(device, non_blocking=True)
 

@@ -1,1 +1,8 @@
-"""Long jobs: their identity, where their tasks run, and how they resume."""
+"""Long jobs: their identity, where their tasks run, and how they resume.
+
+``__init__.pyi`` lists what other packages may import from here.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,8 @@
-"""DFT labels of molecules."""
+"""DFT labels of molecules.
+
+``__init__.pyi`` lists what other packages may import from here.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,8 @@
-"""Molecular geometries: reading, checking, building and sampling them."""
+"""Molecular geometries: reading, checking, building and sampling them.
+
+``__init__.pyi`` lists what other packages may import from here.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

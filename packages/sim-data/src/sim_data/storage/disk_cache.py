@@ -16,7 +16,7 @@ class _Place(NamedTuple):
     dtype: np.dtype
 
 
-class Spill:
+class DiskCache:
     """Maps keys to rows of values. Arrays come back through ``convert``, and the rest as it was.
 
     The system caches the file in whatever memory is free, and removes it however the job ends.

@@ -1,1 +1,8 @@
-"""What the trainers of densnet and cdft share: the optimiser, ranks and checkpoints."""
+"""What the trainers of densnet and cdft share: the optimiser, ranks and checkpoints.
+
+``__init__.pyi`` lists what other packages may import from here.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..compute.devices import upload
+from ..compute.devices import to_device
 from ..jobs.checkpoints import Pace, discard_checkpoint, resume, write_checkpoint
 from ..jobs.identity import fingerprint
 from ..storage.atomic import PathLike, beside, exclusive, refuse_existing
@@ -27,8 +27,8 @@ class Training:
     def __init__(self, output: Path, job: str, ranks: Ranks, progress: bool) -> None:
         self.output, self.job, self.ranks = output, job, ranks
         self.checkpoint, self.writes = beside(output, "checkpoint"), ranks.rank == 0
-        to_device = partial(upload, device=ranks.device)
-        self.saved = {} if output.exists() else resume(self.checkpoint, job, to_device)
+        convert = partial(to_device, device=ranks.device)
+        self.saved = {} if output.exists() else resume(self.checkpoint, job, convert)
         self.done = bool(ranks.agreed(output.exists()))  # also: all have read before one writes
         self._pace, self._progress = Pace(), progress and self.writes
         self._losses: list[Tensor] = []

@@ -8,8 +8,8 @@ from pathlib import Path
 import ase
 import numpy as np
 
-from sim_data.molecules.geometries import read_frames
-from sim_data.storage.atomic import PathLike
+from sim_data.molecules import read_frames
+from sim_data.storage import PathLike
 
 from .sites import atoms_of, check_occupancies, distinct_atoms, element_symbols
 from .space_groups import possible_settings

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...compute.devices import Device, Function, replayed, upload
+from ...compute.devices import Device, Function, replayed, to_device
 from ...jobs.shards import SampleRejected
 from . import moves
 from .particles import STRETCH, Particles
@@ -52,7 +52,9 @@ class Replicas:
         self._fused = self.device.type == "cuda" and copies * slots**2 * steps > _WORTH_COMPILING
         places = source.position[:, None, :count] / 2**32 % 1
         self.position = self._padded(self._tensor(places) * self._lengths, slots, copies)
-        self.kinds = self._padded(upload(source.kinds[None, :count], device).long(), slots, copies)
+        self.kinds = self._padded(
+            to_device(source.kinds[None, :count], device).long(), slots, copies
+        )
         self.present = self._padded(torch.ones_like(self.kinds[:1, :count]) > 0, slots, copies)
         self._prepare()
 
@@ -214,7 +216,7 @@ class Replicas:
         return torch.empty_like(self.position).normal_(0, spread, generator=self._random)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        return upload(values, self.device, torch.float32)
+        return to_device(values, self.device, torch.float32)
 
     @staticmethod
     def _padded(values: Tensor, slots: int, copies: int) -> Tensor:

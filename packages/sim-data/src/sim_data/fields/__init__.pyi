@@ -1,0 +1,10 @@
+from . import geometries as geometries
+from . import pairs as pairs
+from . import potentials as potentials
+from .dataset import fluid_of as fluid_of
+from .pairs import LENNARD_JONES as LENNARD_JONES
+from .pairs import Fluid as Fluid
+from .potentials import Potential as Potential
+from .voxels import boltzmann_average as boltzmann_average
+from .voxels import grid_shape as grid_shape
+from .voxels import voxel_quadrature as voxel_quadrature

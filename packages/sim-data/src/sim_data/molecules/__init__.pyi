@@ -1,0 +1,1 @@
+from .geometries import read_frames as read_frames
