@@ -26,8 +26,6 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = No
         # Searching the million objects that imports make for garbage is a third of a short run.
         gc.set_threshold(50_000, 20, 20)
         atexit.register(_skip_last_search)
-        if not getattr(arguments, "scheduler", None):  # xarray would import it, just to look
-            sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     try:
         return arguments.run(arguments) or 0
     except _FAILURES as error:
