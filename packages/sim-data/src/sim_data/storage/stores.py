@@ -8,8 +8,14 @@ import zarr
 
 from .atomic import PathLike
 
-# Zarr runs whatever codec a store names, and one of those that it knows is pickle.
-_CODECS = {"blosc", "bz2", "gzip", "lz4", "lzma", "vlen-utf8", "zlib", "zstd"}
+# Zarr runs any codec that a store names, and some of them, such as pickle, can execute code. Only
+# these are accepted. spectra has the same list, and a test keeps the two equal.
+_CODECS = {
+    *("blosc", "bz2", "gzip", "lz4", "lzma", "zlib", "zstd"),  # compressors
+    *("astype", "bitround", "delta", "fixedscaleoffset", "quantize", "shuffle"),  # numeric filters
+    *("adler32", "crc32", "crc32c", "fletcher32"),  # checksums
+    "vlen-utf8",  # strings
+}
 
 
 def open_store(path: PathLike) -> xr.Dataset:

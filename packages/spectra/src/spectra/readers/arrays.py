@@ -1,5 +1,6 @@
 """Arrays on disk: the Zarr store of a densnet run, and NumPy files."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,15 @@ from ..output.destination import PathLike
 from ..trajectories.runs import variable_of
 
 _MOST_BYTES = 8e9
+# Zarr runs any codec that a store names, and some of them, such as pickle, can execute code. Only
+# these are accepted. sim-data has the same list, and a test keeps the two equal.
+_CODECS = {
+    *("blosc", "bz2", "gzip", "lz4", "lzma", "zlib", "zstd"),  # compressors
+    *("astype", "bitround", "delta", "fixedscaleoffset", "quantize", "shuffle"),  # numeric filters
+    *("adler32", "crc32", "crc32c", "fletcher32"),  # checksums
+    "vlen-utf8",  # strings
+}
+_LAYOUTS = {"bytes", "sharding_indexed", "transpose"}  # Zarr's format 3 lists these as codecs too
 
 
 def open_run(path: PathLike, name: str, *needed: str) -> tuple[xr.DataArray, dict[str, Any]]:
@@ -29,12 +39,23 @@ def open_run(path: PathLike, name: str, *needed: str) -> tuple[xr.DataArray, dic
 
 
 def _check_codecs(path: PathLike) -> None:
-    """Zarr runs whatever codec a store names, and one of those that it knows is pickle."""
+    """Raise if any array in the store needs a codec that is not known to be safe."""
     import zarr
 
     for name, array in zarr.open_group(Path(path), mode="r", use_consolidated=False).arrays():
-        if "pickle" in repr((array.filters, array.compressors)).lower():
-            raise ValueError(f"{name} needs the codec pickle, which is not run")
+        if array.metadata.zarr_format == 2:
+            used = {codec.codec_id for codec in (*array.filters, *array.compressors)}
+        else:
+            used = set(_codec_names(array.metadata.to_dict())) - _LAYOUTS
+        if used - _CODECS:
+            raise ValueError(f"{name} needs the codec {min(used - _CODECS)}, which is not run")
+
+
+def _codec_names(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Every codec in the metadata of an array in format 3, including those inside its shards."""
+    for codec in (*settings.get("codecs", ()), *settings.get("index_codecs", ())):
+        yield codec["name"].removeprefix("numcodecs.")
+        yield from _codec_names(codec.get("configuration", {}))
 
 
 def read_npy(path: PathLike) -> np.ndarray:
