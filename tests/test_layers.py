@@ -44,6 +44,14 @@ def test_imports_point_down(package):
     assert package not in ("spectra", "sim_data") or "torch" not in light
 
 
+def test_storage_imports_no_other_part_of_sim_data():
+    sources = list((PACKAGES / "sim-data/src/sim_data/storage").glob("*.py"))
+    assert sources
+    for source in sources:
+        nodes = ast.walk(ast.parse(source.read_text(encoding="utf-8")))
+        assert not [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.level > 1]
+
+
 def names_used_of_siblings(package):
     """Each sibling's module that is imported from, or looked into, with the name taken from it."""
     for source in (PACKAGES / package / "src").rglob("*.py"):

@@ -12,6 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ..storage.arrays import to_numpy
 from ..storage.atomic import PathLike, atomic_path
 
 _SOONEST, _LATEST = 2.0, 30.0  # seconds between checkpoints
@@ -95,8 +96,3 @@ def discard_checkpoint(path: Path, job: str) -> None:
     with suppress(FileExistsError, FileNotFoundError, ValueError):
         if resume(path, job):
             path.unlink()
-
-
-def to_numpy(array: Any) -> np.ndarray:
-    """Also of a torch tensor, on any device."""
-    return np.asarray(array.numpy(force=True) if hasattr(array, "detach") else array, order="C")

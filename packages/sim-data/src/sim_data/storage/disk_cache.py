@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jobs.checkpoints import to_numpy
+from .arrays import to_numpy
 
 
 class _Place(NamedTuple):

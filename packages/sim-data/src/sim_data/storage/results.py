@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..jobs.identity import fingerprint
 from .atomic import PRIVATE, PathLike, atomic_path, flush, scratch_path
 
 
@@ -64,9 +63,9 @@ def write_results(
 def content_digest(path: Path) -> str:
     """A checksum of a file, or of all the names and files in a folder. Links are not followed."""
     if path.is_symlink():
-        return fingerprint(["link", str(path.readlink())])
+        return _json_digest(["link", str(path.readlink())])
     if path.is_dir():
-        return fingerprint(_digests(path))
+        return _json_digest(_digests(path))
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -89,6 +88,10 @@ def _replace_results(folder: Path, new: Path, old: Path, overwrite: bool, kind: 
         (new / name).rename(folder / name)
     if changed or earlier != fresh:
         _write_record(folder, kind, fresh)
+
+
+def _json_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _digests(folder: Path) -> dict[str, list[str]]:

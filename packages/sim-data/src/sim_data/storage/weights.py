@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from ..jobs.checkpoints import to_numpy
+from .arrays import to_numpy
 from .atomic import PathLike, atomic_path
 
 _MOST_BYTES = 2**28
