@@ -1,4 +1,4 @@
-"""What version 1 of each format wrote still opens, and opening it never runs code.
+"""What every version of each format wrote still opens, and opening it never runs code.
 
 The files in ``stored/`` never change. A new version of a format adds its own.
 """
@@ -41,8 +41,9 @@ def test_fields_and_states():
     assert states.load().pressure.values == pytest.approx([4.737, 1.89988], rel=1e-4)
 
 
-def test_a_molecular_model():
-    found = densnet.load(STORED / "densnet").predict(molecule("H2O"))
+@pytest.mark.parametrize("name", ["densnet", "densnet-2"])
+def test_a_molecular_model(name):
+    found = densnet.load(STORED / name).predict(molecule("H2O"))
     assert found.energy == pytest.approx(-2076.2059, abs=1e-4)
     assert found.forces[0, 2] == pytest.approx(0.61755, abs=1e-4)
     assert found.dipole[2] == pytest.approx(-0.506854, abs=1e-5)
@@ -64,6 +65,14 @@ def test_a_run():
     dipoles = spectra.read_dipoles(STORED / "run.zarr")
     assert dipoles.shape == (1, 121, 3) and dipoles.attrs["timestep"] == 0.5
     assert spectra.read_velocities(STORED / "run.zarr").shape == (1, 4, 9, 3)
+
+
+def test_a_run_of_version_2():
+    run = xr.open_zarr(STORED / "run-2.zarr", chunks=None).load()
+    assert run.total_energy.mean() == pytest.approx(-4213.89280, abs=1e-4)
+    assert run.stopped.values.tolist() == [-1, -1] and run.model == "ethanol"
+    assert spectra.read_dipoles(STORED / "run-2.zarr").shape == (2, 21, 3)
+    assert spectra.read_velocities(STORED / "run-2.zarr").shape == (2, 3, 9, 3)
 
 
 class Trap:
