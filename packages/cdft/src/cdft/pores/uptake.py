@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from functools import partial
 
 import ase
 import numpy as np
 import xarray as xr
 from ase import units
 
-from sim_data.fields import LENNARD_JONES
+from sim_data.fields import LENNARD_JONES, boltzmann_mean
 from sim_data.storage import PathLike
 
 from ..functionals.base import Functional
@@ -155,10 +156,9 @@ def _reworded(outcome: Outcome, gas: Gas, temperature: float) -> Outcome:
 
 
 def _voxel_averages(points: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
-    """-T ln <exp(-V / T)>, and the mean of V under that weight."""
+    """Each voxel's effective potential -T ln <exp(-V / T)>, and its Boltzmann-weighted mean V."""
     voxels = points.reshape([n for size in points.shape for n in (size // _POINTS, _POINTS)])
     voxels = voxels.transpose(1, 3, 5, 0, 2, 4).reshape(-1, *voxels.shape[::2])
-    lowest = voxels.min(axis=0)
-    weights = np.exp(((lowest - voxels) / np.float32(temperature)).clip(-60))
-    total = weights.mean(axis=0, dtype=float)
-    return lowest - temperature * np.log(total), (weights * voxels).mean(axis=0) / total
+    average = partial(np.mean, axis=0, dtype=float)
+    effective, factors = boltzmann_mean(voxels, temperature, average, 0)
+    return effective, (factors * voxels).sum(axis=0) / factors.sum(axis=0)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 
-from sim_data.fields import Potential, boltzmann_average, voxel_quadrature
+from sim_data.fields import Potential, boltzmann_average, boltzmann_mean, voxel_quadrature
 
 from ..grid import Grid
 
@@ -106,10 +107,8 @@ def _average_module(module: nn.Module, grid: Grid, temperature: float) -> Tensor
     places, averages = [], []
     for voxels, points, weights in voxel_quadrature(probe, grid.lengths, grid.shape, temperature):
         energy = call(*points).double().expand(points.shape[1:])
-        wall = (energy == math.inf).all(1)
-        exponent = torch.where(wall[:, None], 0, -energy / temperature)
-        average = -temperature * (exponent + energy.new_tensor(np.log(weights))).logsumexp(1)
-        averages.append(torch.where(wall, math.inf, average))
+        average = partial(torch.mv, vec=energy.new_tensor(weights))
+        averages.append(boltzmann_mean(energy, temperature, average, 1, torch).potential)
         places.append(voxels)
     order = torch.from_numpy(np.argsort(np.concatenate(places))).to(like.device)
     return voxel_potential(torch.cat(averages)[order].view(grid.shape), grid, temperature)

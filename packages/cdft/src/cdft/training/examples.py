@@ -4,15 +4,16 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse, special
+from scipy import sparse
 
 import sim_data
-from sim_data.fields import Fluid, fluid_of
+from sim_data.fields import Fluid, boltzmann_mean, fluid_of
 from sim_data.storage import PathLike, path_list
 
 from ..functionals.validity import TrainedRange, local_density, serves
@@ -46,14 +47,12 @@ class Field:
         """Merge voxels in pairs along each axis, after rolling the box by ``shift`` of them."""
         shape = self.grid.shape
         sides = np.where(np.equal(shape, 1), 2, 1) * self.grid.lengths
-        weights = special.logsumexp(
-            _blocks(-self.potential / self.temperature, shift), (-5, -3, -1)
-        )
-        merged = math.prod(min(n, 2) for n in shape)
+        within = -5, -3, -1  # the axes of `_blocks` that run within a merged voxel
+        average, energies = partial(np.mean, axis=within), _blocks(self.potential, shift)
         return Field(
             Grid(tuple(sides), 2 * self.grid.spacing),
-            _blocks(self.halves, shift).mean((-5, -3, -1)),
-            -self.temperature * (weights - math.log(merged)),
+            average(_blocks(self.halves, shift)),
+            boltzmann_mean(energies, self.temperature, average, within).potential,
             self.temperature,
             self.chemical_potential,
             self.fluid,

@@ -6,5 +6,6 @@ from .pairs import LENNARD_JONES as LENNARD_JONES
 from .pairs import Fluid as Fluid
 from .potentials import Potential as Potential
 from .voxels import boltzmann_average as boltzmann_average
+from .voxels import boltzmann_mean as boltzmann_mean
 from .voxels import grid_shape as grid_shape
 from .voxels import voxel_quadrature as voxel_quadrature

@@ -11,7 +11,7 @@ from .engines.choice import Engine
 from .potentials import Potential
 from .symmetry import Operation, find_symmetries, symmetrise
 from .system import FluidSystem
-from .voxels import boltzmann_average
+from .voxels import boltzmann_average, boltzmann_mean
 
 if TYPE_CHECKING:
     from .engines.particles import Particles
@@ -21,6 +21,7 @@ _SETTLING = 40  # MD steps between rounds of filling
 # For the torch engine: the steps of each copy, to forget the others and then to measure.
 _FORGETTING, _EACH_COPY = 1000, 2000
 _MOST_COPIES, _LONGEST_FILLING = 1024, 100_000
+_NEGLIGIBLE_FACTOR = 1e-18  # a voxel with a smaller relative Boltzmann factor counts as wall
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,14 @@ def _run_copies(particles: "Particles", steps: int, device: str) -> list[tuple[A
 def _voxel_potential(
     potential: Potential, system: FluidSystem, operations: list[Operation]
 ) -> np.ndarray:
-    """Averaged over the symmetries too, which the quadrature keeps only roughly."""
-    temperature = system.temperature
-    energy = boltzmann_average(potential, potential.lengths, system.shape, temperature)
-    factor = symmetrise(np.exp((energy.min() - energy) / temperature), operations)
-    with np.errstate(divide="ignore"):
-        return energy.min() - temperature * np.log(np.where(factor > 1e-18, factor, 0))
+    """V_eff, averaged over the symmetry operations, which the quadrature keeps only roughly."""
+
+    def average(factors: np.ndarray) -> np.ndarray:
+        mean = symmetrise(factors, operations)
+        return np.where(mean > _NEGLIGIBLE_FACTOR, mean, 0)
+
+    energy = boltzmann_average(potential, potential.lengths, system.shape, system.temperature)
+    return boltzmann_mean(energy, system.temperature, average).potential
 
 
 def _fill(particles: "Particles") -> None:

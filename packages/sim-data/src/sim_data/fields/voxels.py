@@ -1,4 +1,4 @@
-"""The potential that a voxel feels: V_eff = -T ln <exp(-V / T)>, averaged over the voxel."""
+"""The effective potential of a voxel: V_eff = -T ln <exp(-V / T)>, averaged over the voxel."""
 
 import itertools
 import math
@@ -10,7 +10,7 @@ import numpy as np
 PointFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 
 _BLOCK_POINTS = 2**16
-_OUT_OF_REACH = 30.0  # in units of T above the lowest point
+_OUT_OF_REACH = 30.0  # voxels this many T above the lowest point need no fine quadrature
 
 
 class Block(NamedTuple):
@@ -19,6 +19,10 @@ class Block(NamedTuple):
     voxels: np.ndarray  # (n,) flat indices
     points: np.ndarray  # (3, n, nodes)
     weights: np.ndarray  # (nodes,), summing to 1
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Average ``values`` (n, nodes) over each voxel."""
+        return values @ self.weights
 
 
 def grid_shape(lengths: Sequence[float], spacing: float) -> tuple[int, int, int]:
@@ -29,24 +33,49 @@ def grid_shape(lengths: Sequence[float], spacing: float) -> tuple[int, int, int]
     return nx, ny, nz
 
 
+class BoltzmannMean(NamedTuple):
+    """The result of `boltzmann_mean`."""
+
+    potential: Any  # -T ln <exp(-V / T)>, which is inf where every sample lies in a wall
+    factors: Any  # each sample's Boltzmann factor, divided by the largest one of its group
+
+
+def boltzmann_mean(
+    energies: Any,
+    temperature: float,
+    average: Callable[[Any], Any],
+    axis: int | tuple[int, ...] | None = None,
+    xp: Any = np,
+) -> BoltzmannMean:
+    """Compute -T ln <exp(-V / T)> from samples of V, without overflow.
+
+    ``average`` takes the mean <...> of an array like ``energies``. If it works along some axes
+    only, they are named in ``axis``. With ``xp=torch`` the result is differentiable.
+    """
+    lowest = xp.amin(energies, axis=axis, keepdims=True)
+    lowest = xp.where(lowest < math.inf, lowest, 0)
+    factors = xp.exp((lowest - energies) / temperature)
+    mean = average(factors)
+    wall = mean == 0  # kept out of the logarithm, whose gradient would be NaN
+    potential = lowest.squeeze(axis) - temperature * xp.log(xp.where(wall, 1, mean))
+    return BoltzmannMean(xp.where(wall, math.inf, potential), factors)
+
+
 def boltzmann_average(
     potential: PointFunction, lengths: Sequence[float], shape: Sequence[int], temperature: float
 ) -> np.ndarray:
     """V_eff of ``potential(x, y, z)`` on a cell-centred grid; inf where a voxel is all wall."""
     average = np.empty(tuple(shape))
-    for voxels, points, weights in voxel_quadrature(potential, lengths, shape, temperature):
-        energy = _evaluate(potential, points) / temperature
-        lowest = np.minimum(energy.min(axis=1), 1e300)
-        with np.errstate(divide="ignore"):
-            excess = np.log(np.exp(lowest[:, None] - energy) @ weights)
-        average.flat[voxels] = temperature * (lowest - excess)
+    for block in voxel_quadrature(potential, lengths, shape, temperature):
+        energies = _evaluate(potential, block.points)
+        average.flat[block.voxels] = boltzmann_mean(energies, temperature, block.mean, 1).potential
     return average
 
 
 def voxel_quadrature(
     potential: PointFunction, lengths: Sequence[float], shape: Sequence[int], temperature: float
 ) -> Iterator[Block]:
-    """Cover the grid with rules that are finer where the potential is steeper.
+    """Cover the grid with quadrature rules that are finer where the potential is steeper.
 
     Steepness is judged from each voxel's corners and centre, so a feature much thinner than half
     a voxel can go unseen.
