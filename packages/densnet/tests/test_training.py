@@ -83,10 +83,10 @@ def test_the_papers_basis_learns_and_keeps_its_laws(labels, device, tmp_path, ba
 
     model, atoms = densnet.load(tmp_path / "m", device=device, dtype=torch.float64), molecule("H2O")
     graph, positions = model.batch([atoms, molecule("H2")])
-    learned = model.network.correction(graph, positions, graph.kinds[:0]).on_atoms
+    learned = model.network.correction(graph, positions, graph.species[:0]).on_atoms
     charges = graph.sum(learned.site_charges()).cpu()
     assert_allclose(charges, [0, 0] if delta else [10, 2], atol=1e-10)
-    fixed = learned.exponents == model.network.density.exponents[graph.kinds]
+    fixed = learned.exponents == model.network.density.exponents[graph.species]
     assert bool(fixed.all()) == (basis == "fixed")
 
     grid = gto_basis.becke_quadrature(atoms.numbers, positions[:3].cpu() / Bohr, 4)

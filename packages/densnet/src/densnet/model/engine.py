@@ -46,7 +46,7 @@ class Engine:
             return True
         if not (self.frozen and self.network.sizes.basis == "bonded" and _CACHE.automatic):
             return False
-        atoms, device = len(graph.kinds), graph.kinds.device.type
+        atoms, device = len(graph.species), graph.species.device.type
         if (calls or 0) * (1 + atoms / _ATOMS_PER_CALL.get(device, 10**5)) >= _WORTH_WAITING:
             try:
                 self._build()
@@ -55,7 +55,7 @@ class Engine:
         self._calls += calls is None
         found = _CACHE.find(self._path)
         if not found and self._calls > _WORTH_BUILDING_ASIDE:
-            place = str(graph.kinds.device), str(self.network.dtype).removeprefix("torch.")
+            place = str(graph.species.device), str(self.network.dtype).removeprefix("torch.")
             _CACHE.build_aside(self._path, self.save, "densnet.model.shipped:compile_saved", *place)
         return found is not None
 
@@ -95,10 +95,10 @@ class Engine:
         if not (dipoles or compiled):
             return self.network(graph, positions)
         # One build serves both cases: with just two bonds, its dipoles cost next to nothing.
-        bonds = self.network.bonds(graph, positions) if dipoles else graph.kinds[:2] * 0
+        bonds = self.network.bonds(graph, positions) if dipoles else graph.species[:2] * 0
         # Compiled code assumes that no open size is 0 or 1.
         if compiled and min(len(bonds), graph.senders.shape[1]) > 1:
-            return compiled(graph.kinds, graph.senders, graph.padding, positions, bonds)
+            return compiled(graph.species, graph.senders, graph.padding, positions, bonds)
         return self.network(graph, positions, bonds)
 
     @property
@@ -110,9 +110,9 @@ class Engine:
 
     def _build(self) -> None:
         def flat(
-            kinds: Tensor, senders: Tensor, padding: Tensor, positions: Tensor, bonds: Tensor
+            species: Tensor, senders: Tensor, padding: Tensor, positions: Tensor, bonds: Tensor
         ) -> Sequence[Tensor]:
-            graph = Graph(kinds, senders, kinds, padding, molecules=1, complete=False)
+            graph = Graph(species, senders, species, padding, molecules=1, complete=False)
             return self.network(graph, positions, bonds)
 
         atoms, neighbours, bonds = 263, 11, 467  # primes, so that no two sizes are taken for one

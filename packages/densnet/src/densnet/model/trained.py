@@ -157,9 +157,9 @@ class Model:
 
     def batch(self, molecules: Sequence[ase.Atoms], skin: float = 0.0) -> tuple[Graph, Tensor]:
         """The neighbour table of ``molecules``, and their positions [atoms, 3] on the device."""
-        kinds = [self._kinds(molecule.numbers) for molecule in molecules]
+        species = [self._species(molecule.numbers) for molecule in molecules]
         positions = [molecule.positions for molecule in molecules]
-        graph = Graph.build(kinds, positions, self.cutoff + skin, self.device)
+        graph = Graph.build(species, positions, self.cutoff + skin, self.device)
         return graph, to_device(np.concatenate(positions), self.device, torch.float64)
 
     @torch.no_grad()
@@ -168,11 +168,11 @@ class Model:
     ) -> list[Tensor]:
         """Energies, forces and, if wanted, dipoles of a `batch`: on the device, with no checks."""
         energies, forces, *shares = self.engine(graph, positions.contiguous(), dipoles, compiled)
-        totals = graph.sum(energies + self.offsets[graph.kinds])
+        totals = graph.sum(energies + self.offsets[graph.species])
         return [totals, forces, *map(graph.sum, shares[:dipoles])]
 
     def survey(self, graph: Graph, positions: Tensor) -> Surroundings:
-        numbers = np.array(self.elements)[graph.kinds.numpy(force=True)]
+        numbers = np.array(self.elements)[graph.species.numpy(force=True)]
         return survey(numbers, graph, positions, self.cutoff)
 
     def faults(self, graph: Graph, positions: Tensor) -> dict[int, Fault]:
@@ -259,7 +259,7 @@ class Model:
             return None
         return list(positions.round(7).tolist())
 
-    def _kinds(self, numbers: np.ndarray) -> np.ndarray:
+    def _species(self, numbers: np.ndarray) -> np.ndarray:
         if unseen := sorted(set(numbers.tolist()) - set(self.elements)):
             names = [
                 ", ".join(chemical_symbols[n] for n in each) for each in (unseen, self.elements)

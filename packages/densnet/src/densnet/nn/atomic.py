@@ -34,23 +34,23 @@ _SENT = 8
 class AtomicDensity(DensityNetwork):
     """Predicts Gaussians up to l = 5 on atoms, and projects the charge of each whole molecule."""
 
-    exponents: Tensor  # [kinds, shells]
-    shell_degrees: Tensor  # [kinds, shells]; -1 pads
-    present: Tensor  # [36, kinds, shells]: which harmonics each shell has
-    start: Tensor  # [kinds, shells]: without free atoms, the s coefficients that fit them
+    exponents: Tensor  # [species, shells]
+    shell_degrees: Tensor  # [species, shells]; -1 pads
+    present: Tensor  # [36, species, shells]: which harmonics each shell has
+    start: Tensor  # [species, shells]: without free atoms, the s coefficients that fit them
     numbers: Tensor
 
     def __init__(self, elements: Sequence[int], sizes: Architecture) -> None:
         super().__init__(len(elements), sizes)
         self.delta, self.flexible = sizes.delta, sizes.basis == "flexible"
         exponents, shell_degrees = _shells(elements)
-        kinds, shells = exponents.shape
+        species, shells = exponents.shape
         self.width = 2 * shells
-        self.atom_head = Linear(sizes.channels, kinds * shells, gain=0.0)
-        self.radial_head = nn.Parameter(torch.zeros(2, sizes.channels, kinds * shells))
+        self.atom_head = Linear(sizes.channels, species * shells, gain=0.0)
+        self.radial_head = nn.Parameter(torch.zeros(2, sizes.channels, species * shells))
         self.sender = nn.Linear(sizes.channels, _SENT)
         self.receiver = nn.Linear(sizes.channels, _SENT)
-        self.edge_head = Linear(_SENT * sizes.radial, kinds * shells, _LMAX, gain=0.0)
+        self.edge_head = Linear(_SENT * sizes.radial, species * shells, _LMAX, gain=0.0)
         self.register_buffer("exponents", exponents)
         self.register_buffer("shell_degrees", shell_degrees)
         self.register_buffer("start", torch.zeros_like(exponents))
@@ -70,42 +70,42 @@ class AtomicDensity(DensityNetwork):
             fit = np.linalg.lstsq(functions * weights[:, None], rho.numpy() * weights)[0]
             self.start[kind, : len(fit)] = torch.from_numpy(fit * sqrt(4 * pi))
 
-    def parameters_on_atoms(self, features: Tensor, kinds: Tensor) -> Tensor:
+    def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
         gamma = self.atom_head(features) * self.present[:9].flatten(1)[:, None]
         stretch, scale = self._radial(features)
         scalars = nn.functional.pad(stretch[None] / _STIFFNESS, (0, 0, 0, 0, 0, 8))
         parts = [each.unflatten(2, self.exponents.shape) for each in (gamma * scale, scalars)]
-        return self._own_columns(torch.cat(parts, dim=3).flatten(2), kinds)
+        return self._own_columns(torch.cat(parts, dim=3).flatten(2), species)
 
     def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
         features, edges, sphere, graph, positions, bonds = batch
-        kinds = graph.kinds
+        species = graph.species
         gamma = torch.tensordot(sphere.to_pyscf[:9, :9], self.atom_head(features), dims=1)
         gamma = gamma[:4] if dipole_only else torch.cat([gamma, self._high(features, edges)])
-        rows = self._own_columns(torch.cat([gamma, torch.stack(self._radial(features))]), kinds)
+        rows = self._own_columns(torch.cat([gamma, torch.stack(self._radial(features))]), species)
         rows = self.compact(rows).to(positions.dtype)
-        gamma, (stretch, scale) = _UNIT * rows[:-2] * self.present[: len(gamma), kinds], rows[-2:]
-        gamma = torch.cat([gamma[:1] + self.start[kinds], gamma[1:]]) * scale
-        exponents = self.exponents[kinds] * (1 + stretch)
-        norms = _norm(exponents, self.shell_degrees[kinds].clamp(min=0).to(exponents))
+        gamma, (stretch, scale) = _UNIT * rows[:-2] * self.present[: len(gamma), species], rows[-2:]
+        gamma = torch.cat([gamma[:1] + self.start[species], gamma[1:]]) * scale
+        exponents = self.exponents[species] * (1 + stretch)
+        norms = _norm(exponents, self.shell_degrees[species].clamp(min=0).to(exponents))
         if self.constrained:
-            integrals = norms * (pi / exponents) ** 1.5 / sqrt(4 * pi) * self.present[0, kinds]
+            integrals = norms * (pi / exponents) ** 1.5 / sqrt(4 * pi) * self.present[0, species]
             gamma = torch.cat([self._project(gamma[0], integrals, graph)[None], gamma[1:]])
         centres, coefficients = positions / Bohr, (gamma * norms).permute(1, 2, 0)
         return Correction(
             gto_basis.Expansion(centres, exponents, coefficients),
             gto_basis.Expansion(centres[:0], exponents[:0], coefficients[:0]),
             bonds,
-            0.0 if self.delta else self.numbers[kinds, None],
+            0.0 if self.delta else self.numbers[species, None],
         )
 
     def _radial(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """alpha / alpha0 - 1 and beta, each [atoms, kinds * shells]."""
+        """alpha / alpha0 - 1 and beta, each [atoms, species * shells]."""
         stretch, scale = (_STIFFNESS * self.flexible) * features[0] @ self.radial_head
         return 0.999 * stretch.tanh(), 1 + scale  # the factor keeps alpha above 0
 
     def _high(self, features: Tensor, edges: Edges) -> Tensor:
-        """Degrees 3 to 5, read from the edges in PySCF's order: [27, atoms, kinds * shells]."""
+        """Degrees 3 to 5, read from the edges in PySCF's order: [27, atoms, species * shells]."""
         sent = self.sender(features[0])[edges.senders].view(*edges.radial.shape[:2], -1)
         sent = sent * (1 + self.receiver(features[0]))[:, None]
         scalars = (sent[..., None] * (edges.radial * edges.envelope)[:, :, None]).flatten(2)
@@ -121,7 +121,7 @@ class AtomicDensity(DensityNetwork):
         charge = total(coefficients * integrals)
         if self.delta:
             return coefficients - integrals * charge / total(integrals * integrals)
-        return coefficients * total(self.numbers[graph.kinds, None]) / charge
+        return coefficients * total(self.numbers[graph.species, None]) / charge
 
 
 def _norm(exponents: Tensor, l: Tensor) -> Tensor:

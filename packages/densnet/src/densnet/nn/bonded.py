@@ -26,38 +26,40 @@ class BondedDensity(DensityNetwork):
 
     def __init__(self, elements: Sequence[int], sizes: Architecture) -> None:
         super().__init__(len(elements), sizes)
-        kinds, channels, k = len(elements), sizes.channels, sizes.atom_exponents
+        species, channels, k = len(elements), sizes.channels, sizes.atom_exponents
         self.width = k
-        self.atom_head = Linear(channels, kinds * k, gain=0.0)
+        self.atom_head = Linear(channels, species * k, gain=0.0)
         self.octupole_factors = Linear(channels, 2 * sizes.messages)
         self.octupole_sender = nn.Linear(channels, 4)
-        self.octupole_head = nn.Parameter(torch.zeros(sizes.messages + 4 * sizes.radial, kinds * k))
+        self.octupole_head = nn.Parameter(
+            torch.zeros(sizes.messages + 4 * sizes.radial, species * k)
+        )
         self.bond_head = BondHead(sizes)
-        self.atom_basis = SiteBasis(kinds, k, ATOM_LMAX)
+        self.atom_basis = SiteBasis(species, k, ATOM_LMAX)
         self.bond_basis = SiteBasis(1, sizes.bond_exponents, BOND_LMAX)
         self.register_buffer("radii", torch.tensor(covalent_radii[list(elements)]).float())
 
     def fill(self, free_atoms: dict[int, gto_basis.FreeAtom]) -> None:
         fill_bases(self.atom_basis, self.bond_basis, free_atoms)
 
-    def parameters_on_atoms(self, features: Tensor, kinds: Tensor) -> Tensor:
+    def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
         """The neutral coordinates."""
-        return self._own_columns(self.atom_head(features) * self.atom_basis.free[:9], kinds)
+        return self._own_columns(self.atom_head(features) * self.atom_basis.free[:9], species)
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
         return (self._stretch(graph, graph.vectors(positions)) < FADE[1]).nonzero()[:, 0]
 
     def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
         features, edges, sphere, graph, positions, bonds = batch
-        kinds, vectors = graph.kinds, graph.vectors(positions)
+        species, vectors = graph.species, graph.vectors(positions)
         owners = bonds.div(graph.senders.shape[1], rounding_mode="floor")
         strength = fade(self._stretch(graph, vectors)[bonds])
         on_bonds, transfers = self.bond_head(features, edges, bonds, owners, sphere)
         on_bonds, transfers = on_bonds * strength[:, None], transfers * strength
 
-        on_atoms = self.parameters_on_atoms(features, kinds)
+        on_atoms = self.parameters_on_atoms(features, species)
         if not dipole_only:
-            on_atoms = torch.cat([on_atoms, self._octupoles(features, kinds, edges, sphere)])
+            on_atoms = torch.cat([on_atoms, self._octupoles(features, species, edges, sphere)])
         on_atoms = self.compact(on_atoms).to(positions.dtype)
         # The charge projection is local: an atom gives up what its bond sites hold, and trades
         # the rest along bonds. So each fragment stays neutral, however many there are.
@@ -73,21 +75,21 @@ class BondedDensity(DensityNetwork):
 
         sites = positions[owners] + SITE * vectors.flatten(0, 1)[bonds]
         return Correction(
-            self.atom_basis(positions / Bohr, kinds, in_pyscf_order(on_atoms)),
+            self.atom_basis(positions / Bohr, species, in_pyscf_order(on_atoms)),
             self.bond_basis(sites / Bohr, torch.zeros_like(owners), in_pyscf_order(on_bonds)),
             owners,
         )
 
     def _stretch(self, graph: Graph, vectors: Tensor) -> Tensor:
         """Each edge's length over the sum of its atoms' covalent radii, flat."""
-        radii = self.radii[graph.kinds]
+        radii = self.radii[graph.species]
         return (vectors.norm(dim=2) / (radii[:, None] + radii[graph.senders])).flatten()
 
-    def _octupoles(self, features: Tensor, kinds: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
-        """Degree 3, read from products of features and from edges: [7, atoms, kinds * k]."""
+    def _octupoles(self, features: Tensor, species: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
+        """Degree 3, read from products of features and from edges: [7, atoms, species * k]."""
         left, right = self.octupole_factors(features).chunk(2, dim=2)
         products = sphere.product(left, right, lmax=3)[9:]
         sent = self.octupole_sender(features[0])[edges.senders].view(*edges.radial.shape[:2], 4, 1)
         scalars = (sent * (edges.radial * edges.envelope)[:, :, None]).flatten(2)
         sums = (sphere.third_harmonics(edges.harmonics).mT @ scalars).transpose(0, 1)
-        return self._own_columns(torch.cat([products, sums], dim=2) @ self.octupole_head, kinds)
+        return self._own_columns(torch.cat([products, sums], dim=2) @ self.octupole_head, species)

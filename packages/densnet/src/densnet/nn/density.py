@@ -46,16 +46,16 @@ class DensityNetwork(nn.Module):
 
     width: int
 
-    def __init__(self, kinds: int, sizes: Architecture) -> None:
+    def __init__(self, species: int, sizes: Architecture) -> None:
         super().__init__()
-        self.embedding = nn.Parameter(torch.randn(kinds, sizes.channels))
+        self.embedding = nn.Parameter(torch.randn(species, sizes.channels))
         self.layers = nn.ModuleList(
             Interaction(sizes, lmax_in=2 if n else 0) for n in range(sizes.density_layers)
         )
         self.constrained = True  # whether the charge is projected, where a basis needs that
 
-    def features(self, kinds: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
-        features = self.embedding.index_select(0, kinds)[None]
+    def features(self, species: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
+        features = self.embedding.index_select(0, species)[None]
         for layer in self.layers:
             features = layer(features, edges, sphere)
         return features
@@ -64,8 +64,8 @@ class DensityNetwork(nn.Module):
         """Set up the basis of a new network."""
         raise NotImplementedError
 
-    def parameters_on_atoms(self, features: Tensor, kinds: Tensor) -> Tensor:
-        """What the energy network reads of the s, p and d functions: [9, atoms, kinds * width].
+    def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
+        """What the energy network reads of the s, p and d functions: [9, atoms, species * width].
 
         Each element has its own columns, and is zero in the others.
         """
@@ -73,17 +73,17 @@ class DensityNetwork(nn.Module):
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
         """The flat indices of the edges that carry a site."""
-        return graph.kinds[:0]
+        return graph.species[:0]
 
     def correction(self, batch: Encoded, dipole_only: bool) -> Correction:
         """The density, or just its degrees 0 and 1, in the precision of the positions."""
         raise NotImplementedError
 
-    def _own_columns(self, values: Tensor, kinds: Tensor) -> Tensor:
-        """``values`` [components, atoms, kinds * k], zero outside each atom's own k columns."""
-        columns = torch.arange(values.shape[2], device=kinds.device)
-        return values * (columns // (values.shape[2] // len(self.embedding)) == kinds[:, None])
+    def _own_columns(self, values: Tensor, species: Tensor) -> Tensor:
+        """``values`` [components, atoms, species * k], zero outside each atom's own k columns."""
+        columns = torch.arange(values.shape[2], device=species.device)
+        return values * (columns // (values.shape[2] // len(self.embedding)) == species[:, None])
 
     def compact(self, values: Tensor) -> Tensor:
-        """Each atom's own k columns of [components, atoms, kinds * k]; the rest must be zero."""
+        """Each atom's own k columns of [components, atoms, species * k]; the rest must be zero."""
         return values.unflatten(2, (len(self.embedding), -1)).sum(dim=2)

@@ -37,13 +37,13 @@ class EnergyNetwork(nn.Module):
             features = layer(features, edges, sphere)
         return _SCALE * self.readout(features[0])[:, 0]
 
-    def whiten(self, parameters: Tensor, kinds: Tensor) -> None:
+    def whiten(self, parameters: Tensor, species: Tensor) -> None:
         """Fix the scale of the inputs, for each element and degree, from the training set's."""
-        k = parameters.shape[2] // (int(kinds.max()) + 1)
-        for kind in kinds.unique().tolist():
+        k = parameters.shape[2] // (int(species.max()) + 1)
+        for kind in species.unique().tolist():
             own = slice(kind * k, (kind + 1) * k)
             for l in range(3):
-                rows = parameters[l * l : (l + 1) ** 2, kinds == kind, own].flatten(0, 1).double()
+                rows = parameters[l * l : (l + 1) ** 2, species == kind, own].flatten(0, 1).double()
                 values, vectors = torch.linalg.eigh(rows.T @ rows / len(rows))
                 scales = (values + _FLOOR * values.max() + 1e-12).rsqrt()
                 self.whitening[l, own, own] = vectors * scales @ vectors.T

@@ -20,14 +20,14 @@ class Graph:
     """Who hears from whom. Atoms of all molecules are numbered in one run.
 
     Attributes:
-        kinds: each atom's place in the model's list of elements, [atoms].
+        species: each atom's place in the model's list of elements, [atoms].
         senders: its neighbours, [atoms, most neighbours]. An atom pads its row with itself.
         molecule: its molecule, [atoms].
         padding: [atoms, most neighbours, 1], zero for a real neighbour.
         complete: whether every pair is listed, so that the table holds for any positions.
     """
 
-    kinds: Tensor
+    species: Tensor
     senders: Tensor
     molecule: Tensor
     padding: Tensor
@@ -37,12 +37,12 @@ class Graph:
     @classmethod
     def build(
         cls,
-        kinds: Sequence[np.ndarray],
+        species: Sequence[np.ndarray],
         positions: Sequence[np.ndarray],
         radius: float,
         device: Device,
     ) -> Self:
-        """List at least the pairs within ``radius``, for each molecule's kinds and positions."""
+        """List at least the pairs within ``radius``, for each molecule's species and positions."""
         tables = [
             _all_pairs(len(each)) if len(each) <= _ALL_PAIRS else _near_pairs(each, radius)
             for each in positions
@@ -53,7 +53,7 @@ class Graph:
         for table, end in zip(tables, np.cumsum(sizes), strict=True):
             senders[end - len(table) : end, : table.shape[1]] = table + (end - len(table))
         arrays = (
-            np.concatenate(kinds),
+            np.concatenate(species),
             senders,
             np.arange(len(sizes)).repeat(sizes),
             (senders == own)[..., None] * np.float32(_FAR),
@@ -70,7 +70,7 @@ class Graph:
         parts = []
         for (first, last), (start, stop) in zip(pairwise(firsts), pairwise(edges), strict=True):
             own = slice(start, stop)
-            arrays = self.kinds[own], self.senders[own] - start, self.molecule[own] - first
+            arrays = self.species[own], self.senders[own] - start, self.molecule[own] - first
             parts.append((type(self)(*arrays, self.padding[own], last - first, self.complete), own))
         return parts
 

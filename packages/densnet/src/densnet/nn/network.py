@@ -42,7 +42,7 @@ class Network(nn.Module):
     def encode(self, graph: Graph, vectors: Tensor) -> tuple[Tensor, Edges]:
         """The density network's final features, and the edges that they came from."""
         edges = self.edges(graph, vectors)
-        return self.density.features(graph.kinds, edges, self.sphere), edges
+        return self.density.features(graph.species, edges, self.sphere), edges
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
         """`DensityNetwork.bonds`, without waiting for an accelerator to pick them out.
@@ -74,7 +74,7 @@ class Network(nn.Module):
         with torch.enable_grad():
             vectors = graph.vectors(positions).requires_grad_()
             features, edges = self.encode(graph, vectors)
-            parameters = self.density.parameters_on_atoms(features, graph.kinds)
+            parameters = self.density.parameters_on_atoms(features, graph.species)
             energies = self.energy(parameters, edges, self.sphere)
             (slopes,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
         if bonds is None:

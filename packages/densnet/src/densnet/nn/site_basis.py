@@ -24,31 +24,31 @@ _RADII = np.geomspace(1e-4, 15, 600)
 
 
 class SiteBasis(nn.Module):
-    """Turns coordinates on sites of several kinds into a `gto_basis.Expansion`."""
+    """Turns coordinates on sites of several species into a `gto_basis.Expansion`."""
 
-    exponents: Tensor  # [kinds, k]
-    transform: Tensor  # [kinds, degrees, k, k]
+    exponents: Tensor  # [species, k]
+    transform: Tensor  # [species, degrees, k, k]
     degrees: Tensor
 
-    def __init__(self, kinds: int, k: int, lmax: int) -> None:
+    def __init__(self, species: int, k: int, lmax: int) -> None:
         super().__init__()
-        self.register_buffer("exponents", torch.ones(kinds, k))
-        self.register_buffer("transform", torch.zeros(kinds, lmax + 1, k, k))
+        self.register_buffer("exponents", torch.ones(species, k))
+        self.register_buffer("transform", torch.zeros(species, lmax + 1, k, k))
         self.register_buffer("degrees", degrees(lmax), persistent=False)
 
     @property
     def free(self) -> Tensor:
-        """Which coordinates have a function and are not the charge: [components, 1, kinds * k]."""
+        """A mask of the coordinates in use, except the charge: [components, 1, species * k]."""
         used = self.transform.any(dim=3).index_select(1, self.degrees)
         used[:, 0, 0] = False
         return used.transpose(0, 1).flatten(1)[:, None]
 
-    def forward(self, centres: Tensor, kinds: Tensor, coordinates: Tensor) -> gto_basis.Expansion:
+    def forward(self, centres: Tensor, species: Tensor, coordinates: Tensor) -> gto_basis.Expansion:
         """``coordinates`` is [components, sites, k], in PySCF's order."""
         transform = self.transform[:, self.degrees[: len(coordinates)]].to(centres.dtype)
         every_kind = coordinates @ transform
-        coefficients = every_kind[kinds, :, torch.arange(kinds.shape[0], device=kinds.device)]
-        exponents = self.exponents[kinds].to(centres.dtype)
+        coefficients = every_kind[species, :, torch.arange(species.shape[0], device=species.device)]
+        exponents = self.exponents[species].to(centres.dtype)
         expansion = gto_basis.Expansion(centres, exponents, coefficients.mT)
         # The stored transform is rounded, which leaks charge; the widest Gaussian takes it back.
         leak = expansion.site_charges() - coordinates[0, :, 0] * _UNIT

@@ -48,7 +48,7 @@ class EnergyLoss:
             rows = [self.stored.get(n, partial(self._linearised, n)) for n in batch[share].tolist()]
             energies, forces = self._through_stored(rows, graph, positions)
         forces = forces - to_device(np.vstack([item.forces for item in items]), device)
-        totals = graph.sum(energies + self.model.offsets[graph.kinds])
+        totals = graph.sum(energies + self.model.offsets[graph.species])
         totals = totals - to_device([item.energy for item in items], device, torch.float64)
         of_forces = forces.norm(dim=1).sum() / int(self._atoms[batch].sum())
         return of_forces + self.recipe.energy_weight * totals.abs().sum() / len(batch)
@@ -60,7 +60,9 @@ class EnergyLoss:
         values, slopes = zip(*rows, strict=True)
         own = torch.cat(values).requires_grad_()
         vectors = graph.vectors(positions).to(network.dtype).requires_grad_()
-        columns = torch.arange(len(self.model.elements), device=own.device) == graph.kinds[:, None]
+        columns = (
+            torch.arange(len(self.model.elements), device=own.device) == graph.species[:, None]
+        )
         parameters = (own.transpose(0, 1)[:, :, None] * columns[..., None]).flatten(2)
         energies = network.energy(parameters, network.edges(graph, vectors), network.sphere)
         of_own, of_vectors = torch.autograd.grad(energies.sum(), (own, vectors), create_graph=True)
@@ -82,7 +84,7 @@ class EnergyLoss:
             ):
                 moving = forward_ad.make_dual(positions, part.view(-1, 3))
                 features, _ = network.encode(graph, graph.vectors(moving))
-                wide = network.density.parameters_on_atoms(features, graph.kinds)
+                wide = network.density.parameters_on_atoms(features, graph.species)
                 own = network.density.compact(wide).transpose(0, 1)
                 values, slopes = forward_ad.unpack_dual(own)
             rows.append(slopes.reshape(len(part), -1))

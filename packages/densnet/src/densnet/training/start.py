@@ -70,15 +70,15 @@ def whiten(model: Model, labels: Labels, inherited: bool) -> None:
     # Evenly spread molecules, and the first with each element, so that none is left out.
     chosen = labels.items[:: 1 + len(labels.items) // _WHITENING_MOLECULES]
     chosen += [next(i for i in labels.items if n in i.atoms.numbers) for n in model.elements]
-    molecules, parameters, kinds = [item.atoms for item in chosen], [], []
+    molecules, parameters, species = [item.atoms for item in chosen], [], []
     for part in model.batches(molecules):
         graph, positions = model.batch(molecules[part])
         features, _ = model.network.encode(graph, graph.vectors(positions))
-        parameters.append(model.network.density.parameters_on_atoms(features, graph.kinds))
-        kinds.append(graph.kinds)
+        parameters.append(model.network.density.parameters_on_atoms(features, graph.species))
+        species.append(graph.species)
     energy = model.network.energy
     before = energy.whitening @ energy.embed.weight
-    energy.whiten(torch.cat(parameters, dim=1), torch.cat(kinds))
+    energy.whiten(torch.cat(parameters, dim=1), torch.cat(species))
     if inherited:  # so that it still computes what it did
         energy.embed.weight.copy_(torch.linalg.solve(energy.whitening, before))
 
