@@ -1,3 +1,4 @@
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from numpy.testing import assert_allclose
 
 import densnet
 import sim_data
+from densnet.model import compiled as compiled_code
 from densnet.training.evaluation import score
 from densnet.training.labels import Labels
+from sim_data.compute import builds
 
 
 @pytest.mark.parametrize("name", ["ethanol", "ethanethiol", "resorcinol"])
@@ -171,13 +174,45 @@ def test_md_finds_the_build_by_itself_and_follows_eager_md(
         assert_allclose(run[name], eager[name], rtol=0, atol=tolerance)
 
 
+@pytest.mark.xdist_group("compiled ethanol")
+def test_an_untested_torch_loads_the_build_by_the_public_call(compiled, ethanol, monkeypatch):
+    batch = [ethanol(n) for n in range(12)]
+    expected = compiled.predict(batch)
+    monkeypatch.setattr(builds, "_TESTED_TORCH", ())
+    monkeypatch.setattr(compiled_code._CACHE, "_loaded", {})
+    model = densnet.load("ethanol", extrapolate=True).compile()
+    build = model.engine.compiled_for(model.batch(batch)[0])
+    assert type(build).__name__ == "AOTICompiledModel"
+    for ours, theirs in zip(model.predict(batch), expected, strict=True):
+        assert ours.energy == theirs.energy
+        assert np.array_equal(ours.forces, theirs.forces)
+        assert np.array_equal(ours.dipole, theirs.dipole)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_background_build_goes_where_the_model_looks_for_it(dtype, tmp_path, monkeypatch):
+    """The background process is replaced by a direct call, and the compiler by a list."""
+
+    def build_aside(path, write, builder, *arguments):
+        write(tmp_path / "network")
+        pkgutil.resolve_name(builder)(tmp_path / "network", *arguments)
+        wanted.append(path)
+
+    wanted, built = [], []
+    monkeypatch.setattr(compiled_code._CACHE, "build_aside", build_aside)
+    monkeypatch.setattr(compiled_code._CACHE, "build", lambda path, *_: built.append(path))
+    network = densnet.load("ethanol", dtype=dtype).network
+    compiled_code.CompiledNetwork(network).build_in_background()
+    assert len(built) == 1 and built == wanted
+
+
 def test_a_long_job_runs_without_a_compiler(tmp_path, monkeypatch):
     monkeypatch.delenv("DENSNET_COMPILE")
     monkeypatch.setenv("CXX", str(tmp_path / "missing"))
     monkeypatch.setenv("DENSNET_CACHE", str(tmp_path))
     script = (
         "import densnet; m = densnet.load('ethanol');"
-        "assert not m.engine.choose(m.batch([m.example()])[0], calls=10**6);"
+        "assert not m.engine.compiled_for(m.batch([m.example()])[0], calls=10**6);"
         "print(m.predict(m.example()).energy)"
     )
     done = subprocess.run(

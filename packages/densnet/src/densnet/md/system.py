@@ -53,8 +53,8 @@ class System:
 
     def prepare(self, steps: int, compiled: bool | None) -> None:
         """Choose the route once: a change on the way would alter the seed's trajectory."""
-        if compiled is not False and self.model.engine.choose(self.graph, calls=steps):
-            self.compiled = self.model.engine.function()
+        if compiled is not False:
+            self.compiled = self.model.engine.compiled_for(self.graph, calls=steps)
 
     def relist(self, positions: Tensor, trusting: bool = False) -> None:
         """List the neighbours anew. A ``trusting`` table is not checked until `table_held`."""

@@ -1,91 +1,87 @@
-"""Running a trained network: eagerly, or as one compiled graph of energy, forces and dipole.
+"""The wrapper that makes a network fast: it chooses eager or compiled code, and uses threads.
 
-One build serves all molecules and batches.
+The networks in `densnet.nn` are plain torch modules, which know about neither.
 """
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
-import gto_basis
-from sim_data.compute import Cache, Cores, Function
+from sim_data.compute import Cores, Function
 
 from ..nn.graph import Graph
 from ..nn.network import Network
+from .compiled import CompiledNetwork, run_build
 
-# Work is counted in calls on one small molecule.
+# Work is counted in calls on one small molecule. This many more atoms cost as much as another call.
 _ATOMS_PER_CALL = {"cpu": 500}
-_WORTH_BUILDING_ASIDE = 300
-_WORTH_WAITING = 6500  # the time that compiled code then saves about equals that of the build
+_ACCELERATOR_ATOMS_PER_CALL = 100_000
+_CALLS_BEFORE_BACKGROUND_BUILD = 300
+_CALLS_THAT_REPAY_A_BUILD = 6500  # compiled code then saves about as much time as the build takes
 
-CORES = Cores(4)  # more would wait for Python
-BATCH_ATOMS = {"cpu": 600}  # larger batches fall out of the cache
-# Eager and compiled: the atoms that are worth a thread, and above which one molecule is worth all.
-_ATOMS_PER_THREAD = {False: 100, True: 20}
-_ONE_CORE_ATOMS = {False: 1000, True: 60}
-
-_BASIS = Path(gto_basis.__file__).with_name("expansion.py")
-_CACHE = Cache("densnet", [Path(__file__).parents[1] / "nn", _BASIS])
+_CORES = Cores(4)  # more threads would contend for the GIL
+_BATCH_ATOMS = {"cpu": 600}  # larger batches do not fit in the processor's cache
+_ACCELERATOR_BATCH_ATOMS = 50_000
+_POINTS_PER_THREAD = 20_000
+_ATOMS_PER_THREAD = {"eager": 100, "compiled": 20}  # fewer atoms do not repay another thread
+# Above this size, a single molecule gains from letting torch split each operation over the cores.
+_LARGE_MOLECULE_ATOMS = {"eager": 1000, "compiled": 60}
 
 
 class Engine:
-    """Calls a `Network`. Its two routes agree to rounding error. ``save`` writes its model."""
+    """Runs a `Network`. Eager and compiled code agree to within rounding error."""
 
-    def __init__(self, network: Network, save: Callable[[Path], None]) -> None:
-        self.network, self.save = network, save
-        self.frozen = True  # a build holds the weights, so none is used during training
-        self._weights = list(network.parameters())
-        self._named: tuple[list[tuple[int, int]], Path] | None = None
-        self._calls, self._always = 0, False
-
-    def choose(self, graph: Graph, calls: int | None = None) -> bool:
-        """Whether to use compiled code. Only a job of very many ``calls`` waits for a build."""
-        if self._always:
-            return True
-        if not (self.frozen and self.network.sizes.basis == "bonded" and _CACHE.automatic):
-            return False
-        atoms, device = len(graph.species), graph.species.device.type
-        if (calls or 0) * (1 + atoms / _ATOMS_PER_CALL.get(device, 10**5)) >= _WORTH_WAITING:
-            try:
-                self._build()
-            except RuntimeError as error:
-                _CACHE.give_up(error)
-        self._calls += calls is None
-        found = _CACHE.find(self._path)
-        if not found and self._calls > _WORTH_BUILDING_ASIDE:
-            place = str(graph.species.device), str(self.network.dtype).removeprefix("torch.")
-            _CACHE.build_aside(self._path, self.save, "densnet.model.shipped:compile_saved", *place)
-        return found is not None
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.training = False  # a build contains the weights, so none is used while they change
+        self._compiled = CompiledNetwork(network)
+        self._calls, self._always_compiled = 0, False
 
     def compile(self) -> None:
-        """Use compiled code for every later call, or raise."""
-        if self.network.sizes.basis != "bonded":
-            raise RuntimeError("only the bonded basis is compiled")
-        self._build()
-        self._always = True
+        """Use compiled code for every later call. Raise if it cannot be built."""
+        self._compiled.build()
+        self._always_compiled = True
 
-    def function(self) -> Function | None:
-        """The compiled network, if there is one for the present weights."""
-        return _CACHE.find(self._path)
+    def compiled_for(self, graph: Graph, calls: int | None = None) -> Function | None:
+        """The compiled code to use on this ``graph``, or None if the network should run eagerly.
+
+        A job that announces enough ``calls`` to repay a build waits for one. A single call never
+        waits, but many single calls start a build in the background.
+        """
+        if self._always_compiled:
+            return self._compiled.find()
+        if self.training or not self._compiled.automatic:
+            return None
+        if calls is None:
+            self._calls += 1
+        else:
+            atoms = _ATOMS_PER_CALL.get(graph.species.device.type, _ACCELERATOR_ATOMS_PER_CALL)
+            if calls * (1 + len(graph.species) / atoms) >= _CALLS_THAT_REPAY_A_BUILD:
+                self._compiled.try_to_build()
+        build = self._compiled.find()
+        if build is None and self._calls > _CALLS_BEFORE_BACKGROUND_BUILD:
+            self._compiled.build_in_background()
+        return build
 
     def __call__(
         self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None
     ) -> Sequence[Tensor]:
-        """What `Network.forward` returns; with ``dipoles``, three tensors."""
-        atoms = len(positions)
+        """Each atom's energy and force and, with ``dipoles``, its contribution to the dipole."""
         if not positions.is_cpu:
             return self._run(graph, positions, dipoles, compiled)
-        threads = min(CORES.count, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD[bool(compiled)])
-        rounds = max(1, round(atoms / threads / BATCH_ATOMS["cpu"]))
-        parts = graph.split(min(threads * rounds, graph.molecules))
+        atoms, mode = len(positions), "compiled" if compiled else "eager"
+        threads = min(_CORES.count, graph.molecules, 1 + atoms // _ATOMS_PER_THREAD[mode])
+        parts_per_thread = max(1, round(atoms / threads / _BATCH_ATOMS["cpu"]))
+        parts = graph.split(min(threads * parts_per_thread, graph.molecules))
 
         def run(part: tuple[Graph, slice]) -> Sequence[Tensor]:
-            return self._run(part[0], positions[part[1]], dipoles, compiled)
+            subgraph, rows = part
+            return self._run(subgraph, positions[rows], dipoles, compiled)
 
-        large = threads == 1 and atoms / graph.molecules > _ONE_CORE_ATOMS[bool(compiled)]
-        results = list(map(run, parts)) if large else CORES.map(run, parts)
+        large = threads == 1 and atoms / graph.molecules > _LARGE_MOLECULE_ATOMS[mode]
+        results = list(map(run, parts)) if large else _CORES.map(run, parts)
         return [torch.cat(pieces) for pieces in zip(*results, strict=True)]
 
     @torch.no_grad()
@@ -94,35 +90,27 @@ class Engine:
     ) -> Sequence[Tensor]:
         if not (dipoles or compiled):
             return self.network(graph, positions)
-        # One build serves both cases: with just two bonds, its dipoles cost next to nothing.
+        # A build always computes dipoles. If they are not wanted, two dummy bonds make them cheap.
         bonds = self.network.bonds(graph, positions) if dipoles else graph.species[:2] * 0
-        # Compiled code assumes that no open size is 0 or 1.
+        # Compiled code assumes that no dynamic size is 0 or 1.
         if compiled and min(len(bonds), graph.senders.shape[1]) > 1:
-            return compiled(graph.species, graph.senders, graph.padding, positions, bonds)
-        return self.network(graph, positions, bonds)
+            outputs = run_build(compiled, graph, positions, bonds)
+        else:
+            outputs = self.network(graph, positions, bonds)
+        energies, forces, _ = outputs
+        return outputs if dipoles else (energies, forces)
 
-    @property
-    def _path(self) -> Path:
-        stamp = [(weight.data_ptr(), weight._version) for weight in self._weights]
-        if self._named is None or self._named[0] != stamp:
-            self._named = stamp, _CACHE.path(self.network, self.network.sizes)
-        return self._named[1]
 
-    def _build(self) -> None:
-        def flat(
-            species: Tensor, senders: Tensor, padding: Tensor, positions: Tensor, bonds: Tensor
-        ) -> Sequence[Tensor]:
-            graph = Graph(species, senders, species, padding, molecules=1, complete=False)
-            return self.network(graph, positions, bonds)
+def batch_atoms(device: torch.device) -> int:
+    """How many atoms make an efficient batch on this ``device``."""
+    return _BATCH_ATOMS.get(device.type, _ACCELERATOR_BATCH_ATOMS)
 
-        atoms, neighbours, bonds = 263, 11, 467  # primes, so that no two sizes are taken for one
-        with torch.device(self._weights[0].device):
-            index = torch.arange(atoms)
-            example = (
-                index % len(self.network.density.embedding),
-                (index[:, None] + 1 + torch.arange(neighbours)) % atoms,
-                torch.zeros(atoms, neighbours, 1, dtype=torch.float32),
-                torch.stack([index.sin(), index.cos(), index], dim=1).double(),  # a helix
-                5 * torch.arange(bonds),
-            )
-        _CACHE.build(self._path, flat, example, [[0], [0, 1], [0, 1], [0], [0]])
+
+def map_points(
+    function: Callable[[np.ndarray], Tensor], points: np.ndarray, device: torch.device
+) -> Tensor:
+    """Evaluate ``function`` at ``points`` [n, 3]. On the CPU, each core takes some of them."""
+    if device.type != "cpu" or points.shape[1:] != (3,):  # the function refuses a wrong shape
+        return function(points)
+    threads = min(_CORES.count, 1 + len(points) // _POINTS_PER_THREAD)
+    return torch.cat(_CORES.map(function, np.array_split(points, threads)))

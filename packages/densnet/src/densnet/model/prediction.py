@@ -1,10 +1,10 @@
 """What a model says about one molecule."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import ase
 import numpy as np
@@ -15,14 +15,26 @@ from torch import Tensor
 
 import gto_basis
 
-from .engine import CORES
+from ..nn.graph import Graph
+from ..nn.network import Network
+from .engine import map_points
 
-if TYPE_CHECKING:
-    from .trained import Model
-
-_POINTS_PER_THREAD = 20_000
 _HIRSHFELD_LEVEL = 2
 _SHARPNESS = 1e8  # the paper's kappa, in bohr^3
+
+
+class DensityModel(Protocol):
+    """The parts of a `densnet.Model` that the users of a prediction need."""
+
+    network: Network
+    free_atoms: Mapping[int, gto_basis.FreeAtom]
+    card: dict[str, Any]
+    name: str
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def batch(self, molecules: Sequence[ase.Atoms]) -> tuple[Graph, Tensor]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +46,21 @@ class Prediction:
     dipole: np.ndarray
     numbers: np.ndarray = dataclasses.field(repr=False)
     positions: np.ndarray = dataclasses.field(repr=False)
-    model: "Model" = dataclasses.field(repr=False)
+    model: DensityModel = dataclasses.field(repr=False)
 
     def density(self, points: ArrayLike) -> np.ndarray:
         """The all-electron density [n] in e/A^3, never negative, at ``points`` [n, 3] in A."""
-        return (positive(self._shared_out(self.field, points)) / Bohr**3).numpy(force=True)
+        return (positive(self._evaluate(self.field, points)) / Bohr**3).numpy(force=True)
 
     def deformation_density(self, points: ArrayLike) -> np.ndarray:
         """The density less that of the spherical free atoms, in e/A^3."""
-        free = self._shared_out(self.free_atoms, points).numpy(force=True)
+        free = self._evaluate(self.free_atoms, points).numpy(force=True)
         return self.density(points) - free / Bohr**3
 
     def electrostatic_potential(self, points: ArrayLike) -> np.ndarray:
         """Of nuclei and electrons, in V. A point on a nucleus leaves that nucleus out."""
         places = np.asarray(points, dtype=float) / Bohr
-        potential = -self._shared_out(self.field.potential, points).numpy(force=True)
+        potential = -self._evaluate(self.field.potential, points).numpy(force=True)
         for number, centre in zip(self.numbers, self.positions / Bohr, strict=True):
             distances = np.linalg.norm(places - centre, axis=1)
             potential += number / np.where(distances > 1e-8, distances, np.inf)
@@ -69,8 +81,8 @@ class Prediction:
         places = np.vstack(
             [own + centre for own, centre in zip(offsets, self.positions, strict=True)]
         )
-        free = self._shared_out(self.free_atoms, places)
-        learned = self._shared_out(self._learned, places) - free * (
+        free = self._evaluate(self.free_atoms, places)
+        learned = self._evaluate(self._learned, places) - free * (
             not self.model.network.sizes.delta
         )
         gained = np.concatenate(electrons) * (learned / free).numpy(force=True)
@@ -104,13 +116,9 @@ class Prediction:
     def _learned(self) -> gto_basis.Field:
         return sum(self.expansions[1:], self.expansions[0])
 
-    def _shared_out(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:
-        """``function`` of the points in bohr; on the CPU, each core takes a share of them."""
-        places = np.asarray(points, dtype=float) / Bohr
-        if self.model.device.type != "cpu" or places.shape[1:] != (3,):
-            return function(places)
-        count = min(CORES.count, 1 + len(places) // _POINTS_PER_THREAD)
-        return torch.cat(CORES.map(function, np.array_split(places, count)))
+    def _evaluate(self, function: Callable[[np.ndarray], Tensor], points: ArrayLike) -> Tensor:
+        """Evaluate a ``function`` of positions in bohr at ``points`` that are given in A."""
+        return map_points(function, np.asarray(points, dtype=float) / Bohr, self.model.device)
 
 
 def positive(density: Tensor) -> Tensor:

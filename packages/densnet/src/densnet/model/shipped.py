@@ -83,7 +83,3 @@ def nearest_model(atoms: ase.Atoms) -> Model:
         return shared[0], shared[1].sum(), sum(model.card["formulas"].values())
 
     return max(map(load, shipped_names()), key=likeness)
-
-
-def compile_saved(path: Path, device: str, dtype: str) -> None:
-    load(path, device=device, dtype=getattr(torch, dtype)).compile()

@@ -21,12 +21,11 @@ from ..nn.graph import Graph
 from ..nn.network import Network
 from .coverage import Coverage, FormulaCoverage
 from .domain import Domain, ExtrapolationError, Fault
-from .engine import BATCH_ATOMS, Engine
+from .engine import Engine, batch_atoms
 from .prediction import Prediction
 from .surroundings import Surroundings, survey
 
 _FORMAT = ("densnet", 2)
-_ACCELERATOR_BATCH_ATOMS = 50_000
 _MOST_ATOMS = 20_000  # in one molecule
 _EXAMPLE_STEPS = 250  # of the optimisation that finds the example's minimum
 _LISTED_FORMULAS = 3
@@ -61,7 +60,7 @@ class Model:
     name: str = "unnamed"
 
     def __post_init__(self) -> None:
-        self.engine = Engine(self.network, self._write)
+        self.engine = Engine(self.network)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         """A model travels to an executor's workers without its engine."""
@@ -117,7 +116,7 @@ class Model:
         names = names or [f"frame {index}" for index in range(len(molecules))]
         predictions = []
         for part, graph, positions in self._checked_batches(molecules, names):
-            compiled = self.engine.function() if self.engine.choose(graph) else None
+            compiled = self.engine.compiled_for(graph)
             outputs = [
                 each.numpy(force=True) for each in self.compute(graph, positions, True, compiled)
             ]
@@ -167,9 +166,12 @@ class Model:
         self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None = None
     ) -> list[Tensor]:
         """Energies, forces and, if wanted, dipoles of a `batch`: on the device, with no checks."""
-        energies, forces, *shares = self.engine(graph, positions.contiguous(), dipoles, compiled)
+        energies, forces, *rest = self.engine(graph, positions.contiguous(), dipoles, compiled)
         totals = graph.sum(energies + self.offsets[graph.species])
-        return [totals, forces, *map(graph.sum, shares[:dipoles])]
+        if not dipoles:
+            return [totals, forces]
+        (atomic_dipoles,) = rest
+        return [totals, forces, graph.sum(atomic_dipoles)]
 
     def survey(self, graph: Graph, positions: Tensor) -> Surroundings:
         numbers = np.array(self.elements)[graph.species.numpy(force=True)]
@@ -194,9 +196,6 @@ class Model:
         """Write the model as a folder of safetensors and JSON."""
         if "minimum" not in self.card:  # stored, so that `example` costs nothing after loading
             self.card["minimum"] = self._minimum()
-        self._write(path, overwrite)
-
-    def _write(self, path: PathLike, overwrite: bool = False) -> None:
         domain, coverage = self.domain, self.domain.coverage
         settings = {
             "architecture": asdict(self.network.sizes),
@@ -206,8 +205,7 @@ class Model:
             "coverage": asdict(coverage) if isinstance(coverage, Coverage) else None,
             "card": self.card,
         }
-        arrays = self.network.state_dict() | self.network.sphere.tables
-        sim_data.write_model(path, *_FORMAT, settings, arrays, overwrite=overwrite)
+        sim_data.write_model(path, *_FORMAT, settings, self.network.arrays(), overwrite=overwrite)
 
     @classmethod
     def read(cls, path: PathLike, device: Device, dtype: torch.dtype) -> Self:
@@ -229,11 +227,8 @@ class Model:
             int(number): gto_basis.FreeAtom([gto_basis.Shell(**shell) for shell in atom["shells"]])
             for number, atom in settings["free_atoms"].items()
         }
-        state = {name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
-        with torch.device("cpu"), torch.random.fork_rng([]):  # leave the caller's seed alone
-            network = Network(sorted(free_atoms), Architecture(**settings["architecture"]), state)
-        network.load_state_dict({name: state[name] for name in network.state_dict()})
-        network.to(device, dtype).requires_grad_(False)
+        sizes = Architecture(**settings["architecture"])
+        network = Network.from_arrays(sorted(free_atoms), sizes, arrays).to(device, dtype)
         offsets, card = to_device(settings["offsets"], device, torch.float64), settings["card"]
         stored = settings.get("coverage")
         coverage = Coverage(**stored) if stored else FormulaCoverage(card)
@@ -272,7 +267,7 @@ class Model:
 
     def batches(self, molecules: Sequence[ase.Atoms]) -> Iterator[slice]:
         """Runs of ``molecules`` that suit one `batch` on this device."""
-        limit = BATCH_ATOMS.get(self.device.type, _ACCELERATOR_BATCH_ATOMS)
+        limit = batch_atoms(self.device)
         start = atoms = 0
         for end, molecule in enumerate(molecules, 1):
             atoms += len(molecule)

@@ -1,7 +1,9 @@
 """Both networks together, on a batch of molecules."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -26,11 +28,26 @@ class Network(nn.Module):
         self, elements: Sequence[int], sizes: Architecture, tables: Mapping[str, Tensor]
     ) -> None:
         super().__init__()
-        self.sizes = sizes
+        self.elements, self.sizes = list(elements), sizes
         self.sphere = Sphere(tables)
         kind = BondedDensity if sizes.basis == "bonded" else AtomicDensity
         self.density: DensityNetwork = kind(elements, sizes)
         self.energy = EnergyNetwork(len(elements) * self.density.width, sizes)
+
+    @classmethod
+    def from_arrays(
+        cls, elements: Sequence[int], sizes: Architecture, arrays: Mapping[str, np.ndarray]
+    ) -> Self:
+        """A frozen network on the CPU, with the values that `arrays` gave for storing."""
+        state = {name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
+        with torch.device("cpu"), torch.random.fork_rng([]):  # leave the caller's seed alone
+            network = cls(elements, sizes, state)
+        network.load_state_dict({name: state[name] for name in network.state_dict()})
+        return network.requires_grad_(False)
+
+    def arrays(self) -> dict[str, Tensor]:
+        """The weights and constant tables that a stored network consists of."""
+        return self.state_dict() | self.sphere.tables
 
     @property
     def dtype(self) -> torch.dtype:

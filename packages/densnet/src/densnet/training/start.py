@@ -46,7 +46,7 @@ def first_model(
     network.to(device, torch.float32).requires_grad_(False)
     offsets = torch.zeros(len(free_atoms), dtype=torch.float64, device=device)
     model = Model(network, free_atoms, offsets, Domain([], []), _card(labels), extrapolate=True)
-    model.engine.frozen = False
+    model.engine.training = True
     molecules = [item.atoms for item in labels.items]
     surveys = [model.survey(*model.batch(molecules[part])) for part in model.batches(molecules)]
     model.domain = Domain.around(surveys)
