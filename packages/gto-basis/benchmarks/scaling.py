@@ -1,4 +1,4 @@
-"""Time and memory on chains of growing length, with 2,000 points for each atom.
+"""Time and memory of evaluating an expansion on chains of growing length, at 2,000 points per atom.
 
 python packages/gto-basis/benchmarks/scaling.py [cuda]
 """

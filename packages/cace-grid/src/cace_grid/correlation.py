@@ -1,4 +1,4 @@
-"""Weighted sums over every voxel's surroundings, by FFT."""
+"""Weighted sums over every voxel's neighbourhood, by fast Fourier transform (FFT)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,10 @@ _SPACE = (-3, -2, -1)
 
 
 def kernel_spectra(offsets: Tensor, kernels: Tensor, shape: Sequence[int]) -> Tensor:
-    """Transform ``kernels`` (..., n), given at integer ``offsets`` (n, 3), for a periodic grid.
+    """The Fourier transforms on a periodic grid of ``kernels`` (..., n) at ``offsets`` (n, 3).
 
-    A kernel wider than the box wraps around, and so sums over periodic images. The result is
-    complex, of shape (..., nx, ny, nz // 2 + 1).
+    The offsets are integers. A kernel wider than the box wraps around, and so sums over periodic
+    images. The result is complex, of shape (..., nx, ny, nz // 2 + 1).
     """
     nx, ny, nz = shape
     x, y, z = (-offsets).unbind(-1)
@@ -23,7 +23,10 @@ def kernel_spectra(offsets: Tensor, kernels: Tensor, shape: Sequence[int]) -> Te
 
 
 def correlate(field: Tensor, spectra: Tensor) -> Tensor:
-    """``A[m, g] = sum_q kernel[m, q] field[g + q]``: (..., x, y, z) to (..., m, x, y, z)."""
+    """The correlation ``A[m, g] = sum_q kernel[m, q] field[g + q]``, given `kernel_spectra`.
+
+    ``field`` has the shape (..., x, y, z), and the result (..., m, x, y, z).
+    """
     return _inverse(_forward(field).unsqueeze(-4) * spectra, field.shape[-3:])
 
 
@@ -35,7 +38,7 @@ def correlate_adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
 
 
 class _AdjointOfFixedKernels(torch.autograd.Function):
-    """Autograd would go back through a full complex FFT, at three times the cost."""
+    """The adjoint with its own backward pass. Autograd's full complex FFT is three times slower."""
 
     @staticmethod
     def forward(ctx: Any, moments: Tensor, spectra: Tensor) -> Tensor:
@@ -52,7 +55,7 @@ def _adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
 
 
 def _forward(field: Tensor) -> Tensor:
-    """``rfftn`` over space, which by itself is twenty times slower if the last side is 1."""
+    """The real FFT over space. If the last side is 1, ``fftn`` is twenty times faster."""
     if field.shape[-1] > 1:
         return torch.fft.rfftn(field, dim=_SPACE)
     return torch.fft.fftn(field, dim=_long_axes(field.shape))

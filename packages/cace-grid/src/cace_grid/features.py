@@ -8,15 +8,16 @@ from .correlation import correlate, kernel_spectra
 from .invariants import Invariants, monomial_exponents
 from .stencil import Stencil
 
-_CHUNK = 4096  # voxels at a time, to stay in the cache
+_CHUNK = 4096  # voxels processed at a time, so that the products fit in the CPU cache
 
 
 class Features(nn.Module):
-    """Invariants of ``A[c, r, l](g) = sum_q field[c](g + q) weight[r](q) qx^lx qy^ly qz^lz``.
+    """Maps a periodic field to the cubic invariants of its Cartesian moments at every voxel g.
 
-    c runs over the field's ``channels``, r over the stencil's radial channels, and the powers l
-    sum to at most ``degree``. Products have up to ``order`` factors. The defaults give the 15
-    features of Cheng's density functional.
+    The moments are ``A[c, r, l](g) = sum_q field[c](g + q) weight[r](q) qx^lx qy^ly qz^lz``.
+    c runs over the field's ``channels``, q over the stencil's offsets and r over its radial
+    channels. The powers l sum to at most ``degree``. An invariant is made of products of up to
+    ``order`` moments. The defaults give the 15 features of Cheng's density functional.
     """
 
     offsets: Tensor
@@ -45,10 +46,14 @@ class Features(nn.Module):
 
     @property
     def count(self) -> int:
+        """The number of invariants."""
         return len(self.invariants.labels)
 
     def moments(self, field: Tensor) -> Tensor:
-        """(..., channels, x, y, z) to (..., moments, x, y, z), ordered as `Invariants.moments`."""
+        """The moments (..., moments, x, y, z) of a ``field`` (..., channels, x, y, z).
+
+        They are in the order of `Invariants.moments`.
+        """
         if field.ndim < 4 or field.shape[-4] != self.channels or not field.is_floating_point():
             raise ValueError(
                 f"the field must be floats of shape [..., {self.channels}, x, y, z], "
@@ -58,7 +63,7 @@ class Features(nn.Module):
         return correlate(field, spectra).flatten(-5, -4)
 
     def forward(self, field: Tensor) -> Tensor:
-        """(..., channels, x, y, z) to (..., count, x, y, z)."""
+        """The invariants (..., count, x, y, z) of a ``field`` (..., channels, x, y, z)."""
         moments = self.moments(field).flatten(-3)
         parts = moments.split(_CHUNK if field.is_cpu else moments.shape[-1], dim=-1)
         found = torch.cat([self.invariants(part, dim=-2) for part in parts], dim=-1)

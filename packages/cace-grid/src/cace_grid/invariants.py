@@ -1,8 +1,8 @@
 """Products of Cartesian moments, symmetrised over the cubic group.
 
-A mirror flips the sign of a product that is odd along its axis, so only products that are even
-along all three survive. The six permutations of the axes then sort these into orbits, and each
-orbit's mean is one invariant.
+A reflection flips the sign of a product whose total power along that axis is odd, so only products
+that are even along all three axes contribute. The six permutations of the axes sort these products
+into orbits, and the mean over each orbit is one invariant.
 """
 
 import itertools
@@ -27,8 +27,9 @@ def monomial_exponents(degree: int) -> list[Exponents]:
 class Invariants(nn.Module):
     """Every cubic invariant that is a product of up to ``order`` moments.
 
-    Channel c brings the moments up to ``degrees[c]``. ``moments`` lists the inputs, and
-    ``labels`` one product from the orbit of each output. ``counts[n - 1]`` outputs have order n.
+    Channel c contributes the moments up to the degree ``degrees[c]``. ``moments`` lists the inputs.
+    ``labels`` names each output by one product from its orbit. ``counts[n - 1]`` is the number of
+    outputs that are products of n moments.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class Invariants(nn.Module):
         self.levels = nn.ModuleList(_OrbitMeans(level, device) for level in orbits)
 
     def forward(self, moments: Tensor, dim: int = -4) -> Tensor:
-        """Replace the axis ``dim`` of moments by one of invariants."""
+        """The invariants of ``moments``. Along the axis ``dim``, they take the moments' place."""
         if moments.shape[dim] != len(self.moments):
             raise ValueError(f"axis {dim} must hold {len(self.moments)} moments: {moments.shape}")
         rows = moments.movedim(dim, 0)
@@ -65,6 +66,8 @@ class Invariants(nn.Module):
 
 
 class _OrbitMeans(nn.Module):
+    """The invariants of one order: the mean of the products of moments in each orbit."""
+
     factors: Tensor
     owners: Tensor
     sizes: Tensor
@@ -88,6 +91,7 @@ class _OrbitMeans(nn.Module):
 
 
 def _orbits(moments: list[Moment], factors: int) -> list[list[tuple[int, ...]]]:
+    """The orbits of products of this many ``factors``. A product is a tuple of moment indices."""
     place = {moment: index for index, moment in enumerate(moments)}
     images = [
         [place[channel, tuple(powers[axis] for axis in axes)] for channel, powers in moments]

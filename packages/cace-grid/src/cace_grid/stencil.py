@@ -1,4 +1,4 @@
-"""Which neighbours a voxel sees, and with what weights."""
+"""The stencil: the neighbours that enter a voxel's moments, and their weights."""
 
 from dataclasses import dataclass
 

@@ -43,7 +43,7 @@ class Shell:
 
 
 class Layout(NamedTuple):
-    """An element's functions over its distinct exponents."""
+    """An element's basis functions, as contractions of its k distinct exponents."""
 
     exponents: np.ndarray  # [k]
     contraction: np.ndarray  # [functions, k]
@@ -56,13 +56,13 @@ class Group(NamedTuple):
 
     layout: Layout
     atoms: np.ndarray  # [atoms]
-    functions: np.ndarray  # [atoms, functions], places in the molecule's list
+    functions: np.ndarray  # [atoms, functions], indices among the molecule's basis functions
 
 
 class Basis:
     """The shells of each element, by atomic number.
 
-    A molecule's functions run over its atoms, then shells, then m.
+    A molecule's basis functions are ordered by atom, then by shell, then by m.
     """
 
     def __init__(self, shells: Mapping[int, Sequence[Shell]]) -> None:
@@ -71,7 +71,7 @@ class Basis:
 
     @classmethod
     def from_dict(cls, table: Mapping[Any, Sequence[Mapping[str, Any]]]) -> Self:
-        """From each atomic number's list of `Shell` fields, as a label dataset stores them."""
+        """The basis from a list of `Shell` fields for each atomic number, as sim-data stores it."""
         return cls({number: [Shell(**shell) for shell in own] for number, own in table.items()})
 
     @classmethod
@@ -96,7 +96,7 @@ class Basis:
         return self._layouts[number]
 
     def size(self, numbers: ArrayLike) -> int:
-        """How many functions a molecule of these atomic numbers has."""
+        """The number of basis functions of a molecule with these atomic numbers."""
         return sum(group.functions.size for group in self.groups(numbers))
 
     def groups(self, numbers: Tensor | ArrayLike) -> Iterator[Group]:
@@ -113,7 +113,7 @@ class Basis:
     def expansion(
         self, numbers: ArrayLike, positions: Tensor | ArrayLike, coefficients: Tensor | ArrayLike
     ) -> Expansion:
-        """The sum of the functions on atoms at ``positions`` [atoms, 3] times ``coefficients``."""
+        """The basis functions at ``positions`` [atoms, 3], summed with ``coefficients``."""
         positions = checked_positions(numbers, positions)
         coefficients = as_floats(coefficients, positions).to(positions.dtype)
         if coefficients.shape != (self.size(numbers),):
@@ -140,6 +140,7 @@ def atomic_numbers(numbers: Tensor | ArrayLike) -> np.ndarray:
 
 
 def checked_positions(numbers: Tensor | ArrayLike, given: Tensor | ArrayLike) -> Tensor:
+    """The ``given`` positions as a tensor [atoms, 3], after checking their shape and values."""
     positions, count = as_floats(given), len(atomic_numbers(numbers))
     if count == 0 or positions.shape != (count, 3):
         raise ValueError(f"positions must be shape [{count}, 3], got {list(positions.shape)}")

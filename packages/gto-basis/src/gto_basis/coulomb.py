@@ -6,20 +6,20 @@ import torch
 from torch import Tensor
 from torch.special import gammainc, gammaincc
 
-FAR = 40.0  # from here on, Boys's function is a power
+FAR = 40.0  # above this argument, the Boys function equals its asymptotic power law
 _SERIES_BELOW = 1.0
 _SERIES_TERMS = 18
 
 
 def boys(x: Tensor, order: int) -> list[Tensor]:
-    """F_l(x), the integral of t^2l exp(-x t^2) from 0 to 1, for each l up to ``order``."""
+    """The Boys functions F_l(x), the integrals of t^2l exp(-x t^2) on [0, 1], up to ``order``."""
     small = (x < _SERIES_BELOW).nonzero(as_tuple=True)
     large, few = x.clamp_min(_SERIES_BELOW), x[small]
     root, decay = large.sqrt(), (-large.clamp_max(60)).exp()
     values = [pi**0.5 / 2 * root.erf() / root]
     for l in range(order):
         values.append(((2 * l + 1) * values[-1] - decay) / (2 * large))
-    # That recursion loses digits at small x, where the downward one is stable.
+    # The upward recursion loses digits at small x, so there the stable downward one is used.
     series, decay, exact = torch.zeros_like(few), (-few).exp(), []
     for l in reversed(range(order + _SERIES_TERMS)):
         series = (2 * few * series + decay) / (2 * l + 1)

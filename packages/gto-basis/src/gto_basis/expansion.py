@@ -26,7 +26,8 @@ class Expansion(Field):
     Here d = r - R_s and S_lm = d^l Y_lm, in PySCF's order. All degrees at a site share its
     exponents; a zero coefficient leaves a function out. `Basis.expansion` builds this form from
     normalised or contracted shells. Everything is differentiable in all three tensors. The centres
-    set the precision; single-precision coefficients beside them allow a faster, rounder sum.
+    set the precision. Single-precision coefficients with double-precision centres give a faster,
+    less accurate sum.
 
     Attributes:
         centres: R, [sites, 3], in bohr.
@@ -75,7 +76,7 @@ class Expansion(Field):
         return self.site_charges().sum()
 
     def dipole(self) -> Tensor:
-        """The integral of r f: [3]. A molecule's dipole is sum Z R minus this."""
+        """The integral of r f: [3]. A molecule's dipole is that of its nuclei minus this."""
         return self.site_dipoles().sum(dim=0)
 
     def blurred(self, exponent: float) -> "Expansion":
@@ -87,7 +88,8 @@ class Expansion(Field):
     def site_values(self, points: Tensor | ArrayLike) -> Tensor:
         """Each site's part of f at its own ``points`` [sites, n, 3]: [sites, n].
 
-        Nothing is screened or tiled: this serves batches of molecules with few points each.
+        No Gaussian is skipped and the points are not tiled, which suits batches of molecules with
+        few points each.
         """
         offsets = as_floats(points, self.centres).mT.contiguous() - self.centres[..., None]
         return self._sum(offsets, self.exponents, self.coefficients, gradient=False)[:, 0]
@@ -98,7 +100,7 @@ class Expansion(Field):
 
     @cached_property
     def _radii(self) -> Tensor:
-        """How far each Gaussian reaches: [sites, k]."""
+        """The radius beyond which each Gaussian is negligible: [sites, k]."""
         if not all(tensor.detach().isfinite().all() for tensor in self._tensors):
             raise ValueError("centres, exponents and coefficients must be finite")
         if not (self.exponents > 0).all():
@@ -128,9 +130,9 @@ class Expansion(Field):
         return parts.sum(dim=0).to(points)
 
     def _potential(self, points: Tensor) -> Tensor:
-        """That of exp(-a d^2) S_lm is 2 pi / a F_l(a d^2) S_lm, with Boys's function F.
+        """The potential of exp(-a d^2) S_lm is 2 pi / a F_l(a d^2) S_lm, with the Boys function F.
 
-        Gaussians that are far from all the points add up to one multipole for each site.
+        The Gaussians that are far from all the points are summed into one multipole for each site.
         """
         gap, like = gaps(self.centres, *corners(points)), self.coefficients
         near = self.exponents.detach() * gap[:, None] ** 2 < FAR
@@ -163,6 +165,7 @@ class Expansion(Field):
             )
 
     def _sum(self, offsets: Tensor, exponents: Tensor, weights: Tensor, gradient: bool) -> Tensor:
+        """Each site's value and, if asked, gradient at ``offsets`` from it: [sites, 1 or 4, n]."""
         weights = (weights.to(offsets) @ constant(to_monomials(self.lmax), offsets)).mT
         radial, terms = gaussians(offsets, exponents), monomials(offsets, self.lmax)
         amplitudes = weights @ radial

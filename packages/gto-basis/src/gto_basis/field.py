@@ -1,4 +1,4 @@
-"""Functions of space, evaluated tile by tile to bound memory and skip far sites."""
+"""Functions of position, evaluated on tiles of nearby points to bound memory and skip far sites."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -15,10 +15,12 @@ from .voxels import Site, means_less_values
 
 _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
-_DENSE = 200_000  # points; so many may lie close enough together for larger tiles of values
-_LARGER, _COMPACT = 6, 12.0  # times the points; the usual side of such a tile, in bohr, at most
+# With more than _DENSE points, values are computed on tiles with _LARGER times as many points, if
+# the median side of those tiles is below _COMPACT bohr.
+_DENSE = 200_000
+_LARGER, _COMPACT = 6, 12.0
 _POTENTIAL_TILE = 2048
-_BITS = 10
+_BITS = 10  # per axis, in the Morton code that orders the points
 
 
 class Field(ABC):
@@ -27,7 +29,7 @@ class Field(ABC):
     @property
     @abstractmethod
     def _tensors(self) -> tuple[Tensor, ...]:
-        """All that the field depends on. The first sets the device and precision."""
+        """The tensors that the field depends on. The first sets the device and precision."""
 
     @abstractmethod
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
@@ -43,7 +45,10 @@ class Field(ABC):
         return result[0], result[1:].T
 
     def potential(self, points: Tensor | ArrayLike) -> Tensor:
-        """The integral of f(r') / |r - r'| [n] at ``points`` [n, 3]. Every site reaches all."""
+        """The Coulomb potential [n] at ``points`` [n, 3]: the integral of f(r') / |r - r'|.
+
+        Every site contributes to every point, with no cutoff.
+        """
         places = self._checked(points).T.contiguous()
         if not places.numel():
             return places[0]
@@ -55,10 +60,11 @@ class Field(ABC):
         raise NotImplementedError(f"{type(self).__name__} has no electrostatic potential")
 
     def voxel_correction(self, origin: ArrayLike, spacing: float, shape: Sequence[int]) -> Tensor:
-        """What to add to the values at ``origin + spacing * (i, j, k)`` so that they sum correctly.
+        """The correction that makes the values on a regular grid sum to the exact integral.
 
-        A grid cannot resolve the tight Gaussians at a nucleus. The correction, of this ``shape``,
-        replaces their values by their exact means over each voxel. It carries no derivative.
+        Add it to the values at ``origin + spacing * (i, j, k)``, for a grid of this ``shape``. A
+        grid cannot resolve the tight Gaussians at a nucleus, so the correction replaces their
+        values by their exact means over each voxel. It is not differentiable.
         """
         if len(shape) != 3 or min(shape) < 1 or not 0 < spacing < float("inf"):
             raise ValueError(
@@ -100,7 +106,7 @@ class Field(ABC):
         tiles = points.split(size, dim=1)
         result = points.new_empty(4 if gradient else 1, len(order))
         if torch.is_grad_enabled() and any(t.requires_grad for t in (points, *self._tensors)):
-            # Recomputing each tile on the way back keeps the memory of derivatives bounded too.
+            # Recomputing each tile in the backward pass bounds the memory of derivatives too.
             parts = [checkpoint(self._tile, tile, gradient, use_reentrant=False) for tile in tiles]
             return result.index_copy(1, order, torch.cat(parts, dim=1))
         for tile, places in zip(tiles, order.split(size), strict=True):
@@ -129,7 +135,7 @@ class _Sum(Field):
 
 
 def _z_order(points: Tensor) -> Tensor:
-    """An order along Morton's curve, in which consecutive ``points`` [3, n] are close in space."""
+    """Indices that sort ``points`` [3, n] along a Morton curve, keeping nearby points together."""
     low, high = corners(points)
     cell = ((high - low).max() / (2**_BITS - 1)).clamp_min(1.0)
     cells = torch.arange(2**_BITS, device=points.device)

@@ -1,4 +1,4 @@
-"""Spherical free atoms, and their superposition (SAD)."""
+"""Spherical free atoms, and the superposition of their atomic densities (SAD)."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from .gaussians import corners, gaps, reach, safe_exp
 from .harmonics import powers
 from .voxels import Site
 
-_TABLE = 1e-5, 100.0, 2000  # the radii at which the potential is tabulated
+_TABLE = 1e-5, 100.0, 2000  # the potential's table: first and last radius in bohr, and intervals
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class _Element:
         self.radii = reach(self.exponents, self.contraction, layout.lmax).amax(dim=0)
 
     def density(self, points: Tensor, gradient: bool) -> Tensor:
+        """The atoms' density and, if asked, its gradient at ``points`` [3, n]: [1 or 4, n]."""
         distances = gaps(self.centres, *corners(points))
         offsets = points - self.centres[distances <= self.radius, :, None]
         used = self.radii >= distances.min()
@@ -119,7 +120,7 @@ class _Element:
         return torch.cat([values, (2 * slope * offsets).sum(dim=0)])
 
     def potential(self, points: Tensor) -> Tensor:
-        """Cubic interpolation in ln r. Past the table's end, the atom is a point charge."""
+        """The potential, by cubic interpolation in ln r. Far away, an atom is a point charge."""
         first, last, count = _TABLE
         distances = (
             (points - self.centres[..., None]).square().sum(dim=1).clamp_min(first**2).sqrt()

@@ -1,4 +1,4 @@
-"""Radial Gaussians: their values, and how far they reach."""
+"""Radial Gaussians: their values, and the distance beyond which they can be neglected."""
 
 import torch
 from torch import Tensor
@@ -10,8 +10,8 @@ def gaussians(offsets: Tensor, exponents: Tensor) -> Tensor:
 
 
 def safe_exp(argument: Tensor) -> Tensor:
-    """exp, which overwrites its ``argument``."""
-    # Underflow sends exp, and every product after it, down a path that is many times slower.
+    """exp, computed in place, with the argument clamped so that the result cannot underflow."""
+    # Subnormal numbers would make exp, and every product after it, many times slower.
     floor = -200.0 if argument.dtype == torch.float64 else -55.0
     return argument.clamp_min_(floor).exp_()
 
@@ -20,7 +20,7 @@ def reach(exponents: Tensor, sizes: Tensor, l: Tensor | int) -> Tensor:
     """The radius past which size r^l exp(-a r^2) is below rounding error, element by element."""
     tolerance = 1e-12 if sizes.dtype == torch.float64 else 1e-9
     exponents = exponents.detach()
-    # A zero coefficient must still get its derivative.
+    # A coefficient of zero still has a derivative, so its Gaussian must not be skipped.
     least = 1.0 if sizes.requires_grad else 1e-7
     depth = (sizes.detach().abs().clamp_min(least) / tolerance).log()
     radius = (depth / exponents).sqrt()
@@ -30,7 +30,7 @@ def reach(exponents: Tensor, sizes: Tensor, l: Tensor | int) -> Tensor:
 
 
 def corners(points: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the box around ``points`` [3, n]."""
+    """The lowest and highest corners of the bounding box of ``points`` [3, n]."""
     return points.detach().amin(dim=1), points.detach().amax(dim=1)
 
 

@@ -1,8 +1,8 @@
 """Real solid harmonics S_lm = r^l Y_lm, as polynomials in x, y and z.
 
 The order is PySCF's: x, y, z for l = 1, and m = -l ... l otherwise. Y_lm is orthonormal on the
-sphere. Kernels work on monomials, which cost one product each, and fold the change of basis into
-their small coefficient arrays.
+sphere. The evaluation works on monomials, which cost one multiplication each. The change of basis
+to harmonics is applied to the coefficients, whose arrays are small.
 """
 
 from functools import cache
@@ -31,8 +31,8 @@ def e3nn_to_pyscf(
 ) -> Tensor:
     """The orthogonal matrix U that takes e3nn's components of degree l to PySCF's: p = U e.
 
-    It serves for harmonics and coefficients alike, and its transpose goes back. It is more than a
-    permutation, because e3nn's polar axis is y.
+    It applies to both harmonics and coefficients, and its transpose is the inverse. It is not just
+    a permutation, because e3nn's polar axis is y.
     """
     points = torch.as_tensor(np.random.default_rng(0).normal(size=(20 * l + 20, 3)), device="cpu")
     points = points / points.norm(dim=1, keepdim=True)
@@ -43,7 +43,7 @@ def e3nn_to_pyscf(
 
 
 def constant(values: np.ndarray, like: Tensor) -> Tensor:
-    """``like.new_tensor(values)``, which would make an accelerator wait for the host."""
+    """The same as ``like.new_tensor(values)``, but without making a GPU wait for the copy."""
     return torch.tensor(values, dtype=like.dtype, device="cpu").to(like.device, non_blocking=True)
 
 
@@ -65,7 +65,7 @@ def degrees(lmax: int) -> np.ndarray:
 
 @cache
 def to_monomials(lmax: int) -> np.ndarray:
-    """T [harmonics, terms] with S = T monomials."""
+    """The matrix T [harmonics, terms] that gives the solid harmonics as T @ monomials."""
     column = {power: index for index, power in enumerate(powers(lmax))}
     orders = [(l, m) for l in range(lmax + 1) for m in ((1, -1, 0) if l == 1 else range(-l, l + 1))]
     matrix = np.zeros((len(orders), len(column)))
@@ -84,7 +84,7 @@ def to_monomials(lmax: int) -> np.ndarray:
 
 @cache
 def derivatives(lmax: int) -> np.ndarray:
-    """D [3, terms, terms] with d monomials / d x_axis = D[axis] monomials."""
+    """The matrices D [3, terms, terms] that differentiate monomials along x, y and z."""
     column = {power: index for index, power in enumerate(powers(lmax))}
     matrix = np.zeros((3, len(column), len(column)))
     for power, row in column.items():

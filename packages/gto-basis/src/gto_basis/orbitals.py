@@ -15,7 +15,7 @@ class OrbitalDensity(Field):
     """rho(r) = sum_n occupations[n] (sum_u orbitals[u, n] chi_u(r))^2.
 
     Args:
-        basis: gives the functions chi.
+        basis: the basis functions chi.
         numbers: atomic numbers, [atoms].
         positions: [atoms, 3], in bohr. They set the device and precision.
         orbitals: [functions, n], rows in PySCF's order.
@@ -49,7 +49,7 @@ class OrbitalDensity(Field):
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
         tiles = [_Tile(element, points) for element in self._elements]
         rows, chi = torch.cat([t.rows for t in tiles]), torch.cat([t.values for t in tiles])
-        # multi_dot goes through the orbitals if they are few, and else the local density matrix.
+        # multi_dot picks the cheaper order: through the orbitals, or the tile's density matrix.
         half = torch.linalg.multi_dot([self._occupied[rows], self._orbitals[rows].T, chi])
         density = (chi * half).sum(dim=0, keepdim=True)
         if not gradient:
@@ -73,7 +73,7 @@ class _Element:
 
 
 class _Tile:
-    """The ``rows`` of an element's functions that reach ``points``, and their ``values``."""
+    """An element's basis functions that reach ``points``: their ``rows`` and their ``values``."""
 
     def __init__(self, element: _Element, points: Tensor) -> None:
         near = within_reach(element.centres, element.radius, points)
@@ -94,7 +94,8 @@ class _Tile:
         element, weights = self.element, weights.view_as(self.radial)
         decay = (2 * element.contraction * element.exponents) @ self.primitives
         outwards = (weights * self.angular * decay).sum(dim=1, keepdim=True) * self.offsets
-        lower = max(1, self.terms.shape[1] * element.lmax // (element.lmax + 3))  # of lower degree
+        # The derivatives involve only the monomials of degree below lmax.
+        lower = max(1, self.terms.shape[1] * element.lmax // (element.lmax + 3))
         slopes = element.angular @ weights.new_tensor(derivatives(element.lmax))[..., :lower]
         around = (slopes.mT.flatten(0, 1) @ (weights * self.radial)).unflatten(1, (3, lower))
         return ((around * self.terms[:, None, :lower]).sum(dim=2) - outwards).sum(dim=0)

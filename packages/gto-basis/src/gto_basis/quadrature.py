@@ -10,14 +10,14 @@ from torch import Tensor
 
 from .basis import atomic_numbers, checked_positions
 
-# Radial shells of a second-row atom, and the degree of the Lebedev rule. No rule here has
-# negative weights, so that the points can be sampled by weight.
+# For each level: the radial shells of a second-row atom, and the degree of the Lebedev rule. None
+# of these rules has negative weights, so the points can be sampled by weight.
 _LEVELS = ((30, 11), (40, 17), (55, 23), (75, 29), (100, 41), (150, 59))
 _PERIOD_ENDS = (2, 10, 18)
-_RADII = np.array([0.35, 0.65, 1.05, 1.3])  # by period; only their ratios count
-_NEIGHBOURS = 20
-_RIVALS = 10  # of those, the nearest that can have a share
-_BLOCK = 2**17  # pairs of atoms times points
+_RADII = np.array([0.35, 0.65, 1.05, 1.3])  # atomic radii by period; only their ratios matter
+_NEIGHBOURS = 20  # the nearest atoms that enter Becke's partition at a point
+_RIVALS = 10  # the nearest atoms that can get a share of the point
+_BLOCK = 2**17  # pairs of atoms times points, processed at a time
 
 
 class Quadrature(NamedTuple):
@@ -32,9 +32,10 @@ def becke_quadrature(
 ) -> Quadrature:
     """Treutler-Ahlrichs radial shells times Lebedev spheres, with Becke's partition.
 
-    ``level`` runs from 0 (coarse) to 5. With a ``seed``, every sphere is turned at random. The
-    partition at a point takes in its 20 nearest atoms, so the cost is linear in their number.
-    The grid has the device and precision of ``positions`` [atoms, 3], and carries no derivative.
+    ``level`` runs from 0 (coarse) to 5. With a ``seed``, every sphere is rotated at random. The
+    partition at a point includes only its 20 nearest atoms, so the cost is linear in the number of
+    atoms. The grid has the device and precision of ``positions`` [atoms, 3], and is not
+    differentiable.
     """
     from scipy.spatial import KDTree
     from scipy.spatial.transform import Rotation
@@ -66,7 +67,7 @@ def _shares(
     atom: int, offsets: np.ndarray, tree: Any, sizes: np.ndarray, device: torch.device
 ) -> Tensor:
     """The weight of ``atom`` in Becke's partition, at these ``offsets`` from it."""
-    if tree.n <= _NEIGHBOURS:  # one list then serves all points
+    if tree.n <= _NEIGHBOURS:  # one list of atoms then serves all points
         near, rivals, chosen = np.arange(tree.n)[:, None], tree.n, np.arange(len(offsets))
     else:
         near, rivals = tree.query(tree.data[atom] + offsets, k=_NEIGHBOURS)[1].T, _RIVALS
@@ -87,7 +88,7 @@ def _shares(
 
 
 def _cells(points: Tensor, centres: Tensor, sizes: Tensor, rivals: int) -> Tensor:
-    """Becke's cell function [rivals, n] of the first of the ``centres`` [3, atoms, n or 1]."""
+    """Becke's cell functions [rivals, n] of the first few ``centres`` [3, atoms, n or 1]."""
     distances = (points[:, None] - centres).square_().sum(dim=0).sqrt_()
     x, y, z = ((axis[:rivals, None] - axis).square_() for axis in centres)
     mu = (distances[:rivals, None] - distances).mul_((x + y + z + 1e-18).rsqrt_()).clamp_(-1, 1)

@@ -1,7 +1,7 @@
-"""Many Gaussians on a small tile of points, as two matrix products and one exp.
+"""The sum of many Gaussians on a small tile of points, as two matrix products and one exp.
 
-Written about the tile's middle, every Gaussian is exp(linear in 1, x, y, z and r^2) times a
-polynomial in the same x, y and z. Nothing is then left to do for each site and point.
+Expanded about the tile's centre, every Gaussian is the exponential of a linear function of 1, x,
+y, z and r^2, times a polynomial in x, y and z. No offsets between sites and points are then needed.
 """
 
 import torch
@@ -10,9 +10,9 @@ from torch import Tensor
 from .gaussians import safe_exp
 from .harmonics import derivatives, monomials
 
-_WIDEST = {torch.float64: 24.0, torch.float32: 8.0}  # bohr
-_HIGHEST = 3
-_CACHED = 800_000  # bytes
+_WIDEST = {torch.float64: 24.0, torch.float32: 8.0}  # bohr; wider tiles lose too many digits
+_HIGHEST = 3  # the highest degree l that is recentred
+_CACHED = 800_000  # bytes of Gaussian values computed at a time, to stay in the CPU cache
 
 
 def can_recentre(low: Tensor, high: Tensor, lmax: int) -> bool:
@@ -31,17 +31,17 @@ def recentred_sum(
 ) -> Tensor:
     """sum_g exp(-exponents[g] d^2) (weights[g] . monomials(d)) [1, n], with d = point - centre.
 
-    ``points`` [3, n] and ``centres`` [g, 3] count from the tile's middle. The work on points is
-    done in ``dtype``, if the tile is small enough for that. A ``gradient`` adds three rows; its
-    terms cancel, so it keeps the precision of the points.
+    ``points`` [3, n] and ``centres`` [g, 3] are relative to the tile's centre. The sums over points
+    use ``dtype``, if the tile is small enough for that precision. With ``gradient`` the result has
+    three more rows, and the precision of the points is kept, because the gradient's terms cancel.
     """
     dtype = dtype if not gradient and _fits(2 * points.detach(), dtype) else points.dtype
     slopes, term = points.new_tensor(derivatives(lmax)), weights
-    for order in range(1, lmax + 1):  # Taylor's series, which ends here
+    for order in range(1, lmax + 1):  # shift the polynomials by their (finite) Taylor series
         term = ((term @ slopes) * (centres.T[..., None] / -order)).sum(dim=0)
         weights = weights + term
     polynomials = weights[None]
-    if gradient:  # of P exp(-a d^2), it is (grad P + 2 a centre P - 2 a point P) exp(-a d^2)
+    if gradient:  # grad(P exp(-a d^2)) = (grad P + 2 a centre P - 2 a point P) exp(-a d^2)
         steep = 2 * exponents[:, None] * polynomials
         fixed = weights @ slopes + centres.T[..., None] * steep
         polynomials = torch.cat([polynomials, fixed, steep])

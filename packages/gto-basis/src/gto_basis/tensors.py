@@ -7,10 +7,11 @@ from torch import Tensor
 
 
 def as_floats(values: Tensor | ArrayLike, like: Tensor | None = None) -> Tensor:
-    """A floating-point tensor is returned as it is.
+    """``values`` as a floating-point tensor.
 
-    Anything else takes the device and precision of ``like``. Without ``like``, it has double
-    precision, unless it is a single-precision array.
+    A floating-point tensor is returned unchanged, and an integer tensor becomes double precision.
+    Arrays and lists take the device and precision of ``like``. Without ``like`` they become double
+    precision, except that a single-precision array stays so.
     """
     if isinstance(values, Tensor):
         return values if values.is_floating_point() else values.double()

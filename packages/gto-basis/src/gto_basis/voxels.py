@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 # Points h apart integrate exp(-a r^2) with a relative error of 6 exp(-pi^2 / (a h^2)).
-_RESOLVED = 0.7  # a h^2, for an error of 5e-6
-_CORE = 2.0  # bohr^-2; tighter Gaussians shape the density at a nucleus, so they always get means
+_RESOLVED = 0.7  # the largest a h^2 that a grid resolves, with an error of 5e-6
+_CORE = 2.0  # bohr^-2; tighter Gaussians shape the density at a nucleus, and are always averaged
 _DEPTH = 20.0  # a r^2 at which a Gaussian is cut off
 
 
@@ -23,7 +23,7 @@ class Site(NamedTuple):
 def means_less_values(
     sites: Iterable[Site], origin: np.ndarray, spacing: float, shape: tuple[int, ...]
 ) -> np.ndarray:
-    """For the tight terms of all ``sites``, the mean in each voxel less the value at its centre."""
+    """Each voxel's mean minus the value at its centre, summed over the tight terms of ``sites``."""
     total = np.zeros(shape)
     for site in sites:
         tight = (site.exponents > min(_CORE, _RESOLVED / spacing**2)) & (site.weights != 0)
@@ -44,7 +44,7 @@ def means_less_values(
 
 
 def _factors(x: np.ndarray, width: float, a: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """[n, 2 t]: the means of each x^power exp(-a x^2) on intervals about ``x``, then its values."""
+    """The means of x^power exp(-a x^2) on intervals about ``x``, then its values: [n, 2 t]."""
     from scipy.special import gamma, gammainc
 
     edges, order = np.append(x - width / 2, x[-1:] + width / 2)[:, None], (power + 1) / 2

@@ -15,13 +15,13 @@ from .units import ABSOLUTE, positive
 
 @dataclass(frozen=True)
 class Comparison:
-    """The result of ``compare``. Differences are spectrum less reference."""
+    """The result of ``compare``. Each difference is the spectrum's value minus the reference's."""
 
     similarity: float  # 1 for equal shapes, 0 for spectra with no band in common
     matches: xr.Dataset  # over "peak": each quantity, reference_<quantity>, <quantity>_difference
-    unmatched: xr.Dataset  # peaks of the spectrum alone
-    missing: xr.Dataset  # peaks of the reference alone
-    spectrum: xr.DataArray  # both as they were compared: on one grid, and on one scale
+    unmatched: xr.Dataset  # peaks found only in the spectrum
+    missing: xr.Dataset  # peaks found only in the reference
+    spectrum: xr.DataArray  # the two spectra as they were compared, on one grid and one scale
     reference: xr.DataArray
     reference_scale: float  # what the reference was multiplied by; 1 if both are absolute
 
@@ -41,21 +41,21 @@ def compare(
     smoothing: float = 0.0,
     threshold: float = 0.02,
 ) -> Comparison:
-    """Match the Voigt peaks of two spectra, and score their likeness where they overlap.
+    """Match the Voigt peaks of two spectra, and score their similarity where they overlap.
 
-    The similarity is the cosine, integral(a b) / sqrt(integral(a^2) integral(b^2)). No
-    wavenumber is scaled. Transmittance becomes absorbance, and a spectrum that is not in
-    absolute units loses its baseline. Unless both have the same absolute units, the reference
-    is scaled to the spectrum's area, so that heights and areas compare as shares.
+    The score is the cosine similarity, integral(a b) / sqrt(integral(a^2) integral(b^2)).
+    Wavenumbers are never scaled. Transmittance is converted to absorbance, and a baseline is
+    subtracted from a spectrum that is not in absolute units. Unless both have the same absolute
+    units, the reference is scaled to the spectrum's area, so heights and areas are relative.
 
     Args:
-        spectrum: the one to judge.
-        reference: the one to judge it by.
+        spectrum: the spectrum to assess.
+        reference: the spectrum to compare it with.
         within: compare only between these two wavenumbers.
-        tolerance: the furthest that two matched peaks may lie apart, in cm^-1.
-        smoothing: the full width in cm^-1 of a Gaussian that blurs both first, which merges
-            fine structure and makes the score forgive shifts of about that size.
-        threshold: the least height of a peak, as a part of the tallest.
+        tolerance: the largest distance between two matched peaks, in cm^-1.
+        smoothing: the full width in cm^-1 of a Gaussian that first broadens both spectra. This
+            merges fine structure, and makes the score tolerant of shifts of about that size.
+        threshold: the least height of a peak, as a fraction of the tallest.
     """
     positive("tolerance", tolerance)
     if smoothing:
@@ -91,6 +91,7 @@ def compare(
 
 
 def _prepared(spectrum: xr.DataArray, edges: np.ndarray, smoothing: float) -> xr.DataArray:
+    """The spectrum resampled into these bins, smoothed, and without any baseline."""
     x, step, units = spectrum.wavenumber.values, edges[1] - edges[0], spectrum.attrs["units"]
     centres, error, scatter = (
         (edges[1:] + edges[:-1]) / 2,
@@ -121,7 +122,7 @@ def _baseline(y: np.ndarray, step: float) -> np.ndarray:
 def _match(ours: xr.Dataset, theirs: xr.Dataset, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """Pair peaks so that the most area is shared, counting a pair less the further apart it is.
 
-    Nearness alone would pair a strong, shifted band with whichever weak one lies closest.
+    Matching by distance alone would pair a strong, shifted band with the closest weak one.
     """
     distance = np.abs(ours.position.values[:, None] - theirs.position.values) / tolerance
     shared = np.minimum(ours.area.values[:, None], theirs.area.values)
@@ -131,6 +132,7 @@ def _match(ours: xr.Dataset, theirs: xr.Dataset, tolerance: float) -> tuple[np.n
 
 
 def _differences(ours: xr.Dataset, theirs: xr.Dataset) -> xr.Dataset:
+    """A table of the matched peaks' quantities and their differences, with errors."""
     columns = {}
     for name in QUANTITIES:
         (a, da), (b, db) = ((t[name].values, t[f"{name}_error"].values) for t in (ours, theirs))

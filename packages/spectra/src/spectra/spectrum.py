@@ -10,7 +10,7 @@ from .units import ABSOLUTE
 
 ARBITRARY = "arbitrary units"
 _FRACTIONS = ("transmittance", "reflectance")
-_OPAQUE = 1e-4  # saturated bands are recorded as zero, or just below
+_OPAQUE = 1e-4  # the least transmittance used; saturated bands are recorded as zero or just below
 
 
 def make_spectrum(
@@ -21,7 +21,7 @@ def make_spectrum(
     scatter: Scatter | None = None,
     **attrs: object,
 ) -> xr.DataArray:
-    """Label ``values``, in ascending order of wavenumber."""
+    """A spectrum as a DataArray, in ascending order of wavenumber."""
     order = np.argsort(wavenumber, kind="stable")
     coords: dict[str, tuple] = {"wavenumber": ("wavenumber", wavenumber[order], {"units": "cm^-1"})}
     if error is not None:
@@ -34,7 +34,7 @@ def make_spectrum(
 
 
 def checked(spectrum: xr.DataArray) -> xr.DataArray:
-    """A user's spectrum, ascending and with units, or an error that says what is wrong."""
+    """A user's spectrum in ascending order and with units. An invalid one raises a ValueError."""
     if not (
         isinstance(spectrum, xr.DataArray)
         and spectrum.dims == ("wavenumber",)
@@ -68,7 +68,7 @@ def points_down(y: np.ndarray) -> bool:
     y = np.add.reduceat(y.astype(float), starts) / np.diff(starts, append=len(y))
     above, below = _above_hull(y), _above_hull(-y)
     has_dip = below.max() > 0.3 * above.max() + 1e-9 * np.abs(y).max()
-    # Values that top out a little below 1 or 100 need less evidence.
+    # Values whose maximum is a little below 1 or 100 look like transmittance, and need less proof.
     odds = 1 if y.min() >= 0 and (0.6 < y.max() < 1.05 or 60 < y.max() < 105) else 2
     return bool(groups >= 8 and has_dip and np.median(above) > odds * np.median(below))
 
@@ -91,7 +91,8 @@ def to_absorbance(spectrum: xr.DataArray) -> xr.DataArray:
     """Transmittance as -log10 T and reflectance as -log10 R, each at most 4.
 
     A spectrum in no known unit is taken as transmittance if its bands point down. Any other is
-    returned as it is. Files rarely say whether values are in percent: they are if they pass 2.
+    returned unchanged. Files rarely say whether values are in percent, so they are taken to be if
+    any exceeds 2.
     """
     spectrum = checked(spectrum)
     if spectrum.attrs["units"] not in _FRACTIONS:

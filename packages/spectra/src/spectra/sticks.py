@@ -11,7 +11,7 @@ from .trajectories.series import as_array
 from .units import GAUSSIAN_FWHM, INTENSITY, positive
 
 _MAX_POINTS = 10**7
-# The Gaussian and the Lorentzian width of each shape, for a full width of 1.
+# The Gaussian and Lorentzian widths that give each shape a full width of 1.
 _SHAPES = {"gaussian": (1.0, 0.0), "lorentzian": (0.0, 1.0), "voigt": (0.61065, 0.61065)}
 
 
@@ -23,8 +23,9 @@ def broaden(
     shape: str = "gaussian",
     grid: Any = None,
 ) -> xr.DataArray:
-    """Lines at ``wavenumbers`` (cm^-1) with areas ``intensities`` (km/mol), on the MD scale.
+    """Broaden lines at ``wavenumbers`` (cm^-1) with areas ``intensities`` (km/mol) into a spectrum.
 
+    The result is in the same units as that of ``infrared``.
     ``width`` is the full width at half maximum in cm^-1, and ``shape`` is "gaussian",
     "lorentzian" or "voigt" (equal parts). ``grid`` holds the wavenumbers of the result: by
     default from 0 to 4000 cm^-1, or past the last line, in steps of 1 or less.

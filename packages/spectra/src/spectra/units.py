@@ -1,4 +1,4 @@
-"""Constants and unit names. Inside the package: fs, cm^-1, e A, amu and K."""
+"""Physical constants and unit names. The package works in fs, cm^-1, e A, amu and K."""
 
 import math
 import re
@@ -76,7 +76,7 @@ def require_velocity_unit(name: str) -> float:
 
 
 def positive(name: str, value: float) -> float:
-    """``value`` as a float, if it is a finite quantity above zero."""
+    """``value`` as a float. Anything but a finite, positive number raises a ValueError."""
     if not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive number, got {value}")
     return float(value)

@@ -43,7 +43,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def add_method(command: argparse.ArgumentParser) -> None:
-    """The options that `chosen_method` and `chosen_pool` read."""
+    """Add the options that `chosen_method` and `chosen_pool` read."""
     add = functools.partial(command.add_argument, default=argparse.SUPPRESS)
     add("--functional", help="any that PySCF knows (pbe)")
     add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
@@ -55,6 +55,7 @@ def add_method(command: argparse.ArgumentParser) -> None:
 
 
 def chosen_method(arguments: argparse.Namespace) -> "sim_data.Method":
+    """The level of theory from the command line, with `Method`'s defaults for the rest."""
     names = vars(sim_data.Method())
     return sim_data.Method(**{key: value for key, value in vars(arguments).items() if key in names})
 
@@ -88,6 +89,7 @@ def _import(arguments: argparse.Namespace) -> int:
 
 
 def _store(job: Any, source: Any, arguments: argparse.Namespace) -> int:
+    """Run a labelling job and print its summary. The exit status is 1 if a label was left out."""
     output, method = arguments.output, chosen_method(arguments)
     with chosen_pool(arguments) as pool:
         shard = job(source, output, method, workers=arguments.workers, executor=pool, progress=True)

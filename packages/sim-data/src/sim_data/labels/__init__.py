@@ -1,4 +1,4 @@
-"""DFT labels of molecules.
+"""Reference DFT calculations on molecules ("labels"): computing, importing and storing them.
 
 ``__init__.pyi`` lists what other packages may import from here.
 """

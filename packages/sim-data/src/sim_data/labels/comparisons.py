@@ -1,4 +1,4 @@
-"""What PySCF adds to the judging of a density: libxc, and conventional density fitting."""
+"""Tools from PySCF for evaluating a predicted density: libxc, and conventional density fitting."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ _FITTING = Method(basis="aug-cc-pvqz-jkfit")
 
 
 def xc_energy_density(functional: str, rho: np.ndarray) -> np.ndarray:
-    """An LDA's or GGA's energy per volume [n], from a density and its gradient [4, n], in a.u."""
+    """The exchange-correlation energy per volume [n] of an LDA or GGA, in atomic units.
+
+    ``rho`` [4, n] holds the density and its gradient.
+    """
     local = dft.libxc.xc_type(functional) == "LDA"
     return np.asarray(rho[0] * dft.libxc.eval_xc(functional, rho[0] if local else rho, deriv=0)[0])
 
@@ -21,7 +24,7 @@ def xc_energy_density(functional: str, rho: np.ndarray) -> np.ndarray:
 def fit_density(
     atoms: ase.Atoms, orbitals: Any, method: Method
 ) -> tuple[dict[int, list[dict[str, Any]]], np.ndarray]:
-    """The shells of aug-cc-pVQZ-JKFIT, and the coefficients of a label's Coulomb fit in them."""
+    """The shells of aug-cc-pVQZ-JKFIT, and the orbitals' density, Coulomb-fitted in them."""
     numbers = atoms.numbers.tolist()
     molecule, fitting = (build(numbers, atoms.positions, each) for each in (method, _FITTING))
     matrix = 4 * np.asarray(orbitals, float) @ np.transpose(orbitals)

@@ -1,4 +1,4 @@
-"""What an SCF needs to know of an electron density that it starts from. Atomic units."""
+"""The starting points that an SCF calculation accepts, in atomic units."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -16,10 +16,10 @@ class Gaussians(NamedTuple):
 
 
 class Density(Protocol):
-    """It must be picklable, to reach the workers."""
+    """An electron density to start from. It must be picklable, so that workers can receive it."""
 
     def gaussians(self) -> Sequence[Gaussians]:
-        """The density as a sum, with m in PySCF's order."""
+        """The density as a sum of Gaussians, with m in PySCF's order."""
 
     def sample(self, points: np.ndarray) -> np.ndarray:
         """The density and its gradient [4, n] at ``points`` [n, 3]."""

@@ -1,4 +1,4 @@
-"""Finished calculations, from PySCF checkpoints and other programs' files, as labels."""
+"""Importing finished calculations as labels, from PySCF checkpoints and other programs' files."""
 
 import contextlib
 import json
@@ -25,12 +25,15 @@ from .kohn_sham import build
 from .schema import Method
 
 _MOST_BYTES = 2**29
-_OUTSIDE = 1e-4  # of an orbital; files round their numbers
+_OUTSIDE = 1e-4  # the part of an orbital that may lie outside the basis, since files are rounded
 _NORM = 5e-3  # rounding spoils the norms of diffuse virtual orbitals by up to this much
 
 
 class _Calculation(NamedTuple):
-    """The orbitals are a sum of ``parts``, each a basis and its coefficients [functions, n]."""
+    """A file's molecule and orbitals.
+
+    The orbitals are a sum of ``parts``, each of them a basis and its coefficients [functions, n].
+    """
 
     atoms: ase.Atoms
     parts: list[tuple[gto.Mole, np.ndarray]]
@@ -43,10 +46,10 @@ def import_calculations(
     method: Method | None = None,
     **running: Any,
 ) -> xr.Dataset:
-    """Store each file's calculation as a label. ``running`` goes to `label`.
+    """Store each file's calculation as a label. Further keywords are passed to `label`.
 
     The files are PySCF checkpoints, or molden, fchk, mkl or mwfn files. The SCF of ``method`` is
-    finished from the stored orbitals, and a file whose orbitals that would change is refused.
+    converged again from the stored orbitals, and a file is refused if that changes its orbitals.
     """
     method = method or Method()
     molecules, starts, digests = [], [], []
@@ -77,6 +80,7 @@ def named_basis(file: PathLike) -> str | None:
 
 
 def _read(file: Path) -> _Calculation:
+    """Read one file, and check that it is a neutral, closed-shell, all-electron calculation."""
     if not file.is_file():
         raise FileNotFoundError(f"no file at {file}")
     check_size(file, _MOST_BYTES)
@@ -101,7 +105,7 @@ def _read(file: Path) -> _Calculation:
 
 
 def _occupied_orbitals(file: Path, found: _Calculation, method: Method) -> np.ndarray:
-    """The file's occupied orbitals in the basis of ``method``, which must hold them."""
+    """The file's occupied orbitals in the basis of ``method``, which must be the file's basis."""
     ours = build(found.atoms.numbers.tolist(), found.atoms.positions, method)
     overlaps = np.zeros((ours.nao, np.count_nonzero(found.occupations > 1)))
     for theirs, orbitals in found.parts:
@@ -127,7 +131,7 @@ def _occupied_orbitals(file: Path, found: _Calculation, method: Method) -> np.nd
 
 
 def _checkpoint(file: Path) -> _Calculation:
-    """PySCF's own loader would run the file's text as Python."""
+    """Read a PySCF checkpoint directly, since PySCF's loader would evaluate its text as Python."""
     with h5py.File(file) as store:
         stored = json.loads(store["mol"][()])
         orbitals, occupations = store["scf/mo_coeff"][()], store["scf/mo_occ"][()]
@@ -146,7 +150,7 @@ def _checkpoint(file: Path) -> _Calculation:
 
 
 def _from_iodata(file: Path) -> _Calculation:
-    """IOData knows how each program orders, signs and normalises its functions."""
+    """Read a file with IOData, which knows each program's order, signs and normalisation."""
     text, kind = read_text(file, _MOST_BYTES), IODATA_KINDS.get(file.suffix[1:].lower(), "molden")
     if kind in ("wfn", "wfx"):
         raise ValueError(f"a {kind} file does not keep the basis's contractions")

@@ -1,4 +1,4 @@
-"""Labelling many geometries into one shard."""
+"""Running reference DFT calculations ("labels") on many geometries, into one Zarr store."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -31,11 +31,11 @@ def label(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
-    """Compute orbitals, energy, forces and dipole of each molecule, and store them at ``path``.
+    """Compute each molecule's orbitals, energy, forces and dipole by DFT; store them at ``path``.
 
-    ``starts`` are densities to start the SCFs from, as `densnet.starts` predicts them.
-    The same call after an interruption goes on from the labels already made. A geometry whose SCF
-    does not converge is left out, and named in the attribute ``rejected``.
+    ``starts`` are initial densities for the SCF calculations, such as `densnet.starts` predicts.
+    Repeating an interrupted call resumes from the labels already made. A geometry whose SCF does
+    not converge is left out, and named in the attribute ``rejected``.
     """
     method = method or Method()
     frames = [molecules] if isinstance(molecules, ase.Atoms) else list(molecules)
@@ -52,9 +52,12 @@ def label(
     origins = sorted({str(atoms.info.get("origin", "given")) for atoms in frames})
     geometries = [(atoms.numbers.tolist(), atoms.positions.tolist()) for atoms in frames]
     settings = asdict(method)
-    if method.engine == Method.engine:  # so that shards which record no engine count as finished
+    # The default engine is left out of the job's identity, so that a shard that records no engine
+    # still counts as finished.
+    if method.engine == Method.engine:
         del settings["engine"]
-    # A guess does not change a label, but imported orbitals are checked. Their origin names them.
+    # An initial guess does not change a label, so it is not part of the identity. Imported orbitals
+    # are checked, so they are part of it, through the fingerprint in their origin.
     imported = origins if any(isinstance(start, Converged) for start in starts or ()) else []
     return write_shard(
         path,
@@ -70,7 +73,7 @@ def label(
 
 
 def check_method(method: Method, numbers: Sequence[int]) -> None:
-    """Raise unless PySCF is there, with this functional and this basis for these elements."""
+    """Raise an error unless PySCF is installed, with this functional and these elements' basis."""
     if not find_spec("pyscf"):
         raise ImportError("labelling needs PySCF: install sim-data with its [pyscf] extra")
     if method.d4 and not find_spec("pyscf.dispersion"):
@@ -86,6 +89,7 @@ def check_method(method: Method, numbers: Sequence[int]) -> None:
 
 
 def _common(elements: list[int], method: Method, origins: list[str]) -> xr.Dataset:
+    """What all labels of a shard share: the free atoms, the basis and the provenance."""
     from . import kohn_sham
 
     matrices = [kohn_sham.free_atom(number, method) for number in elements]

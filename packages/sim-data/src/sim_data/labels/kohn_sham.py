@@ -20,9 +20,9 @@ from .fast_engine import gga_scf
 from .guess import Converged, Start
 from .schema import Method
 
-_HEAVIEST = 36  # past krypton, common bases assume a core potential
-_SAME_ORBITALS = 2e-3  # radians; other grids and exact integrals turn them less
-_ATOM_GRID = (120, 302)
+_HEAVIEST = 36  # past krypton, common basis sets assume an effective core potential
+_SAME_ORBITALS = 2e-3  # radians; another grid, or exact integrals, rotate the orbitals less
+_ATOM_GRID = (120, 302)  # radial and angular points for a free atom
 
 
 def build(numbers: Sequence[int], positions: np.ndarray, method: Method) -> gto.Mole:
@@ -34,7 +34,8 @@ def build(numbers: Sequence[int], positions: np.ndarray, method: Method) -> gto.
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # advice to install another package
-            # A dataset or a model names the basis, and PySCF would run odd lines of one as Python.
+            # The basis may come from a dataset or a model, and PySCF would evaluate any line of it
+            # that it cannot parse as Python.
             lib.temporary_env(parse_nwchem, DISABLE_EVAL=True),
             lib.temporary_env(parse_cp2k, DISABLE_EVAL=True),
         ):
@@ -52,7 +53,7 @@ def check_functional(method: Method) -> None:
 
 
 def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str, Any]:
-    """One sample of the label schema."""
+    """Compute the label of one molecule, as a sample of the `LABELS` schema."""
     scf = dft.RKS(build(atoms.numbers.tolist(), atoms.positions, method), xc=method.functional)
     scf = scf.density_fit().set(chkfile=None, conv_check=False, max_cycle=method.max_cycles)
     scf.grids.level = method.grid_level
@@ -80,7 +81,7 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
 
 
 def _solve(scf: dft.rks.RKS, start: Start, engine: str) -> tuple[str, gga_scf.Solution]:
-    """The engine that converged, and its solution."""
+    """The name of the engine that converged the SCF, and its solution."""
     if engine == "fast" and gga_scf.is_pure_gga(scf.xc):
         with suppress(SampleRejected, np.linalg.LinAlgError):
             return "fast", gga_scf.solve(scf, start)
@@ -88,7 +89,7 @@ def _solve(scf: dft.rks.RKS, start: Start, engine: str) -> tuple[str, gga_scf.So
 
 
 def _solve_with_pyscf(scf: dft.rks.RKS, start: Start) -> gga_scf.Solution:
-    scf.with_df.build()  # stored integrals; a pure functional would recompute them every cycle
+    scf.with_df.build()  # store the integrals, which a pure functional would recompute each cycle
     if isinstance(start, Converged):
         density = 2 * start.orbitals @ start.orbitals.T
     elif start:
@@ -97,7 +98,7 @@ def _solve_with_pyscf(scf: dft.rks.RKS, start: Start) -> gga_scf.Solution:
         level, scf.grids.level = scf.grids.level, 0
         density, scf.grids.level = scf.run(conv_tol=1e-4).make_rdm1(), level
     tolerance = gga_scf.TOLERANCE * (scf.mol.nelectron / 2) ** 0.5
-    scf.run(density, conv_tol=1e-5, conv_tol_grad=tolerance)  # the gradient decides
+    scf.run(density, conv_tol=1e-5, conv_tol_grad=tolerance)  # the gradient is the stricter test
     if not scf.converged:
         raise SampleRejected(f"the SCF did not converge in {scf.max_cycle} cycles")
     gradient = scf.Gradients().set(grid_response=True).kernel()

@@ -28,10 +28,10 @@ ENGINES = ("fast", "pyscf")
 
 @dataclass(frozen=True)
 class Method:
-    """A restricted Kohn-Sham calculation with density fitting, in PySCF's terms.
+    """The level of theory of a label: restricted, density-fitted Kohn-Sham, in PySCF's terms.
 
-    The ``engine`` "fast" solves pure GGAs with this package's own SCF, and leaves other functionals
-    and any SCF that it cannot converge to PySCF. With "pyscf", PySCF solves them all.
+    The ``engine`` "fast" solves pure GGAs with this package's own SCF. It leaves other functionals,
+    and any SCF that it cannot converge, to PySCF. With "pyscf", PySCF solves every SCF.
     """
 
     functional: str = "pbe"
@@ -53,5 +53,5 @@ class Method:
 
 
 def open_labels(paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
-    """Lazily open label shards. Each path is a Zarr store or a folder of them."""
+    """Lazily open shards of labels. Each path is one shard (a Zarr store) or a folder of them."""
     return LABELS.open(paths)

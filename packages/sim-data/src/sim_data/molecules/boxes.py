@@ -6,9 +6,10 @@ import ase
 import numpy as np
 from ase.data import vdw_radii
 
-_CONTACT = 3.5  # A; atoms touch if they are nearer than this,
-_SKIN = 0.5  # or than their van der Waals radii and this gap
-_DENSE = 12.0  # A^3 for each atom; water has 10, and no box with vacuum in it has so little
+# Two atoms touch if they are closer than _CONTACT, or than their van der Waals radii plus _SKIN.
+_CONTACT = 3.5  # A
+_SKIN = 0.5  # A
+_DENSE = 12.0  # A^3 per atom; liquid water has 10, and a box with vacuum in it has far more
 _ADVICE = "Only an isolated molecule is supported: if it is one, enlarge the cell or remove it"
 
 
@@ -59,7 +60,7 @@ def whole_positions(atoms: ase.Atoms, name: str) -> np.ndarray:
 def _contacts(
     numbers: np.ndarray, positions: np.ndarray, cell: np.ndarray, periodic: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair of touching atoms in the cell, and the lattice shift of the second."""
+    """The indices of each pair of touching atoms, and the lattice shift of the second atom."""
     from scipy.spatial import KDTree
 
     radii = np.nan_to_num(vdw_radii[numbers.clip(max=len(vdw_radii) - 1)], nan=2.0)

@@ -11,8 +11,8 @@ from .formats.molfiles import from_rdkit
 from .geometries import check_molecule, isolated_molecule
 
 _TRIALS = 60
-_WINDOW = 5.0  # kcal/mol above the best, by MMFF
-_ALIKE = 0.03  # A, RMS over the sorted distances
+_WINDOW = 5.0  # kcal/mol above the lowest conformer, in the MMFF force field
+_ALIKE = 0.03  # A; two conformers are the same if their sorted distances differ by less, as RMS
 _LONGEST_SMILES = 500
 
 
@@ -50,9 +50,9 @@ def _is_dioxygen(molecule: Any) -> bool:
 
 
 def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.Atoms]:
-    """``atoms``, then other low conformers of the same stereoisomer, with the same atom order.
+    """Up to ``most`` conformers: ``atoms`` first, then other low-energy ones.
 
-    All have the masses of ``atoms``.
+    All are the same stereoisomer as ``atoms``, and have its atom order and masses.
     """
     if not find_spec("rdkit"):
         raise ImportError("finding conformers needs RDKit: install sim-data with its [rdkit] extra")

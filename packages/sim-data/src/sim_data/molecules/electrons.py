@@ -1,4 +1,4 @@
-"""Telling whether a molecule is neutral and closed-shell."""
+"""Checks that a molecule is neutral and closed-shell."""
 
 import re
 from typing import Any
@@ -18,7 +18,8 @@ CHARGE_KEYS = (
 ION = re.compile(r"(?i)\b(di|tri)?(cation|anion)\b")
 _MULTIPLICITIES = ("multiplicity", "mult", "spin_multiplicity", "molecular_multiplicity")
 _UNPAIRED = ("unpaired", "unpaired_electrons", "uhf", "nopen", "spinpol", "magmom")
-# Programs disagree on whether "spin" is 2S or 2S + 1, and with even electrons 2S is never 1.
+# Programs disagree on whether "spin" is 2S or 2S + 1. Both 0 and 1 mean a singlet, since 2S cannot
+# be 1 with an even number of electrons.
 SINGLET_VALUES = (
     dict.fromkeys(_MULTIPLICITIES, (1,))
     | dict.fromkeys(_UNPAIRED, (0,))
@@ -58,6 +59,7 @@ def check_stated_electrons(atoms: ase.Atoms, name: str) -> None:
 
 
 def check_electron_count(atoms: ase.Atoms, name: str) -> None:
+    """Raise a ValueError if the neutral molecule has an odd number of electrons."""
     if atoms.numbers.sum() % 2:
         raise ValueError(
             f"{name} ({atoms.get_chemical_formula()}) has an odd number of electrons, so it lacks "
@@ -66,7 +68,7 @@ def check_electron_count(atoms: ase.Atoms, name: str) -> None:
 
 
 def _total(value: Any) -> float | None:
-    """The sum of a number, of numbers or of a number's text, and None for anything else."""
+    """The sum of a number, an array of numbers or a numeric string; None for anything else."""
     if isinstance(value, bool):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Reading geometries, and telling whether one is an isolated, neutral, closed-shell molecule."""
+"""Reading and writing geometries, and checking for an isolated, neutral, closed-shell molecule."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,15 @@ from .electrons import check_electron_count, check_stated_electrons
 from .formats.reading import read_frames as read_frames
 from .mistakes import check_overlap, find_mistake, neighbours
 
-# With so few atoms, a scan of bond lengths passes through what looks like another unit.
+# With this many atoms or fewer, a scan of bond lengths passes through geometries that look as if
+# they were in another unit.
 _SCANNED = 3
 
 
 def read_molecules(path: PathLike) -> list[ase.Atoms]:
     """Every record of a geometry file, in angstrom and with the masses of its isotopes.
 
-    Each has passed through `isolated_molecule`, so a stated charge or spin raises a ValueError.
+    Each record goes through `isolated_molecule`, so a charge or unpaired spins raise a ValueError.
     """
     frames = read_frames(path)
     if not frames:
@@ -36,7 +37,7 @@ def read_molecules(path: PathLike) -> list[ase.Atoms]:
 
 
 def write_molecules(path: PathLike, frames: Sequence[ase.Atoms]) -> None:
-    """Write extended XYZ, with any masses that were set. The file appears whole or not at all."""
+    """Write extended XYZ atomically, with any masses that were set."""
     from ase.io.extxyz import write_xyz
 
     with atomic_path(path) as draft, draft.open("w", encoding="utf-8") as file:
@@ -44,7 +45,7 @@ def write_molecules(path: PathLike, frames: Sequence[ase.Atoms]) -> None:
 
 
 def isolated_molecule(atoms: ase.Atoms, name: str = "the molecule") -> ase.Atoms:
-    """``atoms`` after `check_molecule`, or, if it is in a periodic box, a copy without the box.
+    """Check ``atoms`` as `check_molecule` does, and return it, or a copy without its periodic box.
 
     The copy is in one piece, even if the box's faces cut through the molecule.
     """
@@ -61,9 +62,10 @@ def isolated_molecule(atoms: ase.Atoms, name: str = "the molecule") -> ase.Atoms
 
 
 def check_molecule(atoms: ase.Atoms, name: str = "the molecule") -> None:
-    """Raise a ValueError that says why ``atoms`` cannot be treated as it stands, if it cannot.
+    """Raise a ValueError with the cause, unless ``atoms`` is a supported molecule.
 
-    A periodic box may surround the molecule, if it leaves vacuum and the molecule is in one piece.
+    The molecule must be isolated, neutral and closed-shell, with a plausible geometry. A periodic
+    box may surround it, if the box leaves vacuum and the molecule is in one piece.
     """
     _check_arrays(atoms, name)
     if is_periodic(atoms) and not np.allclose(whole_positions(atoms, name), atoms.positions):
@@ -107,7 +109,7 @@ def _stored_results(atoms: ase.Atoms) -> dict:
 
 
 def _check_results(atoms: ase.Atoms, name: str) -> None:
-    """ASE files the atomic charges and magnetic moments of a record among its results."""
+    """Refuse a net charge or spin among the stored results, where ASE puts per-atom values."""
     results = _stored_results(atoms)
     for result, key in (("charges", "charge"), ("magmom", "magmom"), ("magmoms", "magmom")):
         if result in results:

@@ -1,7 +1,7 @@
-"""Recognising the usual mistakes in a geometry: its unit, a flat drawing, and missing hydrogens.
+"""Recognising common mistakes in a geometry: a wrong unit, a flat drawing, or missing hydrogens.
 
-Each test describes the whole molecule, so that no thermal distortion sets it off. Distances are
-compared as ratios to the sum of the two atoms' covalent radii.
+Each test looks at the whole molecule, so that a thermal distortion does not trigger it. Distances
+are compared as ratios to the sum of the two atoms' covalent radii.
 """
 
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from ase.units import Bohr
 
 from ..storage.atomic import PathLike
 
-BOND_RATIOS = 0.72, 1.28  # from triple bonds to hot single bonds
+BOND_RATIOS = 0.72, 1.28  # from triple bonds to thermally stretched single bonds
 DRAWING = (
     "is a flat 2D drawing, not a 3D geometry. Generate 3D coordinates with all hydrogens, in a "
     "molecule editor or with `obabel --gen3d`"
 )
 _OVERLAP = 0.5
-_FEW = 50  # atoms; up to here a search costs more than it saves
+_FEW = 50  # atoms; up to this size, computing all distances is faster than a k-d tree
 _NEIGHBOURS = 4
 _UNITS = {"bohr": Bohr, "nm": 10.0, "pm": 0.01}
 _NONMETALS = "H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "I"
@@ -27,7 +27,10 @@ _COVALENT = np.isin(np.arange(len(covalent_radii)), [atomic_numbers[each] for ea
 
 
 class Mistake(ValueError):
-    """What is wrong with a file, or with its record ``index``, as the predicate of a sentence."""
+    """What is wrong with a file, or with its record ``index``.
+
+    The message is a sentence without its subject, such as "is empty". `about` adds the subject.
+    """
 
     def __init__(self, predicate: str, index: int | None = None) -> None:
         super().__init__(predicate)
@@ -38,7 +41,10 @@ class Mistake(ValueError):
 
 
 class Neighbours(NamedTuple):
-    """For each atom, the ``indices`` of others, among them its nearest, and their ``ratios``."""
+    """For each atom, the ``indices`` of at least its nearest neighbours, and their distances.
+
+    Each of the ``ratios`` is a distance divided by the sum of the two covalent radii.
+    """
 
     indices: np.ndarray
     ratios: np.ndarray
@@ -61,7 +67,7 @@ def neighbours(atoms: ase.Atoms) -> Neighbours:
 
 
 def find_mistake(atoms: ase.Atoms, near: Neighbours) -> str | None:
-    """The predicate of a sentence that names the mistake in ``atoms``, if there is one."""
+    """The mistake in ``atoms`` as a sentence without its subject, or None if there is none."""
     if unit := evident_unit(atoms, near):
         return (
             f"has bond lengths that fit coordinates in {unit}, not in angstrom. Multiply them by "
@@ -104,8 +110,8 @@ def is_flat(atoms: ase.Atoms) -> bool:
 def _has_bare_carbons(atoms: ase.Atoms, near: Neighbours) -> bool:
     """Whether carbons have too few neighbours for the length of their bonds.
 
-    An end of a chain needs a triple bond, and a carbon with two neighbours is linear. One bent
-    carbon may be a carbene.
+    A carbon with one neighbour should have a triple bond, and one with two neighbours should be
+    linear. A single bent carbon is accepted, since it may be a carbene.
     """
     bent = 0
     for atom in np.flatnonzero(atoms.numbers == 6):
@@ -119,6 +125,7 @@ def _has_bare_carbons(atoms: ase.Atoms, near: Neighbours) -> bool:
 
 
 def check_overlap(atoms: ase.Atoms, near: Neighbours, name: str) -> None:
+    """Raise a ValueError if two atoms are closer than half the sum of their covalent radii."""
     if near.ratios.min() < _OVERLAP:
         atom, column = np.unravel_index(near.ratios.argmin(), near.ratios.shape)
         pair = sorted((int(atom), int(near.indices[atom, column])))

@@ -10,19 +10,22 @@ from scipy.spatial.transform import Rotation
 
 _LINK = 1.45  # A
 _LINK_ANGLE = 120.5  # degrees, S-C-C
-_ANTI, _SYN, _SPREAD = 160.0, 30.0, 15.0  # degrees, S-C-C-S: the wells of bithiophene
-_CLASH, _CONTACT = 2.8, 4.8  # A: between rings two apart, and in a disordered chain further apart
+_ANTI, _SYN, _SPREAD = 160.0, 30.0, 15.0  # degrees: bithiophene's S-C-C-S minima, and their spread
+# The least distances in A between atoms of rings two or more apart, and, in a disordered chain, of
+# rings three or more apart.
+_CLASH, _CONTACT = 2.8, 4.8
 _LONGEST = 10_000
 
 
 def oligothiophene(
     rings: int, torsions: float | Sequence[float] | None = None, *, syn: float = 0.2, seed: int = 0
 ) -> ase.Atoms:
-    """An alpha-linked chain, C(4n) H(2n + 2) S(n).
+    """An alpha-linked chain of n thiophene rings, C(4n) H(2n + 2) S(n).
 
-    ``torsions`` are the S-C-C-S angles in degrees, one for all links or one for each; 180 is the
-    flat anti chain. Without them the chain is disordered: a link is twisted either way about the
-    anti well or, with probability ``syn``, the syn well, and the chain avoids itself.
+    ``torsions`` are the S-C-C-S angles in degrees, one for all links or one for each; 180 gives
+    the flat anti chain. Without them the chain is disordered and does not touch itself. Each link
+    is then twisted in either direction, to near the anti minimum or, with probability ``syn``,
+    near the syn minimum.
     """
     if not (isinstance(rings, int | np.integer) and 1 <= rings <= _LONGEST):
         raise ValueError(f"rings must be a whole number from 1 to {_LONGEST:,}, got {rings}")
@@ -51,7 +54,7 @@ def oligothiophene(
 
 
 def twisted(chain: ase.Atoms, link: int, torsion: float) -> ase.Atoms:
-    """A copy of a frame of an `oligothiophene`, with one link turned to ``torsion`` degrees."""
+    """A copy of an `oligothiophene` geometry, with one link rotated to ``torsion`` degrees."""
     sulfurs, turned = np.flatnonzero(chain.numbers == 16), chain.copy()
     first, second = sulfurs[link : link + 2]
     moved = list(range(second, len(chain)))
@@ -60,13 +63,16 @@ def twisted(chain: ase.Atoms, link: int, torsion: float) -> ase.Atoms:
 
 
 def _chain(torsions: np.ndarray) -> ase.Atoms:
-    """The tags number the rings. Each ring begins with S and the carbons that link back and on."""
+    """Build the chain with these torsions. Each atom's tag is the number of its ring.
+
+    A ring's atoms begin with S and the two carbons that link to the previous and the next ring.
+    """
     ring = molecule("C4H4S")  # in the yz plane: S, two alpha and two beta carbons, their hydrogens
     sulfur, back, on = ring.positions[:3]
     normal = np.array([np.sign(np.cross(sulfur - on, back - on)[0]), 0, 0])
     inwards = (sulfur - on) / np.linalg.norm(sulfur - on)
     link = Rotation.from_rotvec(-_LINK_ANGLE * normal, degrees=True).apply(inwards)
-    # Laid flat and syn, the next ring is this one turned within the plane.
+    # In a flat syn chain, the next ring is this one rotated within the plane.
     flat = Rotation.align_vectors([link, normal], [link * [1, 1, -1], normal])[0]
     turn, shift, positions = Rotation.identity(), np.zeros(3), [ring.positions]
     for torsion in torsions:
@@ -81,6 +87,7 @@ def _chain(torsions: np.ndarray) -> ase.Atoms:
 
 
 def _first_clash(chain: ase.Atoms, contact: float) -> int | None:
+    """The number of the first ring that comes too close to an earlier ring, if any does."""
     tree, found = KDTree(chain.positions), []
     for distance, apart in ((_CLASH, 2), (contact, 3)):
         rings = chain.get_tags()[tree.query_pairs(distance, output_type="ndarray")]

@@ -1,4 +1,4 @@
-"""Thermal geometries to label, from MD on a cheap potential, before any model exists."""
+"""Thermal geometries for the first reference calculations, from semi-empirical MD."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -16,7 +16,7 @@ from ..storage.atomic import PathLike, exclusive, refuse_existing
 from .geometries import isolated_molecule, read_molecules, write_molecules
 
 _TIMESTEP = 1.0  # fs
-_FRICTION = 0.02  # 1/fs; strong, since X-H stretches take no energy from other modes
+_FRICTION = 0.02  # 1/fs; high, since only the thermostat brings energy into X-H stretches
 _WARM_UP = 300  # steps
 _MOST_ATOMS, _MOST_ROWS = 1000, 10**7
 
@@ -32,8 +32,9 @@ def sample_geometries(
 ) -> list[ase.Atoms]:
     """``count`` frames, ``interval`` fs apart, of GFN2-xTB Langevin MD with the atoms' masses.
 
-    Several geometries each start a trajectory, and share the frames evenly. With ``output`` the
-    frames go to that extended XYZ file, and the same call resumes after a kill.
+    Given several geometries, each starts a trajectory, and the frames are divided evenly among
+    them. With ``output`` the frames are written to that extended XYZ file, and repeating the call
+    resumes an interrupted run.
     """
     if not find_spec("tblite"):
         raise ImportError(
@@ -115,7 +116,7 @@ def _check_settings(
 
 
 def _advance(walker: ase.Atoms, temperature: float, steps: int, rng: np.random.Generator) -> None:
-    """Run MD with a new calculator, so that a resumed run takes the same course."""
+    """Run ``steps`` of MD with a new calculator, so that a resumed run follows the same path."""
     from ase.md.langevin import Langevin
     from tblite.ase import TBLite
 
@@ -126,10 +127,10 @@ def _advance(walker: ase.Atoms, temperature: float, steps: int, rng: np.random.G
 
 
 def diverse(frames: Sequence[ase.Atoms], count: int, beside: Sequence[ase.Atoms] = ()) -> list[int]:
-    """The places of ``count`` frames of one molecule, each the farthest from all chosen so far.
+    """The indices of ``count`` diverse frames of one molecule, by farthest-point sampling.
 
-    Frames differ by their inverse distances, which see bonds, angles and torsions alike.
-    ``beside`` are frames that count as chosen.
+    Frames are compared by their inverse interatomic distances, which reflect bonds, angles and
+    torsions alike. The frames in ``beside`` count as already chosen.
     """
     features = np.array([1 / pdist(atoms.positions) for atoms in (*frames, *beside)])
     features, known = features[: len(frames)], features[len(frames) :]

@@ -17,7 +17,7 @@ _ESTIMATE = "temperature method resolution window spacing max_wavenumber order c
 
 
 def _given(arguments: Namespace, names: str) -> dict[str, Any]:
-    """The options that the user set, so that every default lives in the library."""
+    """The options that the user set. Others are left out, so that the library's defaults apply."""
     return {name: value for name in names.split() if (value := vars(arguments)[name]) is not None}
 
 
@@ -26,6 +26,7 @@ def _note(text: str) -> None:
 
 
 def _noted(data: xr.DataArray) -> xr.DataArray:
+    """Print the notes that a reader attached to ``data``, and return ``data``."""
     for note in data.attrs.get("notes", []):
         _note(note)
     return data
@@ -43,6 +44,7 @@ def _spectrum(arguments: Namespace) -> xr.DataArray:
 
 
 def _deliver(spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | None = None) -> None:
+    """Print a summary of the spectrum and any peaks, and write the requested files."""
     x, units = spectrum.wavenumber.values, spectrum.attrs["units"]
     print(
         f"{len(x)} points from {x[0]:g} to {x[-1]:g} cm^-1; "
@@ -57,6 +59,7 @@ def _deliver(spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | N
 
 
 def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
+    """Deliver a spectrum from a trajectory, with its settings and its fitted peaks."""
     attrs = spectrum.attrs
     shift = f"undone for {attrs['timestep']:g} fs" if "timestep" in attrs else "not undone"
     print(
@@ -154,10 +157,10 @@ def _refuse_inputs_as_output(path: str, arguments: Namespace) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Run the chosen subcommand, once it is clear that its results can be written.
+    """Run the chosen subcommand, after checking that its results can be written.
 
-    The table and the picture take their places only when both are complete, so that a failure
-    never leaves a new one beside an old one.
+    The table and the picture are moved into place only when both are complete, so that a failure
+    never leaves a new file beside an old one.
     """
     command, suffixes = _COMMANDS[arguments.command]
     outputs = [

@@ -1,4 +1,4 @@
-"""The ``spectra`` command's arguments. Nothing heavy is imported until one is run."""
+"""The ``spectra`` command's arguments. Heavy libraries are imported only when a subcommand runs."""
 
 import argparse
 import re
@@ -149,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _in_command_terms(problem: BaseException, arguments: argparse.Namespace) -> str:
-    """The library's message, with the arguments that it asks for spelt as options."""
+    """The library's error message, with Python argument names turned into command-line options."""
     if isinstance(problem, OSError) and problem.filename:
         return f"{problem.filename}: {problem.strerror}"
     names = "|".join(name for name in vars(arguments) if not name.startswith(("file", "spectrum")))

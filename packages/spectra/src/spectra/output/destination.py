@@ -1,4 +1,4 @@
-"""Output files appear whole or not at all, and replace nothing unasked."""
+"""Writing output files atomically, and without replacing an existing file unless asked to."""
 
 import os
 import tempfile
@@ -33,8 +33,8 @@ def check_destination(path: PathLike, suffixes: Collection[str], overwrite: bool
 def draft_of(path: PathLike, suffixes: Collection[str], overwrite: bool) -> Iterator[Path]:
     """Yield a scratch file, which takes the place of ``path`` once the block succeeds.
 
-    The scratch folder is newly made, so removing it removes nothing of anyone else's. If ``path``
-    is a symbolic link, the link stays and the file that it points to is written.
+    The scratch file is in a new temporary folder, so cleaning up cannot remove a user's files. If
+    ``path`` is a symbolic link, the link stays and the file that it points to is written.
     """
     check_destination(path, suffixes, overwrite)
     target = Path(os.path.realpath(path))

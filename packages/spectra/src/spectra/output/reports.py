@@ -9,7 +9,7 @@ from ..peaks.table import QUANTITIES
 
 
 def _measured(value: float, error: float) -> str:
-    """A value with its error: two digits of the error, and at most five of the value."""
+    """A value and its error as text, with two digits of the error and at most five of the value."""
     size = max(error, abs(value) * 1e-3)
     if not 1e-6 < size < 1e7:
         return f"{value:.4g} +- {error:.2g}"
@@ -36,7 +36,7 @@ def format_peaks(peaks: xr.Dataset) -> str:
 
 
 def format_comparison(comparison: Comparison) -> str:
-    """The result of ``compare`` as text: the score, the matched peaks and those left over."""
+    """The result of ``compare`` as text: the similarity, and the matched and unmatched peaks."""
     x = comparison.spectrum.wavenumber.values
     lines = [f"similarity {comparison.similarity:.3f} from {x[0]:.0f} to {x[-1]:.0f} cm^-1"]
     if comparison.reference_scale != 1:

@@ -31,7 +31,7 @@ def write_autocorrelation(
 
 
 def write_peaks(peaks: xr.Dataset, path: PathLike, overwrite: bool = False) -> None:
-    """Write fitted or matched peaks as CSV, one row a peak, with the units in the header."""
+    """Write fitted or matched peaks as CSV, one row per peak, with the units in the header."""
     columns = {f"{name} ({v.attrs.get('units', '1')})": v.values for name, v in peaks.items()}
     with draft_of(path, TABLES, overwrite) as draft:
         _write_columns(columns, draft)
@@ -54,7 +54,7 @@ def _write_columns(columns: dict[str, np.ndarray], path: Path) -> None:
 
 
 def _record(label: str, value: object) -> str:
-    """One header line. Line breaks, "##" and "$$" in a user's text would be read as syntax."""
+    """One JCAMP-DX header line. Line breaks, "##" and "$$" are altered, since they are syntax."""
     text = re.sub(r"([#$])(?=\1)", r"\1 ", " ".join(str(value).split()))
     return f"##{label}={text}"[:80]
 

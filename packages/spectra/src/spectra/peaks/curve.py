@@ -1,4 +1,4 @@
-"""A spectrum made ready for a fit: scaled to a height of 1, with what is known of its noise."""
+"""A spectrum prepared for fitting: scaled to a height of 1, with an estimate of its noise."""
 
 from dataclasses import dataclass, replace
 
@@ -22,11 +22,11 @@ class Curve:
     resolution: float  # cm^-1, or 0 if it is not known
     error: np.ndarray  # the standard error of a spectrum from dynamics; zero for any other
     parts: np.ndarray | None  # (part, x): the spectra of its replicas or blocks
-    blur: float  # as in ``Scatter``
+    blur: float  # cm^-1; how much broader the lines of the parts are, as in ``Scatter``
 
     @classmethod
     def of(cls, spectrum: xr.DataArray, offset: float, scale: float) -> "Curve":
-        """A checked spectrum, less ``offset`` and divided by ``scale``."""
+        """The curve of a checked spectrum, minus ``offset`` and divided by ``scale``."""
         x = spectrum.wavenumber.values.astype(float)
         y = (spectrum.values.astype(float) - offset) / scale
         error, scatter = standard_error(spectrum), Scatter.of(spectrum)
@@ -54,7 +54,7 @@ class Curve:
         )
 
     def thinned(self, width: float) -> "Curve":
-        """Fewer points, if the data far oversample a band of this ``width``."""
+        """The curve on fewer points, if it has far more than a band of this ``width`` needs."""
         count = max(int(12 * np.ptp(self.x) / width), 400)
         if 2 * count > len(self.x):
             return self
@@ -77,11 +77,12 @@ class Curve:
         )
 
     def with_shoulders(self, start: voigt.Fit, threshold: float, most: int) -> np.ndarray:
-        """The bands of ``start``, and any that hide in their flanks."""
-        # Parts at the full resolution can test each shoulder. Otherwise only a large one counts.
+        """The bands of the fit ``start``, plus any shoulders in their flanks."""
+        # Replicas or blocks at the full resolution can confirm each shoulder. Without them, only a
+        # large shoulder is accepted.
         parts = None if self.blur else self.parts
         floor = np.maximum(threshold / 8, self.error * (3.0 if parts is None else 0.5))
-        noise = self.noise * np.sqrt(self.noise_points)  # white noise that is as strong on a band
+        noise = self.noise * np.sqrt(self.noise_points)  # white noise of the same effect on a band
         bands = peak_search.add_shoulders(self.x, start, noise, floor, self.narrowest, most, parts)
         return bands[voigt.heights(bands) > threshold / 2]
 

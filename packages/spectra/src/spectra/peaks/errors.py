@@ -1,4 +1,7 @@
-"""Standard errors of fitted bands: of position, height, width and area, each array (band, 4)."""
+"""Standard errors of the position, height, width and area of fitted bands, as arrays (band, 4).
+
+The "parts" of a spectrum are the spectra of its replicas, or of blocks of its one trajectory.
+"""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -7,7 +10,7 @@ from scipy.special import chdtri, ndtr, stdtrit
 from ..trajectories.scatter import PRIOR_FREEDOM, blurred
 from . import voigt
 
-_FEW = 12  # parts
+_FEW = 12  # with fewer parts than this, the limits on a band's errors are relaxed
 
 
 def quantities(bands: np.ndarray) -> np.ndarray:
@@ -23,10 +26,10 @@ def estimate(
     parts: np.ndarray | None,
     blur: float,
 ) -> np.ndarray:
-    """The errors of a fit to y(x).
+    """The standard errors of the fit ``result`` to y(x).
 
-    They come from the spectra ``parts`` of replicas or blocks, or else from the
-    spectrum's standard ``error``. They are never less than those from the misfit.
+    They come from the scatter between the ``parts``, or else from the spectrum's standard
+    ``error``. They are never less than the errors that the fit's residual implies.
     """
     response = response_of(result, parts is not None)
     misfit = from_misfit(x, result, response)
@@ -35,13 +38,14 @@ def estimate(
     else:
         response = blurred_response(x, result.bands, blur) if blur else response
         sampling = from_parts(result.bands, response, parts)
-        # A profile can cling to a spike on a noisy band, which a linear response does not see.
-        # The change that smoothing would make to the fit measures how far that has moved it.
+        # A profile can fit a spike on a noisy band, an error that the linear response misses. It is
+        # estimated by the change that smoothing the spectrum would make to the fit.
         width = max(blur, float(np.median(voigt.widths(result.bands))))
         shift = blurred_response(x, result.bands, width) @ blurred(x, result.residual, width)
         if blur:  # the blocks are another estimate of the same spectrum, and may disagree with it
             shift = np.hypot(shift, response @ (parts.mean(axis=0) - blurred(x, y, blur)))
-        # At the full resolution, the scatter of the sizes already holds most of that shift.
+        # At the full resolution, the scatter of the height, width and area already includes most of
+        # that shift.
         added = np.array([True, *[bool(blur)] * 3])
         sampling = np.where(added, np.hypot(sampling, shift), np.maximum(sampling, np.abs(shift)))
     return np.maximum(misfit, sampling)
@@ -52,9 +56,9 @@ def unresolved(
 ) -> np.ndarray:
     """Which bands to drop, as they are not resolved from the noise or from their neighbours.
 
-    A band ``at_maximum`` has already been shown to stand above the noise, and with few ``parts``
-    the sizes of such bands are poorly known, so they are allowed more error. Of overlapping bands
-    only the worst is dropped, since that may settle the others.
+    A band ``at_maximum`` is already known to stand above the noise. With few ``parts`` the size of
+    such a band is poorly determined, so it is allowed a larger error. Among overlapping bands only
+    the worst is dropped, since the others may then be resolved.
     """
     position, height, width, area = quantities(bands).T
     alone = height > 0.75 * voigt.total(position, bands)
@@ -70,7 +74,7 @@ def unresolved(
 
 
 def joined(bands: np.ndarray, errors: np.ndarray, closest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Bands less than ``closest`` apart as one, since maximum entropy can split a single line."""
+    """Merge bands less than ``closest`` apart, since maximum entropy can split a single line."""
     order = np.argsort(bands[:, 1])
     groups = np.split(order, 1 + np.flatnonzero(np.diff(bands[order, 1]) >= closest))
     if len(groups) >= len(bands):
@@ -87,13 +91,14 @@ def joined(bands: np.ndarray, errors: np.ndarray, closest: float) -> tuple[np.nd
 
 
 def _inverse(jacobian: np.ndarray) -> np.ndarray:
+    """The pseudo-inverse of a Jacobian, computed with its columns scaled to unit length."""
     norm = np.linalg.norm(jacobian, axis=0)
     norm[norm < 1e-100] = np.inf  # a parameter that has no effect has no response
     return np.linalg.pinv(jacobian / norm, rtol=1e-10) / norm[:, None]
 
 
 def _in_quantities(bands: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """From the response of each band's parameters to that of its quantities."""
+    """Convert the response of the bands' parameters to that of position, height, width and area."""
     steps = 1e-6 * np.abs(bands) + 1e-9
     slopes = [
         (quantities(bands + steps * axis) - quantities(bands)) / (steps @ axis)[:, None]
@@ -103,7 +108,7 @@ def _in_quantities(bands: np.ndarray, response: np.ndarray) -> np.ndarray:
 
 
 def response_of(result: voigt.Fit, hold: bool) -> np.ndarray:
-    """How each quantity follows a change of the spectrum at each point, (band, 4, x).
+    """The linear response of each quantity to the spectrum's value at each point: (band, 4, x).
 
     With ``hold``, a band whose Lorentzian width is at its bound of zero stays a Gaussian.
     """
@@ -117,7 +122,7 @@ def response_of(result: voigt.Fit, hold: bool) -> np.ndarray:
 def blurred_response(x: np.ndarray, bands: np.ndarray, blur: float) -> np.ndarray:
     """The response to a spectrum whose lines are broader by ``blur``, where bands may merge.
 
-    Each band is fitted alone, to its share of the change. A fit of all would be ill-conditioned.
+    Each band is fitted alone, to its share of the change, since a joint fit is ill-conditioned.
     """
     broad = bands + np.array([0, 0, (blur / voigt.GAUSSIAN_FWHM) ** 2, 0])
     jacobians = voigt.profiles(x, broad)
@@ -131,7 +136,7 @@ def blurred_response(x: np.ndarray, bands: np.ndarray, blur: float) -> np.ndarra
 
 
 def from_misfit(x: np.ndarray, result: voigt.Fit, response: np.ndarray) -> np.ndarray:
-    """Errors that take the misfit as noise (a sandwich estimate).
+    """Errors that treat the fit's residual as noise (a sandwich estimate).
 
     The noise may vary in size along the spectrum, and be correlated between neighbouring points.
     """
@@ -149,12 +154,12 @@ def from_parts(bands: np.ndarray, response: np.ndarray, parts: np.ndarray) -> np
     """Errors from the spread between the spectra ``parts`` (part, x) of replicas or blocks.
 
     This is the jackknife, with each refit replaced by the fit's linear response. A few parts
-    often agree by chance, so a band's variance is moderated by that of the other bands, and
-    Student's factor is applied.
+    often agree by chance, so each band's variance is shrunk towards that of the other bands, and
+    the error is widened by Student's t factor.
     """
     count, values = len(parts), quantities(bands).clip(min=1e-30)
     changes = response @ (parts - parts.mean(axis=0)).T  # (band, 4, part)
-    # Leaving out a part that holds much of a band moves its position and width all the more.
+    # Leaving out a part that holds much of a band has a larger effect on its position and width.
     share = ((1 + changes[:, 3] / values[:, [3]]) / count).clip(0, max(0.7, 1 / count))
     changes[:, [0, 2]] *= ((1 - 1 / count) / (1 - share))[:, None]
     sizes = values[:, [2, 1, 2, 3]]
@@ -162,7 +167,8 @@ def from_parts(bands: np.ndarray, response: np.ndarray, parts: np.ndarray) -> np
     own, prior = count - 1, min(PRIOR_FREEDOM, (count - 1) * (len(bands) - 1))
     typical = np.median(variance, axis=0) * own / chdtri(own, 0.5)  # from a median to a mean
     moderated = (own * variance + prior * typical) / (own + prior)
-    moderated = np.minimum(moderated, variance * own / chdtri(own, 0.99))  # what the data allow
+    # The shrunken variance must stay within the 99% confidence limit of the band's own.
+    moderated = np.minimum(moderated, variance * own / chdtri(own, 0.99))
     student = min(stdtrit(own + prior, ndtr(2.0)) / 2, 2.0)
     return student * sizes * np.sqrt(np.maximum(variance, moderated))
 

@@ -1,4 +1,4 @@
-"""Where to start a fit: at the maxima that stand above the noise, then at the shoulders."""
+"""Initial bands for a fit: first the maxima that stand above the noise, then the shoulders."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
@@ -7,8 +7,8 @@ from scipy.signal import find_peaks, peak_widths
 from . import voigt
 from .significance import is_reproducible
 
-_SIGNIFICANT = 6.0  # noise levels
-_SHOULDER = 0.04  # the least misfit, as a part of the local height, that asks for another band
+_SIGNIFICANT = 6.0  # standard deviations of the noise
+_SHOULDER = 0.04  # the residual, as a fraction of the local height, that suggests another band
 
 
 def point_noise(y: np.ndarray) -> float:
@@ -19,8 +19,9 @@ def point_noise(y: np.ndarray) -> float:
 def correlated_noise(y: np.ndarray) -> tuple[float, int]:
     """The standard deviation of the noise, and about how many points it is correlated over.
 
-    Instruments interpolate and smooth, which hides noise from the differences of neighbours. The
-    differences of points further apart level off at its true size, whereas those of bands grow.
+    Instruments interpolate and smooth, which hides noise from the differences between neighbouring
+    points. As the distance between the points grows, the differences due to noise level off at its
+    true size, whereas those due to bands keep growing.
     """
     white = previous = point_noise(y)
     for lag in (2, 4, 8, 16, 32, 64):
@@ -33,7 +34,8 @@ def correlated_noise(y: np.ndarray) -> tuple[float, int]:
         if levels[1] < 1.25 * previous:
             if lag == 2:
                 break
-            # Crowded lines level off too, but they fill only some stretches and point one way.
+            # Crowded lines level off too. Unlike noise, they fill only some stretches of the
+            # spectrum, and all point in the same direction.
             ripple = y - median_filter(y, 8 * lag + 1)
             low, high = np.quantile(ripple.clip(-3 * levels[1], 3 * levels[1]), [0.05, 0.95])
             lopsided = abs(high + low) > 0.3 * (high - low)
@@ -45,7 +47,7 @@ def correlated_noise(y: np.ndarray) -> tuple[float, int]:
 
 
 def _smoothed(y: np.ndarray, points: float) -> tuple[np.ndarray, float]:
-    """``y`` blurred over so many points, and the factor by which that lowers white noise."""
+    """``y`` smoothed over this many ``points``, and the factor by which that lowers white noise."""
     if points < 0.5:
         return y, 1.0
     return gaussian_filter1d(y, points, mode="nearest"), (2 * np.sqrt(np.pi) * points) ** -0.5
@@ -66,7 +68,7 @@ def maxima(
         floor = (_SIGNIFICANT + 2) * noise * min(1.0, damping * np.sqrt(noise_points))
         at, shape = find_peaks(smooth, prominence=max(threshold, floor))
         sides = np.interp(peak_widths(smooth, at)[2:], index, x)
-        # A neighbour widens one side only, so trust the nearer one.
+        # A neighbouring band widens only one side, so the narrower side limits the width.
         width = np.minimum(sides[1] - sides[0], 3 * np.abs(sides - x[at]).min(axis=0))
         new = np.column_stack([x[at], smooth[at], width, shape["prominences"]])
         apart = np.abs(new[:, :1] - found[:, 0]) > np.maximum(new[:, 2:3], found[:, 2]) / 2
@@ -86,10 +88,11 @@ def add_shoulders(
     most: int,
     parts: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Add bands where the fit misses by more than ``floor`` and the noise, while that pays.
+    """Add bands where the residual exceeds ``floor`` and the noise, while they improve the fit.
 
-    Each trial refits only the neighbours, on their part of the spectrum. With the spectra
-    ``parts`` of replicas or blocks, the feature that it explains must recur among them.
+    Each trial refits only the neighbouring bands, in their range of the spectrum. If the spectra
+    ``parts`` of replicas or blocks are given, the feature that a new band explains must recur among
+    them.
     """
     bands, residual = start.bands, start.residual.copy()
     y = residual + voigt.total(x, bands)
@@ -97,7 +100,7 @@ def add_shoulders(
     untried = np.ones(len(x), bool)
     for _ in range(most):
         smooth, damping = _smoothed(residual, points)
-        # A band that hides another is bent to cover it, and leaves only a small misfit.
+        # A band that hides another is distorted to cover it, and leaves only a small residual.
         enough = np.maximum(floor, (_SIGNIFICANT - 2) * noise * damping)
         excess = np.where(untried & (smooth > enough), smooth, 0)
         if len(bands) >= most or not excess.any():
@@ -129,17 +132,17 @@ def add_shoulders(
 
 
 def _distinct(bands: np.ndarray) -> bool:
-    """Whether each band has a place of its own: two on one centre only reshape a single band."""
+    """Whether the bands have distinct centres. Two with one centre only reshape a single band."""
     bands = bands[np.argsort(bands[:, 1])]
     width = voigt.widths(bands)
     return bool((np.diff(bands[:, 1]) > 0.25 * np.minimum(width[1:], width[:-1])).all())
 
 
 def _pays(before: np.ndarray, after: np.ndarray, noise: float, misfit: float) -> bool:
-    """Whether one more band explains enough of what was left over.
+    """Whether one more band explains enough of the residual.
 
-    A small misfit is usually a band that is not quite a Voigt profile. It earns a new band
-    only if that removes nearly all of it.
+    A small residual usually means that a band is not quite a Voigt profile. A new band is then
+    accepted only if it removes nearly all of that residual.
     """
     gain = before @ before - after @ after
     unexplained = before @ before - len(before) * noise**2

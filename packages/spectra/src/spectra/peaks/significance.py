@@ -1,8 +1,8 @@
 """Which maxima of a spectrum from dynamics are bands, and which are its statistical noise.
 
-That noise multiplies the spectrum, and is smooth over one line width, so it looks like a set of
-sharp lines. A maximum is a band only if the spectrum falls on both sides by a factor that the
-scatter between replicas or blocks does not explain.
+That noise is proportional to the spectrum, and is smooth over one line width, so it looks like a
+set of sharp lines. A maximum is a band only if the spectrum falls on both sides by a factor that
+the scatter between its "parts", the spectra of its replicas or blocks, does not explain.
 """
 
 from itertools import pairwise
@@ -15,14 +15,15 @@ from ..spectrum import resample
 from ..trajectories.scatter import PRIOR_FREEDOM, blurred, independent_values
 from . import voigt
 
-# Bounds on the chance that noise passes for a band, at each smoothing. The test that pairs the
-# values within each part stays far below its bound; the unpaired one knows its variance less well.
+# Bounds on the probability that noise is taken for a band, at each smoothing. The paired test,
+# which compares values within each part, stays far below its bound. The unpaired test has a less
+# certain variance, and so a stricter bound.
 _FALSE_ALARM_PAIRED, _FALSE_ALARM = 0.15, 0.01
-_FALSE_SHOULDER = 0.004  # that chance, for each shoulder that is tried
-_BROADEST = 150.0  # cm^-1, the most smoothing
-_DEEP = 5.0  # the factor of a fall that counts as deep
-_DOMINANT = 30.0  # times the median, which the tallest maximum of noise does not reach
-_SHARP_LINE = 1000.0  # times the spectrum around it
+_FALSE_SHOULDER = 0.004  # the same probability, for each shoulder that is tried
+_BROADEST = 150.0  # cm^-1, the widest smoothing
+_DEEP = 5.0  # a fall by this factor counts as deep
+_DOMINANT = 30.0  # the tallest maximum is a band if it is this many times the median
+_SHARP_LINE = 1000.0  # a maximum is an undamped line if it is this many times its surroundings
 
 
 def significant_maxima(
@@ -37,7 +38,7 @@ def significant_maxima(
     """Bands at the maxima of ``y`` (which spans 0 to 1), the most prominent first.
 
     The search is repeated with more and more smoothing, under which broad bands stand out.
-    Without ``parts``, the spectra of replicas or blocks, it goes by the standard ``error`` alone.
+    Without ``parts``, the spectra of replicas or blocks, the test uses only the standard ``error``.
     """
     resolution = resolution or 4 * float(np.median(np.diff(x)))
     grid, curves, width = x, np.vstack([y, error if parts is None else parts]), 0.0
@@ -72,8 +73,8 @@ def _tested(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices and prominences of the maxima of ``curves[0]`` that pass a t test.
 
-    The other curves are the parts, or the standard error. The variance is moderated by that of
-    the whole spectrum, since a few parts often agree by chance.
+    The other curves are the parts, or the standard error. Each variance is shrunk towards the
+    typical variance of the whole spectrum, since a few parts often agree by chance.
     """
     y, floor = curves[0], threshold / 200
     at, shape = find_peaks(y, prominence=threshold)
@@ -89,8 +90,9 @@ def _tested(
     typical = 2 * variance[y > threshold].mean() if len(at) else 0.0
 
     def falls(peak: int, side: slice) -> bool:
+        """Whether the spectrum falls significantly below ``peak`` anywhere on this ``side``."""
         drop, spread = level[peak] - level[side], variance[peak] + variance[side]
-        if paired:  # a line that only one replica has makes no band
+        if paired:  # a line that occurs in only one replica is not a band
             drops = parts[:, [peak]] - parts[:, side]
             drop, spread = np.minimum(drop, drops.mean(axis=0)), drops.var(axis=0, ddof=1) / count
         if count > 1:
@@ -98,7 +100,7 @@ def _tested(
         lines = np.ceil(np.abs(x[side] - x[peak]) / sharpest).clip(min=1)
         lines, index = np.unique(lines, return_inverse=True)
         each = chance / (len(at) * lines)
-        # A long stretch of flat noise offers many shallow falls, so those must be more certain.
+        # A long stretch of flat noise has many shallow falls, so those need a stricter test.
         deep, shallow = (
             -stdtrit(freedom, p)[index] * np.sqrt(spread) for p in (each, each / lines**2)
         )
@@ -113,7 +115,7 @@ def _tested(
         return bool((drop > critical).any())
 
     def is_sharp_line(peak: int) -> bool:
-        """Undamped lines beat against each other from block to block, which is not noise."""
+        """Whether this is an undamped line, which varies between blocks only by beating."""
         if not blur or sharpest > resolution:
             return False
         return bool(y[peak] > _SHARP_LINE * np.median(y[np.abs(x - x[peak]) < 5 * blur]))
@@ -143,7 +145,7 @@ def _valleys(y: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 
 def _guesses(x: np.ndarray, y: np.ndarray, at: np.ndarray, resolution: float) -> np.ndarray:
-    """A band for each maximum, as wide as all that is tall between the valleys beside it."""
+    """An initial band for each maximum, from the area and spread between the valleys beside it."""
     rows = []
     for peak, (left, right) in zip(at, pairwise(_valleys(y, at)), strict=False):
         near, values = x[left : right + 1], y[left : right + 1]

@@ -26,7 +26,7 @@ def fit_peaks(
     max_peaks: int = 20,
     baseline: str | None = None,
 ) -> xr.Dataset:
-    """Fit Voigt profiles, and give a Dataset over ``peak`` in order of position.
+    """Fit a sum of Voigt profiles, and return a Dataset over ``peak`` in order of position.
 
     It holds ``position``, ``height``, ``width`` (full, at half maximum) and ``area``, each with
     a standard error (``position_error`` and so on); ``gaussian_width`` and ``lorentzian_width``;
@@ -39,12 +39,12 @@ def fit_peaks(
 
     Args:
         spectrum: a DataArray over ``wavenumber``.
-        positions: where to start the peaks, in cm^-1. By default at maxima and shoulders.
-            Other maxima are fitted too, so that they do not bend these, but are not listed.
-        widths: the starting widths that go with ``positions``.
+        positions: initial positions of the peaks, in cm^-1; by default the maxima and shoulders.
+            Other maxima are fitted too, so that they do not distort these, but are not listed.
+        widths: the initial widths that go with ``positions``.
         within: fit only between these two wavenumbers.
-        threshold: the least height of a peak found automatically, as a part of the tallest.
-        max_peaks: the most to find automatically; the most prominent are kept.
+        threshold: the least height of a peak found automatically, as a fraction of the tallest.
+        max_peaks: the largest number of peaks to find automatically; the most prominent are kept.
         baseline: "none", "constant" or "linear". By default none under a spectrum in absolute
             units, and linear under any other.
     """
@@ -90,7 +90,8 @@ def _settled(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The final fit: the bands to list, their errors, and the baseline under each.
 
-    The first ``chosen`` bands are the user's. With none, all that are resolved are listed.
+    The first ``chosen`` bands are those that the user asked for, and only they are listed. If
+    ``chosen`` is 0, all resolved bands are listed.
     """
     parts = 0 if curve.parts is None else len(curve.parts)
     while len(bands):
@@ -106,7 +107,7 @@ def _settled(
             distance = np.abs(position[:, None] - maxima[:, 1])
             reach = np.maximum(width[:, None], voigt.widths(maxima)) / 2
             at_maximum = ((distance == distance.min(axis=0)) & (distance < reach)).any(axis=1)
-            # A maximum of a measurement is certain, however poorly a profile describes it.
+            # A maximum of a measured spectrum is always kept, however poorly a profile fits it.
             certain = at_maximum & (not curve.error.any())
             dropped = listed & ~certain & peak_errors.unresolved(bands, errors, at_maximum, parts)
             if dropped.any():

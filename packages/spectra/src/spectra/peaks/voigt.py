@@ -15,14 +15,17 @@ from ..units import GAUSSIAN_FWHM
 
 
 def profiles(x: np.ndarray, bands: np.ndarray) -> np.ndarray:
-    """The derivatives of each band by its parameters, (band, 4, x). The first is its shape."""
+    """Each band's derivatives with respect to its parameters: (band, 4, x).
+
+    The first derivative, with respect to the area, is the band's normalised shape.
+    """
     area, position, variance, gamma = bands.T[:, :, None]
     s = np.sqrt(2 * variance)
     z = (x - position + 1j * gamma) / s
     w = wofz(z)
     slope = 2j / np.sqrt(np.pi) - 2 * z * w
     curvature = -2 * (w + z * slope)
-    if (far := np.abs(z) > 300).any():  # the recurrence cancels there
+    if (far := np.abs(z) > 300).any():  # the recurrence loses its digits there, by cancellation
         curvature[far] = 2j / np.sqrt(np.pi) / z[far] ** 3
     parts = [w.real, -area * slope.real / s, area * curvature.real / (2 * s**2)]
     parts.append(-area * slope.imag / s)
@@ -57,7 +60,7 @@ def guess(position: np.ndarray, height: np.ndarray, width: np.ndarray) -> np.nda
 class Fit:
     bands: np.ndarray  # (band, 4)
     baseline: np.ndarray  # (x,)
-    residual: np.ndarray  # (x,): data less model
+    residual: np.ndarray  # (x,): data minus model
     jacobian: np.ndarray  # (x, 4 * band + baseline terms)
 
 
@@ -71,8 +74,8 @@ def fit(
 ) -> Fit:
     """Refine ``bands``, with a baseline of ``terms`` coefficients. ``y`` should be of order 1.
 
-    A band may move by two widths and grow fivefold, so that none leaves to become a baseline.
-    No Gaussian part gets narrower than ``narrowest``.
+    A band may move by at most two widths and widen at most fivefold, so that it cannot turn into a
+    baseline. The Gaussian part of a band cannot get narrower than ``narrowest``.
     """
     basis = np.vander((x - x.mean()) / np.ptp(x), terms)
     size, width, zero = bands.size, widths(bands), np.zeros(len(bands))

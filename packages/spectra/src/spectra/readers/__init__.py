@@ -1,1 +1,1 @@
-"""Files in: each format is parsed to plain numbers, and ``dipoles`` or ``spectra`` labels them."""
+"""File readers. Each format is parsed to plain numbers, which then get coordinates and units."""

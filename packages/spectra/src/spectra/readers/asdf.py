@@ -1,8 +1,9 @@
-"""JCAMP-DX's (X++(Y..Y)) tables, in AFFN, PAC, SQZ, DIF and DUP form.
+"""The (X++(Y..Y)) tables of JCAMP-DX, in plain (AFFN, PAC) or compressed (ASDF) form.
 
-A letter stands for a sign and a first digit, and says whether the number is a value (SQZ), a
-difference from the last value (DIF) or a count of the last item (DUP). After a line that ends
-in a difference, the next line starts with the same value again, as a check.
+In the compressed form a letter stands for a sign and a first digit. The letter also says whether
+the number is a value (SQZ), a difference from the last value (DIF) or a repeat count for the last
+item (DUP). After a line that ends in a difference, the next line starts with the same value again,
+as a check.
 """
 
 import math
@@ -33,9 +34,9 @@ def _is_plain(line: str) -> bool:
 
 
 def decode(lines: list[tuple[int, str]], count: int) -> tuple[list[float], dict[int, float]]:
-    """The ordinates of numbered lines, and the abscissa that each line gives for its first.
+    """The ordinates of numbered lines, and each line's abscissa by its first point's index.
 
-    ``count`` is the number of points that the header promises.
+    ``count`` is the number of points that the header states.
     """
     plain = all(_is_plain(text) or not re.search("[@%A-Za-z]", text) for _, text in lines)
     pattern = _AFFN if plain else _COMPRESSED
@@ -70,6 +71,10 @@ def decode(lines: list[tuple[int, str]], count: int) -> tuple[list[float], dict[
 
 
 def _ordinates(tokens: list[str], room: int, number: int) -> tuple[list[float], bool]:
+    """The ordinates of line ``number``, and whether it ends in a difference.
+
+    ``room`` is the number of points that the table may still hold.
+    """
     row: list[float] = []
     step = None
     for token in tokens:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_SLACK = 0.26  # how far a time may lie from its place, in spacings
+_SLACK = 0.26  # how far a time may lie from its evenly spaced value, as a fraction of the spacing
 _MOST_DIGITS = 12
 
 
@@ -83,7 +83,7 @@ def rounded_spacing(times: np.ndarray, expected: float | None = None) -> float |
     early, late = elapsed - 0.50001 * quantum, elapsed + 0.50001 * quantum
 
     def excess(spacing: float) -> tuple[float, bool]:
-        """How far the best line misses the rounded times, and whether it is too steep."""
+        """How far a line of this slope must miss the rounded times, and whether it is too steep."""
         below, above = early - spacing * index, late - spacing * index
         i, j = below.argmax(), above.argmin()
         return below[i] - above[j], bool(j > i)
@@ -100,6 +100,6 @@ def rounded_spacing(times: np.ndarray, expected: float | None = None) -> float |
     else:
         return None
     if spacing <= 0 or min(excess(spacing * factor)[0] for factor in (0.97, 1.03)) <= 0:
-        return None  # too few ticks of the clock to fix the spacing
+        return None  # the printed time changes too seldom to determine the spacing
     shortened = (float(f"{spacing:.{digits}g}") for digits in range(1, _MOST_DIGITS))
     return next((value for value in shortened if excess(value)[0] <= 0), float(spacing))

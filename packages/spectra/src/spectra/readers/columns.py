@@ -1,4 +1,4 @@
-"""Which columns of a table are the clock and the dipole, and in which units.
+"""Which columns of a table hold the clock (time or step number) and the dipole, and their units.
 
 This covers plain columns, GROMACS xvg, LAMMPS scalar output and i-PI properties.
 """
@@ -37,7 +37,7 @@ def _name_and_unit(label: str) -> tuple[str, str | None]:
 
 
 def _program_headings(table: Table) -> list[list[str]]:
-    """The labels that GROMACS and i-PI spread over several lines."""
+    """The column labels of GROMACS and i-PI files, which spread them over several header lines."""
     text, width = "\n".join(table.preamble), table.values.shape[1]
     axes = dict(re.findall(r'^@\s*([xy])axis\s+label\s+"(.*)"', text, re.MULTILINE))
     unit = _name_and_unit(axes.get("y", ""))[1]
@@ -54,7 +54,7 @@ def _program_headings(table: Table) -> list[list[str]]:
 
 
 def _vectors(names: Sequence[str]) -> dict[str, list[int]]:
-    """The x, y and z columns of each stem that has all three."""
+    """The x, y and z columns of each vector, by the part of their names that they share."""
     stems: dict[str, dict[str, list[int]]] = {}
     for i, name in enumerate(names):
         if match := _AXIS_FIRST.fullmatch(name):
@@ -73,6 +73,7 @@ def _vectors(names: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _by_name(names: Sequence[str]) -> list[int] | None:
+    """The dipole's columns according to their names, or None if no names form a vector."""
     vectors = _vectors(names)
     likely = [v for stem, v in vectors.items() if _DIPOLE.search(stem)] or list(vectors.values())
     if len(likely) > 1 or (likely and len(likely[0]) > 3):
@@ -83,6 +84,7 @@ def _by_name(names: Sequence[str]) -> list[int] | None:
 
 
 def _is_clock(column: np.ndarray, tolerance: float) -> bool:
+    """Whether a column rises in even steps, within a relative ``tolerance``, as times do."""
     steps = np.diff(column[:2000])
     steps = steps[np.isfinite(steps)]
     usual = np.median(steps) if len(steps) else 0.0
@@ -93,7 +95,7 @@ def _is_clock(column: np.ndarray, tolerance: float) -> bool:
 
 
 def _by_position(table: Table, named_clock: int | None) -> tuple[int | None, list[int]]:
-    """Unnamed columns: one or two clocks, then x, y and z, then perhaps their norm."""
+    """The clock and dipole among unnamed columns: up to two clocks, x, y, z, perhaps the norm."""
     columns, values = table.numeric, table.values[:2000]
     if len(columns) > 3:
         norm = np.hypot.reduce(values[:, columns[-4:-1]], axis=1)
@@ -123,6 +125,7 @@ def _stated_unit(
 
 
 def _only(pattern: re.Pattern[str], table: Table) -> str | None:
+    """The unit that ``pattern`` finds in the text above the table, if it finds exactly one."""
     found = {unit.lower() for unit in pattern.findall("\n".join(table.preamble))}
     return found.pop() if len(found) == 1 else None
 

@@ -40,11 +40,11 @@ def read_dipoles(
     Args:
         path: the file, or the folder of a Zarr store.
         interval: fs between rows.
-        timestep: the integrator's step in fs. It times files that count steps, and lets
-            ``infrared`` undo Verlet's shift.
-        unit: of the dipoles: "debye", "e A", "au", "e nm" or "C m".
-        time_unit: of a time column that states none: "fs", "ps", "ns", "s" or "au".
-        columns: of a table, counted from 1: (x, y, z) or (time, x, y, z).
+        timestep: the integrator's step in fs. It converts step numbers to times, and lets
+            ``infrared`` correct the Verlet integrator's frequency shift.
+        unit: the unit of the dipoles: "debye", "e A", "au", "e nm" or "C m".
+        time_unit: the unit of a time column that states none: "fs", "ps", "ns", "s" or "au".
+        columns: the columns of a table to read, counted from 1: (x, y, z) or (time, x, y, z).
         cell: three lengths, or three vectors as rows, in A, to unwrap Berry-phase dipoles
             from a file that does not hold the cell.
     """
@@ -100,6 +100,7 @@ def as_replicas(dipoles: Sequence[xr.DataArray]) -> xr.DataArray:
 
 
 def _parse(path: Path, columns: Sequence[int] | None) -> Recording:
+    """Read a run, a .npy file or a text file, with the reader that its content calls for."""
     if path.is_dir():
         found = _from_run(path)
     elif path.suffix.lower() == ".npy":
@@ -139,6 +140,7 @@ def _from_run(path: Path) -> Recording:
 
 
 def _agree(name: str, given: float | None, stated: float | None) -> None:
+    """Raise a ValueError if an argument contradicts the value that the file states."""
     if given and stated and not np.isclose(given, stated, rtol=1e-3, atol=0):
         raise ValueError(
             f"{name} is given as {given:g} fs, but the file makes it {stated:g} fs: omit {name}"
@@ -148,7 +150,7 @@ def _agree(name: str, given: float | None, stated: float | None) -> None:
 def _tick(
     found: Recording, timestep: float | None, time_unit: str | None, interval: float | None
 ) -> float | None:
-    """How many fs one unit of the file's clock is, if that is known."""
+    """The length in fs of one unit of the file's time or step column, if that is known."""
     if found.clock is None:
         return None
     if found.clock_unit == STEPS:
@@ -161,11 +163,12 @@ def _tick(
                 "omit time_unit"
             )
         return require_time_unit(found.clock_unit)
-    # With nothing else to go by, a timestep says that whole numbers count steps.
+    # If only a timestep is given, a column of whole numbers is taken to count steps.
     return given or (timestep if not interval and (found.clock % 1 == 0).all() else None)
 
 
 def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -> None:
+    """Raise a ValueError that names each argument that is needed and was not given."""
     missing = []
     if not timing and found.clock_unit == STEPS:
         missing.append("counts steps: give timestep (fs a step) or interval (fs between rows)")
@@ -183,6 +186,7 @@ def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -
 
 
 def _cell_columns(cell: Any) -> np.ndarray:
+    """The user's cell as a matrix whose columns are the cell vectors."""
     vectors = as_array(cell)
     if vectors.size not in (3, 9) or not np.isfinite(vectors).all():
         raise ValueError("cell must be 3 lengths, or 3 vectors of 3 numbers, in A")
@@ -192,7 +196,7 @@ def _cell_columns(cell: Any) -> np.ndarray:
 def _continuous(
     found: Recording, scale: float, unit: str, cell: Any
 ) -> tuple[np.ndarray, list[str]]:
-    """Dipoles (replica, time, 3) in e A. Berry-phase jumps are undone, and others refused."""
+    """Dipoles (replica, time, 3) in e A, and notes. Berry-phase jumps are undone; others raise."""
     dipoles = found.dipoles.reshape(-1, *found.dipoles.shape[-2:])
     quanta = None if found.quanta is None else found.quanta * scale
     if cell is not None:

@@ -18,9 +18,10 @@ class Block:
     """One spectrum's records, from ##TITLE to ##END."""
 
     header: dict[str, str] = field(default_factory=dict)
-    lines: list[tuple[int, str]] = field(default_factory=list)  # of its table, numbered
+    lines: list[tuple[int, str]] = field(default_factory=list)  # the table's, with line numbers
 
     def quantity(self, label: str, default: float | None = None) -> float:
+        """The number in the header record ``label``, or ``default`` if there is no such record."""
         text = self.header.get(label, "")
         value = number(text.split()[0]) if text else default
         if value is None or not math.isfinite(value):
@@ -28,7 +29,7 @@ class Block:
         return value
 
     def points(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        """x and y in the header's units, and notes on what was odd."""
+        """x and y in the header's units, and notes on any irregularities."""
         x, y = self._even() if "XYDATA" in self.header else self._pairs()
         factor = self.quantity("YFACTOR", 1.0)
         if factor == 0:
@@ -48,6 +49,7 @@ class Block:
             raise ValueError(f"the table has {found} points, but ##NPOINTS is {stated:g}")
 
     def _even(self) -> tuple[np.ndarray, np.ndarray]:
+        """x and y of an XYDATA table, whose abscissas are normally evenly spaced."""
         if not re.match(
             r"\(?X\+\+\([YR]\.\.[YR]\)", self.header["XYDATA"].replace(" ", "").upper()
         ):
@@ -63,7 +65,7 @@ class Block:
         rounding = abs(factor) if all(value % 1 == 0 for value in starts.values()) else 0.0
         off = np.abs(stated - x[index]) > 2 * abs(step) + rounding
         if off.any():
-            # Digitised charts change their step on the way: then the lines know best.
+            # A digitised chart may change its step, so follow the abscissa that starts each line.
             if index[-1] < count - 1:
                 index, stated = np.append(index, count - 1), np.append(stated, x[-1])
             pace = np.diff(stated) / np.diff(index) / (step or math.inf)
@@ -76,6 +78,7 @@ class Block:
         return x, np.array(y)
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """x and y of a table that lists them in pairs."""
         values = []
         for line, text in self.lines:
             cells = re.findall(r"[^\s,;()]+", text)

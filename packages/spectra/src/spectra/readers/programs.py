@@ -47,7 +47,7 @@ def _drop_cut_off(records: list[str], text: str) -> list[str]:
 
 
 def read_cp2k(text: str) -> Recording:
-    """MOMENTS output, from Quickstep (with its Berry-phase cell) or the TB and MM codes."""
+    """Read CP2K's MOMENTS output, from Quickstep (with its Berry-phase cell), TB or MM."""
     records = [r.replace("Y=", " ").replace("Z=", " ") for r in _CP2K_MOMENT.findall(text)]
     records = records or _CP2K_TAGGED.findall(text)
     notes = _drop_cut_off(records, text)
@@ -57,7 +57,7 @@ def read_cp2k(text: str) -> Recording:
         if not 0 <= len(rows) - 3 * len(dipoles) <= 3:
             raise ValueError(f"{len(dipoles)} dipoles, but {len(rows) / 3:g} Berry-phase cells")
         quanta = _numbers(rows[: 3 * len(dipoles)], 3, "cell row").reshape(-1, 3, 3)
-    # A restart prints its first frame again: the dipole stands still, then goes on as before.
+    # A restart prints a frame twice: the dipole stands still for one step, then moves on as before.
     steps = np.diff(dipoles, axis=0)
     onward = (steps[:-2] * steps[2:]).sum(axis=1)
     again = 2 + np.flatnonzero((steps[1:-1] ** 2).sum(axis=1) < 1e-6 * onward)
@@ -69,7 +69,7 @@ def read_cp2k(text: str) -> Recording:
 
 
 def read_ipi(text: str) -> Recording:
-    """An extras file: a comment with the step, then the dipole, bare or in JSON."""
+    """Read an i-PI extras file: a comment with the step, then the dipole, bare or in JSON."""
     found = _IPI.findall(text)
     found = [entry for entry in found if "dip" in entry[0].lower()] or found
     if found and found[0][0] and not re.search("dip|raw", found[0][0], re.IGNORECASE):
@@ -85,7 +85,7 @@ def read_ipi(text: str) -> Recording:
 
 
 def read_lammps_vector(text: str) -> Recording:
-    """``fix ave/time ... mode vector``: x, y and z as rows, or a row for each molecule."""
+    """Read LAMMPS's ``fix ave/time ... mode vector``: x, y and z as rows, or a row per molecule."""
     lines = [line for line in text.split("\n") if line.strip() and line.lstrip()[0] != "#"]
     count = int(_numbers(lines[:1], 2, "LAMMPS step line")[0, 1])
     if not 0 < count < len(lines):
@@ -108,7 +108,7 @@ def read_lammps_vector(text: str) -> Recording:
 
 
 def read_extxyz(text: str) -> Recording:
-    """A ``dipole`` on each frame's comment line, with ``time`` or ``step`` if they are there."""
+    """Read the ``dipole`` on each frame's comment line, with its ``time`` or ``step`` if given."""
     lines, comments, at = text.rstrip().split("\n"), [], 0
     while at + 1 < len(lines):
         if count := lines[at].strip():

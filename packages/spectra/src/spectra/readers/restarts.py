@@ -9,7 +9,7 @@ from .recording import Recording
 
 
 def without_restarts(found: Recording, expected: float | None) -> Recording:
-    """Where the clock steps back, the later rows continue the run and replace the earlier.
+    """Drop the rows that a restart repeated. Where the time steps back, the later rows are kept.
 
     ``expected`` is the spacing that the user gave, in the clock's unit.
     """
@@ -25,7 +25,7 @@ def without_restarts(found: Recording, expected: float | None) -> Recording:
     moves = np.linalg.norm(np.diff(dipoles, axis=0), axis=1)
     tied = ticks == 0
     usual = np.median(moves if tied.all() else moves[~tied])
-    # Under a rounded clock the dipole moves on, whereas a restart prints the same frame again.
+    # If times repeat through rounding, the dipole still changes. A restart repeats the dipole too.
     moving = tied.any() and np.median(moves[tied]) >= 0.1 * usual
     if moving and rounded_spacing(clock, expected):
         return found
@@ -35,7 +35,8 @@ def without_restarts(found: Recording, expected: float | None) -> Recording:
         seen[np.unique(np.column_stack([clock, dipoles]), axis=0, return_index=True)[1]] = False
         again = (seen[1:] & ~seen[:-1]) | (tied & (moves < 1e-3 * usual))
         for row in 1 + np.flatnonzero((ticks < 0) | again):
-            # Several earlier rows show the time of the restart: its frame is the most alike.
+            # Several earlier rows show the restart's time, so cut at the one with the closest
+            # dipole.
             rows = np.flatnonzero(keep[:row] & (clock[:row] >= clock[row]))
             same = rows[clock[rows] == clock[rows[0]]]
             keep[same[np.linalg.norm(dipoles[same] - dipoles[row], axis=1).argmin()] : row] = False

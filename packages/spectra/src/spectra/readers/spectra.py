@@ -48,11 +48,11 @@ def read_spectrum(
     """Read JCAMP-DX or text columns as a DataArray over ascending ``wavenumber``.
 
     The values are the file's own, and ``attrs["units"]`` says what they are: ``to_absorbance``
-    converts transmittance and reflectance. ``attrs["notes"]`` lists anything passed over.
+    converts transmittance and reflectance. ``attrs["notes"]`` lists anything that was skipped.
 
     Args:
         path: the file. Its content decides the format.
-        block: which spectrum of a JCAMP-DX file, from 0. ``attrs["blocks"]`` counts them.
+        block: the index of the spectrum in a JCAMP-DX file. ``attrs["blocks"]`` counts them.
         x_unit: "cm^-1", "um", "nm" or "THz", if the file does not say. Otherwise cm^-1.
         y_unit: "transmittance", "reflectance" or "absorbance", if the file does not say.
         columns: (x, y), counted from 1, in a table with more than two.
@@ -91,7 +91,10 @@ def _y_units(label: str) -> list[str]:
 
 
 def _settle(name: str, given: str | None, known: list[str], stated: list[str]) -> str | None:
-    """The unit that the user gave (``known`` is how it was understood) or the file states."""
+    """Choose between the unit that the user has ``given`` and those that the file has ``stated``.
+
+    ``known`` holds the units that the user's text matches. A contradiction raises a ValueError.
+    """
     if given and not known:
         choices = (
             ", ".join(_X_UNITS) if name == "x_unit" else "transmittance, reflectance, absorbance"
@@ -145,7 +148,8 @@ def _pick(table: Table, labels: list[str]) -> list[int]:
 
 def labelled_pair(table: Table, columns: Sequence[int] | None) -> tuple[list[int], list[str]]:
     """The indices of a table's x and y columns, and every column's label in lower case."""
-    # The nearest may be a row of units, with the names above it. "KEY=value" names no column.
+    # The heading nearest to the data may be a row of units, with the names above it. A line such as
+    # "KEY=value" is not a heading.
     rows = [row for row in table.headings if not re.match(r"[A-Z ]+=", row[0])][:2]
     if [any(_X_NAME.search(_plain(cell)) for cell in row) for row in rows] != [False, True]:
         rows = rows[:1]

@@ -24,7 +24,7 @@ def read_sticks(
         for column, wrong in zip(chosen, (r"hz\b|ev\b|[nuμ]m\b", r"amu|esu|a\.?u\b"), strict=True):
             if re.search(wrong, labels[column]):
                 raise ValueError(f"{quoted(labels[column])}: lines must be in cm^-1 and km/mol")
-        if table.notes:  # each row is a band of its own, so none may be passed over
+        if table.notes:  # each row is a band of its own, so none may be skipped
             raise ValueError(f"the table's end is unclear ({table.notes[0]}): check its last line")
         wavenumbers, intensities = table.take(chosen).T
     return wavenumbers, intensities

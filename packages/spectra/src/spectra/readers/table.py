@@ -23,18 +23,18 @@ _MAX_PREAMBLE = 2000
 class Table:
     values: np.ndarray  # (row, column); NaN where a cell holds no number
     preamble: list[str]  # every line above the numbers
-    headings: list[list[str]]  # those of them with one cell a column, the nearest first
+    headings: list[list[str]]  # the preamble's lines with one cell per column, the lowest first
     notes: list[str]
-    rows: Sequence[str] = ()
-    lines: Sequence[str] = ()
+    rows: Sequence[str] = ()  # the text of each row of values
+    lines: Sequence[str] = ()  # all lines of the file, to locate a row in an error message
 
     @property
     def numeric(self) -> list[int]:
-        """The columns that are not mostly text, or empty."""
+        """The indices of the columns in which at least half of the cells are numbers."""
         return np.flatnonzero(np.isnan(self.values).mean(axis=0) <= 0.5).tolist()
 
     def take(self, columns: Sequence[int]) -> np.ndarray:
-        """These columns, if every cell of them is a finite number."""
+        """The values of these columns. A cell that is not a finite number raises a ValueError."""
         values = self.values[:, list(columns)]
         if not (finite := np.isfinite(values)).all():
             row, column = np.argwhere(~finite)[0]
@@ -75,11 +75,11 @@ def _count(cells: list[str]) -> int:
 
 
 def _shape(line: str) -> tuple[str | None, int, int]:
-    """A row's separator (None for blanks), and how many cells and numbers that gives."""
+    """A row's separator (None for whitespace), and its counts of cells and of numbers."""
     words = line.split()
     separator = next((mark for mark in ";|" if mark in line), None)
     if not separator and _count(words) < len(words) and re.search(r"[^,\s] *\t", line):
-        separator = "\t"  # its cells hold more than numbers, and perhaps blanks
+        separator = "\t"  # the row has cells of text, which may contain spaces
     decimal_commas = sum(bool(_GROUPED.fullmatch(word)) for word in words) > 1
     if not separator and "," in line and not decimal_commas:
         separator = ","
@@ -114,6 +114,7 @@ def _heading(line: str, separator: str | None, width: int) -> list[str] | None:
 
 
 def _values(rows: list[str], separator: str | None, width: int, lines: list[str]) -> np.ndarray:
+    """The numbers in ``rows``, with NaN for each cell that holds none."""
     text = "\n".join(rows)
     plain = rows
     if "," in text and (separator != "," or '"' in text):
@@ -136,7 +137,7 @@ def _values(rows: list[str], separator: str | None, width: int, lines: list[str]
         if found.shape == (len(rows), len(numeric) if skip else width):
             values[:, numeric if skip else slice(None)] = found
             return values
-    # Text among the numbers, or damage: go cell by cell, to keep the rest and to name the place.
+    # Some cells are text or damaged. Parse cell by cell, to keep the others and locate any error.
     for i, row in enumerate(rows):
         cells = _cells(re.sub(r"\s+#\s.*", "", row), separator)
         if any(cells[width:]) or (len(cells) < width and separator is None):
@@ -160,13 +161,14 @@ def _check_decimal_comma(marked: str, text: str) -> None:
 
 
 def _ends_cut(rows: list[str], separator: str | None, width: int) -> bool:
+    """Whether the last row is cut off: it lacks columns, or its last number lacks digits."""
     cells = _cells(rows[-1], separator)
     above = [_cells(row, separator)[-1] for row in rows[-21:-1]]
     return len(cells) < width or cut_short(cells[-1], above)
 
 
 def parse_table(text: str) -> Table:
-    """Find the table in ``text``: its separator, its decimal mark and what stands around it."""
+    """Find and parse the table in ``text``, with its separator, decimal mark and header."""
     lines = text.replace("\N{MINUS SIGN}", "-").split("\n")
     rows = [
         row
@@ -200,7 +202,7 @@ def parse_table(text: str) -> Table:
     if not rows:
         raise ValueError("found no rows of numbers below the header")
     start = next(i for i, line in enumerate(lines) if line.strip(" ") == rows[0])
-    if titles:  # files joined end to end repeat them
+    if titles:  # files that were concatenated repeat their titles
         rows = [row for row in rows if row not in titles or _count(_cells(row, separator)) > 1]
     preamble = [line for line in lines[:start][-_MAX_PREAMBLE:] if 0 < len(line.strip()) < 5000]
     headings = [cells for line in preamble[::-1] if (cells := _heading(line, separator, width))]

@@ -13,7 +13,7 @@ _DIGITS = re.compile(r"[+-]?\d*[.,]?(\d*)(?:[eEdD][+-]?(\d*))?")
 
 @contextmanager
 def naming(path: PathLike) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
+    """Prefix the file's name to the message of any ValueError that the block raises."""
     try:
         yield
     except ValueError as error:
@@ -41,7 +41,7 @@ def number(cell: str) -> float | None:
 
 
 def cut_short(last: str, earlier: Sequence[str]) -> bool:
-    """Whether the number that ends a file has lost digits, judged by those above it."""
+    """Whether the ``last`` number of a file has lost digits, compared with the ``earlier`` ones."""
     if number(last) is None:
         return any(number(cell) is not None for cell in earlier)
     shapes = [_DIGITS.fullmatch(cell) for cell in (last, *earlier)]
@@ -49,7 +49,7 @@ def cut_short(last: str, earlier: Sequence[str]) -> bool:
     if len(counts) < 3 or not shapes[0]:
         return False
     decimals, exponents = zip(*counts[1:], strict=True)
-    # Where zeros are trimmed, a short number is no evidence: the format must be steady.
+    # If trailing zeros are trimmed, a short number proves nothing, so allow for varying lengths.
     lost = counts[0][0] < min(decimals) - 2 * (max(decimals) - min(decimals))
     return lost or counts[0][1] < min(exponents)
 

@@ -12,12 +12,12 @@ from ..units import require_velocity_unit
 from .arrays import open_run, read_npy
 from .text import naming
 
-_FRAME_INTERVAL = 3.5  # fs, which reaches 4000 cm^-1 at any stable time step
+_FRAME_INTERVAL = 3.5  # fs; frames this far apart resolve 4000 cm^-1 at any stable time step
 _LEAST_DURATION = 100.0  # fs
 
 
 def read_velocities(path: PathLike, unit: str | None = None) -> xr.DataArray:
-    """Velocities ([replica,] time, atom, xyz), with their unit in the attrs.
+    """Read velocities as ([replica,] time, atom, xyz), with their unit in the attrs.
 
     A densnet run gives its times, and ``masses`` as a coordinate. A .npy file needs ``unit``,
     such as "A/fs" or "nm/ps".

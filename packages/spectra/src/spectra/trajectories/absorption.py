@@ -41,11 +41,14 @@ def infrared(
 ) -> xr.DataArray:
     """The infrared spectrum over ``wavenumber``, in km/mol per cm^-1.
 
-    A(nu) = N_A S(nu) / (12 eps_0 c^2 k T), where S is the one-sided power of d mu / dt, summed
-    over x, y and z. A harmonic band then has the area 42.256 |d mu / dQ|^2 km/mol, with the
-    derivative in D / (A amu^1/2). The mole counts whatever the dipole belongs to. With several
-    replicas the result is their mean. Its coordinate ``standard_error`` comes from the replicas, or
-    from blocks of a single one, and ``part_0``, ``part_1``, ... carry those for ``fit_peaks``.
+    A(nu) = N_A S(nu) / (12 eps_0 c^2 k T), where S is the one-sided power spectrum of d mu / dt,
+    summed over x, y and z. A harmonic band then has the area 42.256 |d mu / dQ|^2 km/mol, with the
+    derivative in D / (A amu^1/2). The result is per mole of whatever the dipole belongs to.
+
+    With several replicas (independent trajectories), the result is the mean of their spectra. Its
+    coordinate ``standard_error`` comes from the scatter between the replicas, or between blocks of
+    a single trajectory. The coordinates ``part_0``, ``part_1``, ... hold the relative spectra of
+    those replicas or blocks, for ``fit_peaks``.
 
     Args:
         dipole: (time, 3) or (replica, time, 3) in e A: a DataArray with ``time`` in fs, or an
@@ -58,13 +61,16 @@ def infrared(
         resolution: the full width at half maximum of a sharp line, in cm^-1. By default 8, or
             the finest that a shorter run allows; for "maxent", 2.
         window: "gaussian", "hann", "hamming", "blackman" or "rectangular", for "fft".
-        spacing: of the wavenumbers, reached by zero padding. By default 1 cm^-1 or less.
-        max_wavenumber: by default 5000 cm^-1, or as far as the sampling reaches past 4000.
-        order: of the "maxent" model, fitted to the series as it is sampled. By default the
-            order of least final prediction error, fitted after thinning to the wanted range.
-        quantum: "harmonic", "standard", "schofield", "harmonic-schofield" or "none".
-        correct_difference: undo the damping of high bands by the finite difference.
-        correct_integrator: undo Verlet's shift to higher wavenumbers, if the step is known.
+        spacing: the distance between points, reached by zero padding. By default 1 cm^-1 or less.
+        max_wavenumber: by default 5000 cm^-1, or as far past 4000 as the sampling allows.
+        order: the order of the "maxent" model, which is then fitted to the series as it is
+            sampled. By default the series is downsampled to the requested range, and the order
+            minimises the final prediction error.
+        quantum: the quantum correction factor: "harmonic", "standard", "schofield",
+            "harmonic-schofield" or "none".
+        correct_difference: undo the damping of high wavenumbers by the finite difference.
+        correct_integrator: undo the Verlet integrator's shift to higher wavenumbers, if the
+            timestep is known.
     """
     estimator = Estimator(
         method, window, resolution, spacing, max_wavenumber, order, correct_integrator

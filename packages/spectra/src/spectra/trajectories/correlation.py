@@ -1,11 +1,12 @@
-"""Autocorrelation by FFT, whole or over windowed segments."""
+"""Autocorrelation by fast Fourier transform, of a whole series or of windowed segments."""
 
 import numpy as np
 from scipy import fft
 
 from ..units import LIGHT_SPEED
 
-# Sums of cosines, a_k cos(2 pi k u) for u in (-1/2, 1/2). The default, "gaussian", is apart.
+# The coefficients a_k of each window sum_k a_k cos(2 pi k u), for u in (-1/2, 1/2). The default
+# window, "gaussian", is not of this form.
 _COSINE_WINDOWS = {
     "hann": (0.5, 0.5),
     "hamming": (0.54, 0.46),

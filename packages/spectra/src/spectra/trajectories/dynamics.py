@@ -1,4 +1,4 @@
-"""Other views of a trajectory: the dipole's autocorrelation, and the density of states."""
+"""The dipole's autocorrelation function, and the vibrational density of states."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def autocorrelation(
     """C(lag) = <mu(t) . mu(t + lag)> in (e A)^2 over ``lag`` in fs, as a mean over replicas.
 
     Each lag is the plain mean over its time origins, with no window. ``max_lag`` is by default
-    half the run. ``subtract_mean`` takes each replica's mean dipole out first, and
+    half the run. ``subtract_mean`` first subtracts each replica's mean dipole, and
     ``normalise`` divides by C(0). ``dipole`` and ``interval`` are as for ``infrared``.
     """
     dipole = one_variable(dipole, "dipole")
@@ -71,8 +71,8 @@ def density_of_states(
 
     S_i is the one-sided power of atom i's velocity, so each thermal mode adds an area of 1.
     ``velocities`` is ([replica,] time, atom, 3) in A/fs, and ``masses`` is (atom,) in amu, by
-    default the coordinate of that name; a whole densnet run gives both. Pass some of the atoms
-    for their share. The other arguments are those of ``infrared``.
+    default the coordinate of that name; a whole densnet run gives both. Pass a subset of the atoms
+    for a partial density of states. The other arguments are those of ``infrared``.
     """
     estimator = Estimator(
         method, window, resolution, spacing, max_wavenumber, order, correct_integrator
@@ -103,7 +103,7 @@ def _check_frames_of_run(velocities: Any, max_wavenumber: float | None) -> None:
         return
     interval = float(velocities.frame[1] - velocities.frame[0])
     reach = highest_wavenumber(interval, attrs["timestep"])
-    # Bonds to hydrogen are not constrained, so their stretches would fold into any lower range.
+    # Bonds to hydrogen are not constrained, so their stretches would alias into any lower range.
     hydrogen = bool((velocities.masses < 3.5).any())
     if reach < HIGHEST_FUNDAMENTAL and (hydrogen or not max_wavenumber):
         raise ValueError(

@@ -1,19 +1,20 @@
-"""Jumps in a dipole series. Each adds a flat background to the spectrum, so none may stay."""
+"""Detecting and unwrapping jumps in a dipole series, which would add a background to a spectrum."""
 
 import numpy as np
 
-_OUTLIER = 10.0  # usual steps
+_OUTLIER = 10.0  # a step this many times the usual size is a jump
 _GAP = 2.5  # the least ratio between the smallest jump and the largest ordinary step
-_LEAST_QUANTUM = 1.0  # e A; no cell is shorter
-_HARMFUL = 0.005  # the share of all power from which jumps change a spectrum
-_SAMPLE = 100_000
+_LEAST_QUANTUM = 1.0  # e A, the smallest polarisation quantum, since no cell is shorter than 1 A
+_HARMFUL = 0.005  # jumps that hold this fraction of the total power change a spectrum
+_SAMPLE = 100_000  # steps used to estimate the distribution of their sizes
 
 
 def first_jump(steps: np.ndarray) -> tuple[int, float] | None:
     """The index of the first jump among ``steps`` (time, 3) in e A, and an ordinary step's size.
 
-    A jump is far larger than the steps around it. Where jumps are too many to stand out so, as
-    when a dipole vibrates across the edge of the cell, the sizes fall into two separate groups.
+    A jump is far larger than the steps around it. Jumps can be too frequent to stand out in that
+    way, as when a dipole vibrates across the edge of the cell. They are then recognised because the
+    sizes of the steps fall into two separate groups.
     """
     squares = np.einsum("ti,ti->t", steps, steps)
     sample = squares[:: 1 + len(squares) // _SAMPLE]
@@ -37,7 +38,7 @@ def first_jump(steps: np.ndarray) -> tuple[int, float] | None:
 
 
 def checked_steps(dipole: np.ndarray, scale: float, unit: str = "e A") -> np.ndarray:
-    """The differences of ``dipole`` (time, 3), if none is a jump. ``scale`` brings it to e A."""
+    """The steps of ``dipole`` (time, 3). A jump raises a ValueError. ``scale`` converts to e A."""
     steps = np.diff(dipole, axis=0)
     if jump := first_jump(steps if scale == 1 else steps * scale):
         index, usual = jump
@@ -82,7 +83,7 @@ def unwrap(dipoles: np.ndarray, quanta: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def _leaves_kinks(steps: np.ndarray, mended: np.ndarray) -> bool:
-    """Whether the mended steps stand out from their neighbours, as with a slightly wrong cell."""
+    """Whether the unwrapped steps stand out from their neighbours, as in a slightly wrong cell."""
     kinks = ((np.diff(steps, 2, axis=0) / 2) ** 2).sum(axis=1)
     here, elsewhere = mended[1:-1], ~(mended[:-2] | mended[1:-1] | mended[2:])
     if not here.any() or elsewhere.sum() < 8:

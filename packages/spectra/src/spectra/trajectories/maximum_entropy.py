@@ -14,7 +14,7 @@ from .series import as_array
 MAX_ORDER = 20_000
 # White noise of this relative power keeps the recursion stable on noise-free data.
 _NOISE_FLOOR = 1e-11
-_PATIENCE = 100
+_PATIENCE = 100  # orders without improvement, beyond a further fifth, before the search ends
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Autoregression:
     reflections: np.ndarray  # (order,)
     coefficients: np.ndarray  # (order + 1,)
     noise_variance: float  # summed over channels
-    variance: float  # of the series, likewise
+    variance: float  # of the series, summed over channels
 
     @property
     def order(self) -> int:
@@ -52,10 +52,11 @@ class Autoregression:
 
 
 def thin(signal: np.ndarray, band: float) -> tuple[np.ndarray, int]:
-    """Low-pass ``signal`` and keep every n-th sample, leaving ``band`` (cycles a sample) as it is.
+    """Low-pass filter and downsample ``signal``, and return it with the stride that was used.
 
-    MD samples far faster than anything vibrates. Left so, a model spends its coefficients on
-    the empty range, and final prediction error stops it before it has resolved the bands.
+    Frequencies up to ``band``, in cycles per sample, are unchanged. MD samples far faster than
+    anything vibrates. Without downsampling, a model spends its coefficients on the empty range, and
+    the final prediction error stops the search before the bands are resolved.
     """
     stride = int(1 / (3 * band))
     if stride < 2:
@@ -71,9 +72,10 @@ def thin(signal: np.ndarray, band: float) -> tuple[np.ndarray, int]:
 def burg(signal: Any, order: int | None = None) -> Autoregression:
     """Fit one autoregressive model to all channels of ``signal``, (time,) or (time, channel).
 
-    Sharing the model makes it independent of how the axes are turned. Without ``order``, it
-    minimises Akaike's final prediction error P_m (N + m + 1) / (N - m - 1); the search ends
-    once a fifth more coefficients, and 100 more, have brought no gain.
+    This is Burg's method. One shared model makes the result independent of the axes' orientation.
+    Without ``order``, the order m minimises Akaike's final prediction error,
+    P_m (N + m + 1) / (N - m - 1). The search ends when a fifth more coefficients, plus another 100,
+    have brought no improvement.
     """
     x = as_array(signal)
     if x.ndim not in (1, 2) or len(x) < 4 or not np.isfinite(x).all():
@@ -107,9 +109,9 @@ def _recursion(x: np.ndarray, c: np.ndarray, limit: int) -> Iterator[tuple[float
     """Yield the reflection coefficient and the filter of each order, from lag products ``c``.
 
     The prediction errors are never formed. Their summed squares are a' R a, where R is the
-    matrix of lag products less its end terms, and g = R a is updated from order to order
+    matrix of lag products minus its end terms, and g = R a is updated from order to order
     (K. Vos's fast form of the recursion): O(N log N + order^2) in place of O(N order).
-    BLAS is called directly, since most of the time would otherwise go on temporaries.
+    BLAS is called directly, since temporary arrays would otherwise take most of the time.
     """
     size = limit + 2
     ends = np.hstack([x[:size], x[: -size - 1 : -1]]).T.copy()  # the first and the last samples

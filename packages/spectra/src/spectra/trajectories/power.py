@@ -1,4 +1,4 @@
-"""From a time series to its power per cm^-1: the path that every spectrum here takes."""
+"""The power spectrum of a time series, used for infrared spectra and densities of states."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from .scatter import Scatter
 from .series import Series
 
 _DEFAULT_RESOLUTION = {"fft": 8.0, "maxent": 2.0}
-HIGHEST_FUNDAMENTAL = 4000.0
-_DEFAULT_TOP = 5000.0
+HIGHEST_FUNDAMENTAL = 4000.0  # cm^-1
+_DEFAULT_TOP = 5000.0  # cm^-1
 _MAX_TRANSFORM = 2**25
 _POINTS_A_LINE = 16
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 16
@@ -24,7 +24,7 @@ _SHORTEST_RUN = 50.0  # fs, which blurs a line over 1000 cm^-1
 
 
 def highest_wavenumber(interval: float, timestep: float | None) -> float:
-    """The Nyquist limit in cm^-1, moved as every band is when Verlet's shift is undone."""
+    """The Nyquist limit in cm^-1, after the correction for the Verlet integrator's shift."""
     reach = 1 / (2 * LIGHT_SPEED * interval)
     if timestep:  # the last factor keeps the limit off the pole of that correction
         reach *= float(np.sinc(LIGHT_SPEED * reach * timestep)) * 0.999
@@ -161,6 +161,7 @@ def power_spectrum(
 def _by_fft(
     signal: np.ndarray, dt: float, resolution: float, window: str, blocks: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The windowed autocorrelation at this resolution, and those of up to ``blocks`` blocks."""
     length = max(4, round(line_width(window, dt) / resolution))
     return windowed_autocorrelation(signal, taper(window, min(length, len(signal))), blocks)
 
@@ -172,9 +173,9 @@ def _block_spectra(
     resolution: float,
     blocks: np.ndarray | None,
 ) -> tuple[np.ndarray, float]:
-    """The power in blocks of one trajectory, and how much that is blurred, in cm^-1.
+    """The power spectra of blocks of one trajectory, and their extra line width in cm^-1.
 
-    If the autocorrelations ``blocks`` are too few, the trajectory is cut into shorter segments.
+    ``blocks`` are autocorrelations. If they are too few, the trajectory is cut into shorter blocks.
     """
     width = resolution
     if blocks is None or len(blocks) < _FEWEST_BLOCKS:
@@ -188,10 +189,10 @@ def _block_spectra(
 def _by_maximum_entropy(
     signal: np.ndarray, dt: float, resolution: float, order: int | None
 ) -> tuple[np.ndarray, int]:
-    """The model's autocorrelation and its order.
+    """The autocorrelation of the maximum-entropy model, and the model's order.
 
-    The model's lines can be far narrower than any grid, and sampling them would lose their
-    areas. A Gaussian lag window gives each a known least width.
+    The model's lines can be far narrower than the spacing of any grid, and sampling them would lose
+    their areas. A Gaussian lag window gives each line a known minimum width.
     """
     model = burg(signal, order)
     width = np.sqrt(2 * np.log(2)) / (np.pi * LIGHT_SPEED * dt * resolution)
@@ -206,4 +207,4 @@ def _transform(
     size = fft.next_fast_len(int(1 / (LIGHT_SPEED * dt * step)) + 8, real=True)
     power = 2 * fft.rfft(correlation, size).real - correlation[0]
     power = np.interp(wavenumber, fft.rfftfreq(size, LIGHT_SPEED * dt), power)
-    return 2 * LIGHT_SPEED * dt * power.clip(min=0)  # only rounding is negative
+    return 2 * LIGHT_SPEED * dt * power.clip(min=0)  # negative values are only rounding error

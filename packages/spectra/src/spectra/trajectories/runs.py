@@ -1,11 +1,11 @@
-"""What a molecular dynamics run adds to a variable: its settings, and its stopped replicas."""
+"""Taking one variable from a densnet run, with the run's settings and without stopped replicas."""
 
 import numpy as np
 import xarray as xr
 
 
 def variable_of(run: xr.Dataset, name: str) -> xr.DataArray:
-    """One variable of a run, with the run's step, temperature and masses, less stopped replicas."""
+    """One variable of a run, with its timestep, temperature and masses, and no stopped replicas."""
     if name not in run:
         raise ValueError(f"the run has no {name}")
     data = run.set_coords([key for key in ("masses", "stopped") if key in run])[name].copy(False)
@@ -18,8 +18,8 @@ def variable_of(run: xr.Dataset, name: str) -> xr.DataArray:
 def without_stopped(data: xr.DataArray) -> xr.DataArray:
     """Leave out the replicas that were stopped early, and say so in ``attrs["notes"]``.
 
-    The coordinate ``stopped`` holds the step at which each was stopped, or -1. Without it, a
-    stopped replica is one that holds only NaN from some time on, while others go on.
+    The coordinate ``stopped`` holds the step at which each replica was stopped, or -1. Without that
+    coordinate, a replica counts as stopped if it is NaN from some time on, while others continue.
     """
     clock = next((dim for dim in ("time", "frame") if dim in data.dims), None)
     if "replica" not in data.dims or clock is None or not data.size:

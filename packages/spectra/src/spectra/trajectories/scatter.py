@@ -1,7 +1,7 @@
 """How a spectrum varies between its replicas, or between blocks of its one trajectory.
 
-The spectrum of each such part, divided by the whole spectrum, travels with the DataArray as the
-coordinates ``part_0``, ``part_1`` and so on. They therefore survive slicing and scaling.
+Each replica or block is a "part". Its spectrum, divided by the whole spectrum, is attached to the
+DataArray as a coordinate ``part_0``, ``part_1`` and so on, and so survives slicing and scaling.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ import xarray as xr
 from ..units import GAUSSIAN_FWHM
 
 _MOST_PARTS = 32
-# When a variance is estimated from few parts, the typical one counts as so many more of them.
+# A variance from few parts is shrunk towards the typical variance, which gets this many degrees of
+# freedom.
 PRIOR_FREEDOM = 4
 
 
@@ -20,8 +21,8 @@ PRIOR_FREEDOM = 4
 class Scatter:
     """The parts' spectra relative to the whole spectrum.
 
-    The blocks of a short trajectory cannot reach its resolution. Their lines are then broader,
-    as if by a Gaussian of the full width ``blur`` in cm^-1.
+    The blocks of a short trajectory cannot reach the whole trajectory's resolution. Their lines are
+    then broader, as if convolved with a Gaussian of the full width ``blur`` in cm^-1.
     """
 
     ratios: np.ndarray  # (part, wavenumber)
@@ -31,10 +32,10 @@ class Scatter:
     def between(
         cls, x: np.ndarray, y: np.ndarray, spectra: np.ndarray, blur: float = 0.0
     ) -> "Scatter":
-        """From the ``spectra`` of the parts of y(x). Many replicas are averaged in groups."""
+        """The scatter of the parts' ``spectra`` about y(x). Many replicas are first grouped."""
         if len(spectra) > _MOST_PARTS:
             mean, groups = spectra.mean(axis=0), np.array_split(spectra, _MOST_PARTS)
-            # A larger group deviates less, which its weight makes up for.
+            # The mean of a larger group deviates less, so its deviation is scaled up to match.
             size = len(spectra) / _MOST_PARTS
             spectra = mean + [(g.mean(axis=0) - mean) * np.sqrt(len(g) / size) for g in groups]
         whole = blurred(x, y, blur)
@@ -43,7 +44,7 @@ class Scatter:
 
     @classmethod
     def of(cls, spectrum: xr.DataArray) -> "Scatter | None":
-        """What ``coords`` attached to a spectrum, if anything."""
+        """The scatter that ``coords`` attached to a spectrum, or None if it has none."""
         names = [name for name in spectrum.coords if str(name).startswith("part_")]
         if len(names) < 2:
             return None
@@ -56,7 +57,7 @@ class Scatter:
         return {f"part_{i}": ("wavenumber", row, attrs) for i, row in enumerate(self.ratios)}
 
     def relative_error(self, resolution: float) -> np.ndarray:
-        """The spectrum's standard error, as a share of its value."""
+        """The spectrum's standard error, as a fraction of its value."""
         spread = self.ratios.std(axis=0, ddof=1)
         count = independent_values(len(self.ratios), self.blur, resolution)
         return spread / self.ratios.mean(axis=0).clip(min=1e-100) / np.sqrt(count)
@@ -67,7 +68,10 @@ class Scatter:
 
 
 def independent_values(parts: int, blur: float, resolution: float) -> float:
-    """How many values each point averages: fewer than the parts, where it shows finer detail."""
+    """The effective number of independent values that each point of the spectrum averages.
+
+    It is below the number of parts if the spectrum has a finer resolution than they do.
+    """
     return max(2.0, parts * resolution / float(np.hypot(resolution, blur)))
 
 

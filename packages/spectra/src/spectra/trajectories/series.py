@@ -1,4 +1,4 @@
-"""The boundary for time series: arrays, tensors and DataArrays become one checked type."""
+"""Checking a user's time series, whether an array, a tensor or a DataArray, into one type."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +41,7 @@ def as_array(data: Any) -> np.ndarray:
 
 
 def _interval(data: Any, clock: str | None, given: float | None) -> float:
+    """The time between samples in fs, from the coordinate ``clock`` or else as ``given``."""
     if given is not None:
         given = positive("interval", given)
     if clock is None or clock not in data.coords:
@@ -115,5 +116,5 @@ def as_series(
 
 
 def dipole_scale(dipole: Any) -> float:
-    """The factor that brings ``dipole`` to e A, which is its unit unless its attrs name another."""
+    """The factor that converts ``dipole`` to e A, from the unit in its attrs; by default 1."""
     return require_dipole_unit(getattr(dipole, "attrs", {}).get("units", "e A"))

@@ -1,7 +1,7 @@
 """The density-fitted electrostatic energy, its matrix and its gradient, with no stored integrals.
 
-Products of basis functions become Hermite Gaussians, which are summed over the density matrix
-before any integral is taken. Time is quadratic in the molecule's size, and so is memory.
+Products of basis functions are expanded in Hermite Gaussians, and contracted with the density
+matrix before any integral is computed. Time and memory are quadratic in the molecule's size.
 """
 
 from collections import defaultdict
@@ -19,13 +19,17 @@ from scipy.sparse import csr_array
 from ..guess import Gaussians
 from .hermite import Sites, interact, place, powers
 
-_NEGLIGIBLE = 1e-9  # charge of a product, counted higher where it sits on a nucleus
-_POINT = 1e18  # the exponent of a nucleus
-_RIDGE = 1e-12
+_NEGLIGIBLE = 1e-9  # a product of less charge is dropped; tight products count for more
+_POINT = 1e18  # the exponent of the Gaussian that stands for a point nucleus
+_RIDGE = 1e-12  # added to the diagonal of the Coulomb metric
 
 
 class _Primitives(NamedTuple):
-    """Of one degree. ``rows`` [Cartesian functions, n] are their places among all degrees."""
+    """The Cartesian primitives of one angular momentum.
+
+    ``rows`` [Cartesian functions, n] are their indices among all primitives, and ``sizes`` their
+    largest coefficients in any basis function.
+    """
 
     sites: Sites
     atoms: np.ndarray
@@ -34,7 +38,7 @@ class _Primitives(NamedTuple):
 
 
 class Electrostatics:
-    """Electrons with each other, through the basis ``fitting``, and with the nuclei."""
+    """The electron-nucleus attraction, and the Hartree energy fitted in the basis ``fitting``."""
 
     def __init__(self, mol: gto.Mole, fitting: gto.Mole) -> None:
         self.mol, self.fitting = mol, fitting
@@ -50,14 +54,14 @@ class Electrostatics:
         self._nuclei = nuclei, -(mol.atom_charges()[:, None] * (_POINT / pi) ** 1.5)
 
     def __call__(self, density: np.ndarray) -> tuple[float, np.ndarray]:
-        """The energy and its derivative in the ``density`` matrix."""
+        """The energy, and its derivative with respect to the ``density`` matrix."""
         fit = self._fit(self._hermite(density))
         matrix = self._matrix(fit)
         repulsion = np.square(dtrmv(self._metric[0], fit)).sum() / 2
         return np.vdot(matrix, density) - repulsion, matrix
 
     def matrix_of(self, density: Iterable[Gaussians]) -> np.ndarray:
-        """That derivative, for a density that is no product of the basis functions."""
+        """The matrix of the electrostatic potential, for a density given as a sum of Gaussians."""
         sources = []
         for l, centres, exponents, coefficients in density:
             values = coefficients @ gto.cart2sph(l).T / (2 * exponents[:, None]) ** l
@@ -66,7 +70,7 @@ class Electrostatics:
         return self._matrix(self._solved(found))
 
     def gradient(self, density: np.ndarray) -> np.ndarray:
-        """The energy's slope [atoms, 3] at a fixed ``density`` matrix."""
+        """The energy's nuclear gradient [atoms, 3], at a fixed density matrix."""
         hermite = self._hermite(density)
         sources = self._charges(fit := self._fit(hermite))
         gradient, spread = np.zeros((self.mol.natm, 3)), self._in_primitives(density)
@@ -95,9 +99,11 @@ class Electrostatics:
         return gradient
 
     def _in_primitives(self, density: np.ndarray) -> np.ndarray:
+        """Twice the density matrix in the primitives, since each pair is counted only once."""
         return np.asarray(2 * self._spread @ density @ self._spread.T)
 
     def _hermite(self, density: np.ndarray) -> list[np.ndarray]:
+        """The density's coefficients in the Hermite Gaussians of each group of products."""
         spread = self._in_primitives(density)
         return [
             np.einsum("abhn,abn->hn", each.coefficients, spread[each.rows], order="C")
@@ -105,24 +111,28 @@ class Electrostatics:
         ]
 
     def _projections(self, hermite: list[np.ndarray], sites: Sites) -> np.ndarray:
+        """The Coulomb integrals of the density with the Hermite Gaussians at ``sites``."""
         found = np.zeros((len(sites.exponents), len(powers(sites.order, sites.order))))
         for each, values in zip(self._products, hermite, strict=True):
             interact(each.sites, values, sites, found, onto_many=False)
         return found
 
     def _fit(self, hermite: list[np.ndarray]) -> np.ndarray:
+        """The density's coefficients in the fitting basis."""
         return self._solved([self._projections(hermite, each.sites) for each in self._sources])
 
     def _solved(self, projections: list[np.ndarray]) -> np.ndarray:
+        """Solve for the fit's coefficients, given its Coulomb integrals with the density."""
         joined = np.concatenate(projections, axis=None) @ self._to_hermite
         return np.asarray(cho_solve(self._metric, joined, check_finite=False))
 
     def _charges(self, fit: np.ndarray) -> list[tuple[Sites, np.ndarray]]:
-        """Those of the fit, then the nuclei."""
+        """The fitted density and then the nuclei, as Hermite Gaussians with their coefficients."""
         values = self._to_hermite @ fit
         return [*((each.sites, values[each.rows].T.copy()) for each in self._sources), self._nuclei]
 
     def _matrix(self, fit: np.ndarray) -> np.ndarray:
+        """The matrix of the potential of the fitted density and the nuclei."""
         half, sources = np.zeros((self._spread.shape[0],) * 2), self._charges(fit)
         for each in self._products:
             potential = _potential(each.sites, sources)
@@ -132,7 +142,7 @@ class Electrostatics:
 
 
 class _Products:
-    """Each pair of primitives of two degrees that overlap, once."""
+    """The products of the primitives of two angular momenta, with each overlapping pair once."""
 
     def __init__(self, left: _Primitives, right: _Primitives) -> None:
         (a, at_a, la), (b, at_b, lb) = left.sites, right.sites
@@ -162,7 +172,10 @@ class _Products:
         self.coefficients = self.expand()
 
     def expand(self, moved: int | None = None) -> np.ndarray:
-        """[left, right, Hermite function, pair], or its slope in an axis of the left centre."""
+        """The Hermite expansion coefficients [left, right, Hermite function, pair].
+
+        With ``moved``, their derivative with respect to that coordinate of the left centre.
+        """
         la, lb = self._degrees
         m, n = powers(la, la)[:, None, None], powers(lb, lb)[:, None]
         t, product = powers(0, la + lb + (moved is not None)), self._weights
@@ -177,7 +190,7 @@ class _Products:
 
 
 def _primitives(mol: gto.Mole) -> tuple[list[_Primitives], csr_array]:
-    """The distinct Cartesian primitives, and the basis functions as columns of them."""
+    """The distinct Cartesian primitives, and a matrix with each basis function as a column."""
     found: dict[int, dict[tuple[int, float], list]] = defaultdict(lambda: defaultdict(list))
     for shell, start in enumerate(mol.ao_loc[:-1]):
         l, exponents = int(mol.bas_angular(shell)), mol.bas_exp(shell)
@@ -203,6 +216,7 @@ def _primitives(mol: gto.Mole) -> tuple[list[_Primitives], csr_array]:
 
 
 def _potential(sites: Sites, sources: list[tuple[Sites, np.ndarray]]) -> np.ndarray:
+    """The Coulomb integrals of ``sources`` with all Hermite Gaussians at ``sites``."""
     found = np.zeros((len(powers(0, sites.order)), len(sites.exponents)))
     for source in sources:
         interact(sites, found, *source, onto_many=True)
@@ -210,5 +224,5 @@ def _potential(sites: Sites, sources: list[tuple[Sites, np.ndarray]]) -> np.ndar
 
 
 def _raised(low: int, high: int) -> np.ndarray:
-    """The place of each function's derivative along each axis: [functions, 3]."""
+    """The index of each Hermite function's derivative along each axis: [functions, 3]."""
     return place(powers(low, high)[:, None] + np.eye(3, dtype=int))

@@ -1,11 +1,11 @@
-"""A GGA's grid integrals in single precision, which moves the energy by about 1e-6 hartree."""
+"""A GGA's grid integrals, in single precision, which changes the energy by about 1e-6 hartree."""
 
 import numba
 import numpy as np
 from pyscf import dft, gto
 
 _BLOCK = 448  # points; few enough to stay in the cache
-_NEGLIGIBLE = 1e-11  # a function's sum of squares over a block
+_NEGLIGIBLE = 1e-11  # a function with a smaller sum of squares over a block is skipped there
 _MOST_BYTES = 2e9
 _SECOND = ((4, 5, 6), (5, 7, 8), (6, 8, 9))  # where PySCF puts each second derivative
 _PRODUCT_RULE = np.c_[[1.0, 2.0, 2.0, 2.0]]
@@ -14,9 +14,9 @@ Values = tuple[np.ndarray, np.ndarray]
 
 
 class Grid:
-    """PySCF's grid of one ``level``. It keeps the values of the basis functions, as far as fits.
+    """PySCF's grid of one ``level``. It caches the values of the basis functions, up to 2 GB.
 
-    Orbitals here are [functions, n], each scaled by the root of its occupation.
+    Orbitals here have the shape [functions, n], each scaled by the square root of its occupation.
     """
 
     def __init__(self, mol: gto.Mole, functional: str, level: int) -> None:
@@ -28,19 +28,22 @@ class Grid:
         self._bytes = 0
 
     def __call__(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
-        """The exchange-correlation energy, and its derivative in the density matrix."""
+        """The exchange-correlation energy, and the matrix of its potential."""
         orbitals = orbitals.astype(np.float32)
         rho = [_density(orbitals[rows].T @ chi) for rows, chi in map(self._kept, self._blocks)]
         energies, slopes = self.local(np.concatenate(rho, axis=1))
         return energies @ self.weights, self.matrix(slopes)
 
     def local(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The energy per volume, and its slopes in the density and its gradient ``rho`` [4, n]."""
+        """The energy per volume, and its derivatives [4, n] with respect to ``rho``.
+
+        ``rho`` [4, n] holds the density and its gradient.
+        """
         found = dft.numint.NumInt().eval_xc_eff(self.functional, rho, deriv=1, xctype="GGA")
         return found[0] * rho[0], found[1]
 
     def matrix(self, slopes: np.ndarray) -> np.ndarray:
-        """The operator of an energy that has these `local` slopes on the grid."""
+        """The matrix of the exchange-correlation potential, from the derivatives of `local`."""
         slopes = (slopes * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
         half = np.zeros((self.mol.nao,) * 2)
         for block in self._blocks:
@@ -50,7 +53,7 @@ class Grid:
         return half + half.T
 
     def gradient(self, orbitals: np.ndarray) -> np.ndarray:
-        """The energy's slope [atoms, 3] at fixed orbitals, the grid's own movement included."""
+        """The energy's nuclear gradient [atoms, 3] at fixed orbitals, with the grid's response."""
         mol, orbitals, owners = self.mol, orbitals.astype(np.float32), self.grids.atm_idx
         self._stored.clear()
         homes = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
@@ -68,6 +71,7 @@ class Grid:
         return gradient + _partition_slopes(mol.atom_coords(), shifts, self.points, owners, shares)
 
     def _kept(self, block: slice) -> Values:
+        """The basis functions' values and gradients on a block, from the cache if possible."""
         if block.start in self._stored:
             return self._stored[block.start]
         values = _values(self.mol, self.points[block], 1)
@@ -77,11 +81,15 @@ class Grid:
 
 
 def _density(psi: np.ndarray) -> np.ndarray:
+    """The density and its gradient [4, points], from orbitals and theirs [4, n, points]."""
     return np.einsum("xnp,np->xp", psi, psi[0]) * _PRODUCT_RULE
 
 
 def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
-    """The functions that reach ``points``, and their derivatives [kinds, functions, points]."""
+    """The indices of the basis functions that reach ``points``, and their values there.
+
+    The values include derivatives up to ``order``, and have the shape [kinds, functions, points].
+    """
     mask = dft.gen_grid.make_mask(mol, points, cutoff=1e-9)
     chi = dft.numint.eval_ao(mol, points, deriv=order, non0tab=mask, cutoff=1e-9).transpose(0, 2, 1)
     rows = np.flatnonzero(np.einsum("up,up->u", chi[0], chi[0]) > _NEGLIGIBLE)
@@ -90,6 +98,7 @@ def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
 
 @numba.njit(cache=True)
 def _rounded(chi: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """These ``rows`` of ``chi`` in single precision, with tiny values set to zero."""
     found = np.empty((len(chi), len(rows), chi.shape[2]), np.float32)
     for kind in range(len(chi)):
         for n, row in enumerate(rows):
@@ -116,7 +125,10 @@ def _push(
     homes: np.ndarray,
     owners: np.ndarray,
 ) -> None:
-    """Each function moves with its atom, and each point with its own."""
+    """Add to ``gradient`` the terms from moving each basis function and each point with its atom.
+
+    ``homes`` are the atoms of the functions, and ``owners`` the atoms of the points.
+    """
     for axis in range(3):
         a, b, c = _SECOND[axis]
         on_points = np.zeros(len(owners))
@@ -141,7 +153,7 @@ def _partition_slopes(
     owners: np.ndarray,
     energies: np.ndarray,
 ) -> np.ndarray:
-    """The slope of the sum of the points' ``energies`` through Becke's weights."""
+    """The nuclear gradient of the points' ``energies``, through Becke's partition weights."""
     n = len(centres)
     apart = centres.reshape(n, 1, 3) - centres
     inverse = 1 / (np.sqrt((apart**2).sum(axis=2)) + np.eye(n))
@@ -158,7 +170,7 @@ def _partition_slopes(
                 nu, slope = mu + shifts[i, j] * (1 - mu * mu), 1 - 2 * shifts[i, j] * mu
                 for _ in range(3):
                     nu, slope = nu * (1.5 - 0.5 * nu * nu), slope * 1.5 * (1 - nu * nu)
-                factor = max(1 - nu, 1e-14)  # below this it is rounding
+                factor = max(1 - nu, 1e-14)  # anything smaller is rounding error
                 cell, slopes[i, j] = cell * factor, -slope * inverse[i, j] / factor
             cells[i] = cell
         cells /= -cells.sum()

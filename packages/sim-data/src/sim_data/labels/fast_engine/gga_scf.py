@@ -1,4 +1,4 @@
-"""The Kohn-Sham equations of a pure GGA. The results are those of PySCF's density-fitted RKS."""
+"""The Kohn-Sham equations of a pure GGA. The results match those of PySCF's density-fitted RKS."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from .electrostatics import Electrostatics
 from .gga import Grid
 
 TOLERANCE = 2.5e-5  # of the orbital gradient, RMS over occupied orbitals
-_FIRST_GOAL = 1e-3
-_GUESS_LEVEL = 1
-_HISTORY = 12
-_DEPENDENT = 1e-8  # overlap eigenvalues below this are left out
+_FIRST_GOAL = 1e-3  # the orbital gradient at which the fine grid is first used
+_GUESS_LEVEL = 1  # of the grid for an initial guess
+_HISTORY = 12  # Fock matrices kept for DIIS
+_DEPENDENT = 1e-8  # combinations of basis functions with a smaller overlap eigenvalue are dropped
 
 
 class Solution(NamedTuple):
-    """In atomic units, without dispersion."""
+    """A converged SCF calculation, in atomic units and without dispersion."""
 
     energy: float
     gradient: np.ndarray
@@ -28,10 +28,11 @@ class Solution(NamedTuple):
 
 
 def solve(scf: dft.rks.RKS, start: Start) -> Solution:
-    """Pulay's iteration for the settings of ``scf``, from ``start`` or else PySCF's guess.
+    """Solve the SCF with the settings of ``scf``, from ``start`` or else from PySCF's guess.
 
-    Cycles use a coarse grid, plus its difference from the fine one at a recent density. A new
-    difference goes into all earlier Fock matrices too, so what they tell of the response is kept.
+    The iteration is Pulay's DIIS. Each cycle uses a coarse grid, plus a correction: the difference
+    between the fine and the coarse grid at a recent density. When the correction is updated, it is
+    also updated in all earlier Fock matrices, so that the DIIS history stays valid.
     """
     mol, occupied = scf.mol, scf.mol.nelectron // 2
     field = Electrostatics(mol, df.make_auxmol(mol, scf.with_df.auxbasis))
@@ -82,7 +83,7 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
 def initial_guess(mol: gto.Mole, density: Density, functional: str = "pbe") -> np.ndarray:
     """The density matrix of the lowest orbitals in the Kohn-Sham potential of ``density``.
 
-    PBE stands in for any ``functional`` that is not a pure GGA.
+    PBE is used in place of any ``functional`` that is not a pure GGA.
     """
     if mol.has_ecp() or mol.charge or mol.spin:
         raise ValueError("a guess needs a neutral, closed-shell molecule with all its electrons")
@@ -98,12 +99,14 @@ def initial_guess(mol: gto.Mole, density: Density, functional: str = "pbe") -> n
 
 
 def is_pure_gga(functional: str) -> bool:
+    """Whether this is a GGA with no exact exchange, nonlocal correlation or dispersion."""
     probe = dft.RKS(gto.M(atom="He", verbose=0), xc=functional)
     special = dft.libxc.is_hybrid_xc(functional) or probe.do_nlc() or probe.do_disp()
     return not special and dft.libxc.xc_type(functional) == "GGA"
 
 
 def _potential_of(density: Density, field: Electrostatics, grid: Grid) -> np.ndarray:
+    """The matrix of the Kohn-Sham potential of ``density``."""
     slopes = grid.local(density.sample(grid.points))[1]
     return field.matrix_of(density.gaussians()) + grid.matrix(slopes)
 
@@ -115,15 +118,18 @@ def _orthonormal(overlap: np.ndarray) -> np.ndarray:
 
 
 def _commutator(fock: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """The DIIS error vector: the commutator of the Fock matrix with the occupied projector."""
     half = fock @ state @ state.T
     return (half - half.T).ravel()
 
 
 def _size(error: np.ndarray, occupied: int) -> float:
+    """The orbital gradient that an ``error`` vector stands for, as RMS over occupied orbitals."""
     return float(np.linalg.norm(error) * (2 / occupied) ** 0.5)
 
 
 def _extrapolated(focks: Sequence[np.ndarray], errors: Sequence[np.ndarray]) -> np.ndarray:
+    """The combination of ``focks`` whose combined error is smallest (DIIS)."""
     products = np.array([[first @ second for first in errors] for second in errors])
     scales = products.diagonal() ** -0.5
     system = products * np.outer(scales, scales) + 1e-12 * np.eye(len(errors))

@@ -11,12 +11,14 @@ import numba
 import numpy as np
 from scipy.special import hyp1f1
 
-_LANES = 128
-_FAR = 36.0  # from here on, Boys's function is a power
-_KNOTS, _TERMS = 16, 6  # of its table: for each unit of the argument, and of Taylor's series
+_LANES = 128  # sites processed at a time, in vectorised loops
+_FAR = 36.0  # above this argument, the Boys function equals its asymptotic power law
+_KNOTS, _TERMS = 16, 6  # the Boys function's table: knots per unit argument, and Taylor terms
 
 
 class Sites(NamedTuple):
+    """The exponents and centres of n Hermite Gaussians, and their highest order t + u + v."""
+
     exponents: np.ndarray  # [n]
     centres: np.ndarray  # [3, n]
     order: int
@@ -24,7 +26,7 @@ class Sites(NamedTuple):
 
 @cache
 def powers(low: int, high: int) -> np.ndarray:
-    """(t, u, v) of the orders from ``low`` to ``high``, each in PySCF's Cartesian sequence."""
+    """(t, u, v) for each order from ``low`` to ``high``, in PySCF's Cartesian sequence."""
     return np.array(
         [
             (t, u, n - t - u)
@@ -36,7 +38,7 @@ def powers(low: int, high: int) -> np.ndarray:
 
 
 def place(tuv: np.ndarray) -> np.ndarray:
-    """Where each (t, u, v) stands in ``powers(0, ...)``."""
+    """The index of each (t, u, v) in ``powers(0, ...)``."""
     n, rest = tuv.sum(axis=-1), tuv[..., 1:].sum(axis=-1)
     return n * (n + 1) * (n + 2) // 6 + rest * (rest + 1) // 2 + tuv[..., 2]
 
@@ -44,10 +46,13 @@ def place(tuv: np.ndarray) -> np.ndarray:
 def interact(
     many: Sites, of_many: np.ndarray, few: Sites, of_few: np.ndarray, onto_many: bool
 ) -> None:
-    """Add the potential of one side's functions, integrated with the other's, to the other's.
+    """Accumulate the Coulomb integrals between two sets of Hermite Gaussians, in place.
 
-    ``many`` has all orders up to its own, with values [functions, n]. ``few`` has just its own
-    order, with values [n, functions].
+    With ``onto_many``, ``of_few`` holds coefficients, and the integral of their potential with each
+    function of ``many`` is added to ``of_many``. Otherwise the two sets swap these roles.
+
+    ``many`` has all orders up to its own, and ``of_many`` is [functions, n]. ``few`` has only its
+    own order, and ``of_few`` is [n, functions].
     """
     tables = _tables(many.order, few.order)
     sides = many.exponents, many.centres, of_many, few.exponents, few.centres, of_few
@@ -56,6 +61,7 @@ def interact(
 
 @cache
 def _tables(first: int, second: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int]:
+    """The tables of the recurrence and of the Boys function, for `_interact` at these orders."""
     order = first + second
     every = powers(0, order)
     axis = np.where(every > 0, every, 99).argmin(axis=1)  # the lowest power needs fewest terms
@@ -84,7 +90,7 @@ def _interact(
     tail: float,
     order: int,
 ) -> None:
-    """Every innermost loop runs over a block of ``many``, so that it is vectorised."""
+    """The kernel of `interact`. Each innermost loop is over a block of sites, so it vectorises."""
     p, own, offsets = np.ones(_LANES), np.zeros((3, _LANES)), np.empty((3, _LANES))
     alpha, scale, x = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
     inverse, decay = np.empty(_LANES), np.empty(_LANES)

@@ -1,4 +1,4 @@
-"""The files of force-field programs, which name atoms by their sites: PDB, GRO and MOL2."""
+"""PDB, GRO and MOL2 files, whose atoms have force-field names such as CA or HO2."""
 
 import io
 import re
@@ -12,7 +12,11 @@ from .wavefunctions import load_text
 
 
 def read_pdb(text: str) -> list[ase.Atoms]:
-    """ASE reads the coordinates and the cell. It passes over charges and knows no deuterium."""
+    """Read each model of a PDB file.
+
+    ASE reads the coordinates and the cell. Charges and elements are read here, since ASE ignores
+    charges and does not know deuterium.
+    """
     from ase.io.proteindatabank import read_proteindatabank
 
     frames = []
@@ -40,7 +44,7 @@ def read_pdb(text: str) -> list[ase.Atoms]:
 
 
 def _is_box(cryst1: str) -> bool:
-    """A cell with sides of 1 A or 0 is the format's way to say that there is none."""
+    """Whether a CRYST1 line describes a box. By convention, sides of 1 A or 0 mean no box."""
     if max(float(cryst1[start : start + 9]) for start in (6, 15, 24)) <= 1:
         return False
     if (group := cryst1[55:66].strip()).replace(" ", "") not in ("", "P1"):
@@ -51,7 +55,11 @@ def _is_box(cryst1: str) -> bool:
 
 
 def read_gro(text: str) -> list[ase.Atoms]:
-    """ASE reads one frame at a time, and would take CL for carbon."""
+    """Read each frame of a GROMACS file.
+
+    ASE reads only one frame at a time. Elements are assigned here, since ASE would take CL for
+    carbon.
+    """
     from ase.io.gromacs import read_gromacs
 
     lines, frames, start = text.rstrip().splitlines(), [], 0
@@ -66,7 +74,10 @@ def read_gro(text: str) -> list[ase.Atoms]:
 
 
 def read_mol2(text: str) -> list[ase.Atoms]:
-    """IOData reads each record. It would take the atom named CA for calcium."""
+    """Read each record of a MOL2 file with IOData.
+
+    Elements are assigned here, since IOData would take an atom named CA for calcium.
+    """
     frames: list[ase.Atoms] = []
     for record in text.split("@<TRIPOS>MOLECULE")[1:]:
         head, _, rest = record.partition("@<TRIPOS>ATOM")
@@ -77,7 +88,7 @@ def read_mol2(text: str) -> list[ase.Atoms]:
             raise ValueError(f"record {len(frames)} counts {data.natom} atoms, but has {len(rows)}")
         nuclei = []
         for _, name, _, _, _, kind, *_ in rows:
-            element = kind.split(".")[0]  # of a SYBYL type; other force fields' types do not say
+            element = kind.split(".")[0]  # only SYBYL atom types start with the element
             sybyl = element in atomic_numbers and not re.fullmatch(r"D\d*", name)
             nuclei.append(nucleus(element) if sybyl else named_nucleus(name))
         atoms = from_nuclei(nuclei, data.atcoords * Bohr)

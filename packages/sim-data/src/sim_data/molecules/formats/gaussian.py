@@ -14,10 +14,10 @@ _PARAMETERS = re.compile(r"\(([^)]*)\)")
 
 
 def read_gaussian_input(text: str) -> list[ase.Atoms]:
-    """One record for each job.
+    """Read a Gaussian input file, with one record for each job.
 
     ASE's own reader drops units and later jobs, and fails on frozen atoms, ``ModRedundant`` and
-    the usual layout of a Z-matrix. So only the coordinates are left to ASE.
+    the usual layout of a Z-matrix. So ASE is used only to turn each row into coordinates.
     """
     frames: list[ase.Atoms] = []
     for job in re.split(r"(?im)^\s*--link1--.*", text):
@@ -49,15 +49,17 @@ def read_gaussian_input(text: str) -> list[ase.Atoms]:
 
 
 def _is_untitled(sections: list[str]) -> bool:
-    """Whether the molecule follows the route at once. A title may itself be two numbers."""
+    """Whether the job has no title section. A title of two numbers looks like a charge line."""
     return [bool(_ELECTRONS.match(each)) for each in sections[:2]] in ([True], [True, False])
 
 
 def _statements(atoms: ase.Atoms) -> tuple[dict, list[float]]:
+    """The charge, multiplicity and masses, which a job may change while it reuses a geometry."""
     return atoms.info, atoms.get_masses().tolist()
 
 
 def _molecule(specification: str, later: list[str], route: str) -> ase.Atoms:
+    """The atoms of a molecule specification. The ``later`` sections may define its variables."""
     from ase.io.zmatrix import parse_zmatrix
 
     specification, *variables = re.split(r"(?im)^\s*(?:variables|constants):?\s*$", specification)
@@ -78,7 +80,7 @@ def _molecule(specification: str, later: list[str], route: str) -> ase.Atoms:
     named = units[1].lower() if units else ""
     places = {row[0].lower(): str(place) for place, row in enumerate(rows, 1)}
     lines = []
-    for _, *cells in rows:  # ASE places the atoms; give it their places instead of their labels
+    for _, *cells in rows:  # ASE's parser is given atom numbers in place of atom labels
         if cells[:1] != ["0"]:
             cells[::2] = [places.get(cell.lower(), cell) for cell in cells[::2]]
         lines.append(" ".join(["H", *cells]))
@@ -100,7 +102,7 @@ def _nucleus(line: str) -> Nucleus:
 
 
 def _read_isotopes(atoms: ase.Atoms, sections: list[str]) -> None:
-    """``ReadIsotopes`` takes a line of conditions, and then one mass for each atom."""
+    """Set the masses from a ``ReadIsotopes`` section: a line of conditions, then one per atom."""
     for section in sections:
         masses = [line.strip() for line in section.strip().splitlines()[1:]]
         if len(masses) == len(atoms) and all(re.fullmatch(r"\d+\.?\d*", each) for each in masses):
@@ -111,7 +113,7 @@ def _read_isotopes(atoms: ase.Atoms, sections: list[str]) -> None:
 
 
 def read_gaussian_output(text: str) -> list[ase.Atoms]:
-    """ASE reads the geometries and results of each job; by itself it stops after the first."""
+    """Read every step of a Gaussian output file, job by job, since ASE stops after one job."""
     from ase.io.gaussian import read_gaussian_out
 
     frames = []

@@ -13,6 +13,7 @@ from .nuclei import from_nuclei, isotope_mass, require
 
 
 def read_molfile(text: str) -> list[ase.Atoms]:
+    """Read every record of a MOL or SDF file."""
     require("rdkit", "reading MOL and SDF files")
     from rdkit import Chem, rdBase
 
@@ -40,7 +41,7 @@ def from_rdkit(molecule: Any, conformer: Any) -> ase.Atoms:
 
 
 def _with_header(record: str) -> str:
-    """Restore the three lines above the counts; pasting often drops or adds an empty one."""
+    """Restore the three header lines, since pasting often drops or adds an empty one."""
     if found := re.search(r"(?m)^[ \d]{6}.*[Vv][23]000", record):
         header = ["", "", "", *record[: found.start()].splitlines()][-3:]
         record = "\n".join([*header, found[0].upper() + record[found.end() :]])
@@ -48,6 +49,10 @@ def _with_header(record: str) -> str:
 
 
 def _checked(molecule: Any, index: int | None) -> ase.Atoms:
+    """The atoms of record ``index``, with their charge and spin.
+
+    A 2D drawing, or a molecule that lacks hydrogen atoms, raises a `Mistake`.
+    """
     from rdkit import Chem
 
     atoms = from_rdkit(molecule, molecule.GetConformer())
@@ -75,7 +80,10 @@ def _checked(molecule: Any, index: int | None) -> ase.Atoms:
 
 
 def _is_drawing(molecule: Any, atoms: ase.Atoms, missing: int) -> bool:
-    """Programs also mark a true geometry as 2D when it is planar, so the shape decides."""
+    """Whether the record is a 2D drawing.
+
+    The shape decides, because programs also mark a true geometry as 2D if it is planar.
+    """
     if not is_flat(atoms) or (atoms.positions.any() and evident_unit(atoms) and not missing):
         return False
     i, j = np.array([[b.GetBeginAtomIdx(), b.GetEndAtomIdx()] for b in molecule.GetBonds()]).T

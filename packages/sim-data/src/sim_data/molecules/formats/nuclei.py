@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 _HYDROGEN_MASSES = {1: 1.007825032, 2: 2.014101778, 3: 3.016049278}
 _HEAVY_HYDROGEN = {"D": 2, "T": 3}
 _LABEL = re.compile(r"(\d*)([A-Za-z]{1,2})(?:[\d_'*-]\S*)?")
-# In capitals, other pairs of letters are more often a site: CA is an alpha carbon, HO a hydrogen.
+# Other pairs of capitals usually name a site: CA is an alpha carbon, and HO a hydroxyl hydrogen.
 _TWO_CAPITALS = ("CL", "BR", "SI", "SE", "LI", "MG", "AL", "ZN", "FE", "CU", "MN")
 
 Nucleus = tuple[str, float | None]  # the element's symbol, and the mass if one is stated
@@ -25,7 +25,7 @@ def require(module: str, purpose: str) -> None:
 
 
 def isotope_mass(symbol: str, value: float) -> float:
-    """The mass in amu that ``value`` means: a whole number is a mass number, others a mass."""
+    """The mass in amu. A whole ``value`` is a mass number, and any other is already a mass."""
     if not 0 < value < np.inf:
         raise ValueError(f"{value:g} is not a possible mass for {symbol}")
     if value != round(value):
@@ -68,7 +68,7 @@ def named_nucleus(name: str) -> Nucleus:
 
 
 def set_nuclei(atoms: ase.Atoms, nuclei: Sequence[Nucleus]) -> ase.Atoms:
-    """Give ``atoms`` these elements and stated masses, and return it."""
+    """Give ``atoms`` these elements and any stated masses, and return ``atoms``."""
     atoms.numbers = [atomic_numbers[symbol] for symbol, _ in nuclei]
     if any(mass for _, mass in nuclei):
         pairs = zip(nuclei, atoms.get_masses(), strict=True)
@@ -81,7 +81,7 @@ def from_nuclei(nuclei: Sequence[Nucleus], positions: ArrayLike) -> ase.Atoms:
 
 
 def set_printed_masses(atoms: ase.Atoms, masses: ArrayLike) -> None:
-    """Take over the masses that a program printed, unless they are only its defaults."""
+    """Use the masses that a program printed, unless they are just its default masses."""
     values = np.asarray(masses, dtype=float)
     defaults = np.array([atomic_masses[atoms.numbers], atomic_masses_common[atoms.numbers]])
     if (abs(values - defaults).min(axis=0) > 0.02).any():

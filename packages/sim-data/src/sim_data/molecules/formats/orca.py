@@ -18,8 +18,9 @@ _FINISHED = "ORCA TERMINATED NORMALLY"
 
 
 def read_orca_input(text: str, read_beside: Callable[[str], list[ase.Atoms]]) -> list[ase.Atoms]:
-    """One record for each job. ``read_beside`` reads a geometry file that the input names.
+    """Read an ORCA input file, with one record for each job.
 
+    ``read_beside`` reads a geometry file that the input names.
     ASE's own reader knows only ``*xyz``, and drops charge, multiplicity, masses and units.
     """
     frames: list[ase.Atoms] = []
@@ -54,6 +55,7 @@ def _coords_block(block: str) -> tuple[str, str, str, str]:
 
 
 def _molecule(kind: str, body: str) -> ase.Atoms:
+    """The atoms of a coordinate block of this ``kind``: xyz, int(ernal) or gzmt."""
     from ase.io.zmatrix import parse_zmatrix
 
     nuclei = []
@@ -64,7 +66,7 @@ def _molecule(kind: str, body: str) -> ase.Atoms:
         label, *cells = plain.split()
         symbol, mass = nucleus("X" if label.upper() in ("DA", "XX") else label)
         nuclei.append((symbol, float(stated[1]) if (stated := _MASS.search(line)) else mass))
-        if kind.startswith("int"):  # three atoms, then the distance, angle and dihedral
+        if kind.startswith("int"):  # three reference atoms, then distance, angle and dihedral
             pairs = zip(cells[:3], cells[3:], strict=True)
             cells = [cell for pair in pairs for cell in pair][: 2 * len(lines)]
         elif kind != "gzmt":
@@ -77,7 +79,7 @@ def _molecule(kind: str, body: str) -> ase.Atoms:
 
 
 def read_orca_output(text: str) -> list[ase.Atoms]:
-    """ASE reads the geometries and results of each job; by itself it keeps only the last job."""
+    """Read every step of an ORCA output file, job by job, since ASE keeps only the last job."""
     from ase.io import orca
 
     frames = []

@@ -1,4 +1,4 @@
-"""The formats that ASE reads, with what they state and ASE passes over."""
+"""Other formats that ASE reads, plus the charges, spins, units and isotopes that ASE ignores."""
 
 import io
 import re
@@ -42,6 +42,7 @@ _STATEMENTS = {
 
 
 def read_with_ase(path: Path, kind: str, most_bytes: int) -> list[ase.Atoms]:
+    """Read every record of a file in ASE's format ``kind``."""
     from ase.io.formats import iread
 
     frames = list(iread(path, format=kind, do_not_split_by_at_sign=True))
@@ -51,6 +52,7 @@ def read_with_ase(path: Path, kind: str, most_bytes: int) -> list[ase.Atoms]:
 
 
 def _with_statements(frames: list[ase.Atoms], text: str, kind: str) -> list[ase.Atoms]:
+    """Copy any charge or spin that the file's ``text`` states into each frame's ``info``."""
     for key, pattern in _STATEMENTS[kind].items():
         if found := re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
             for atoms in frames:
@@ -59,6 +61,7 @@ def _with_statements(frames: list[ase.Atoms], text: str, kind: str) -> list[ase.
 
 
 def read_turbomole(text: str) -> list[ase.Atoms]:
+    """Read a Turbomole ``coord`` file, with its unit, isotopes, charge and spin."""
     from ase.io import turbomole
 
     if re.search(r"\$periodic\s+[123]", text):
@@ -79,7 +82,11 @@ def read_turbomole(text: str) -> list[ase.Atoms]:
 
 
 def read_cube(text: str) -> list[ase.Atoms]:
-    """A cube file does not say whether its box is periodic. It is not if it encloses the atoms."""
+    """Read the atoms of a cube file.
+
+    The format does not say whether the box is periodic. The box is dropped if it encloses all atoms
+    with a margin, and is otherwise taken to be periodic.
+    """
     from ase.io import cube
 
     header = text.split("\n", 4)[:4]

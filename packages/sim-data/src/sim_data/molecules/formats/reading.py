@@ -49,12 +49,12 @@ _BY_SIGNATURE: dict[str, Reader] = {
 
 
 def read_frames(path: PathLike) -> list[ase.Atoms]:
-    """Every record of a geometry file, molecule or not."""
+    """Every record of a geometry file, without checking that it is a supported molecule."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"no geometry file at {path}")
     check_size(path, _MOST_BYTES)
     try:
-        with warnings.catch_warnings(action="ignore"):  # remarks on settings and repeated sites
+        with warnings.catch_warnings(action="ignore"):  # about settings and repeated sites
             return _parse(Path(path))
     except (ImportError, PermissionError, MemoryError):
         raise
@@ -68,6 +68,7 @@ def read_frames(path: PathLike) -> list[ase.Atoms]:
 
 
 def _parse(path: Path) -> list[ase.Atoms]:
+    """Choose the reader by the file's suffix, or else by its content, or else leave it to ASE."""
     if not path.stat().st_size:
         raise Mistake("is empty, and so holds no geometry")
     suffix = path.suffix[1:].lower()
@@ -87,6 +88,7 @@ def _parse(path: Path) -> list[ase.Atoms]:
 
 
 def _by_signature(path: Path) -> Reader | None:
+    """The reader whose signature occurs near the start of the file, if there is one."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = file.read(_HEAD)
     for signature, reader in _BY_SIGNATURE.items():
@@ -98,6 +100,7 @@ def _by_signature(path: Path) -> Reader | None:
 
 
 def _named_xyz(folder: Path, name: str) -> list[ase.Atoms]:
+    """Read the XYZ file that an ORCA input in ``folder`` refers to."""
     if not (folder / name).is_file():
         raise ValueError(f"its geometry is in {name[:80]}, which is not beside it")
     return read_xyz(read_text(folder / name, _MOST_BYTES))

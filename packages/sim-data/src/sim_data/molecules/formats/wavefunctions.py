@@ -16,7 +16,7 @@ IODATA_KINDS = {"fch": "fchk", "mkl": "molekel"} | {s: s for s in ("fchk", "wfn"
 
 
 def load_text(text: str, kind: str, **options: Any) -> Any:
-    """The ``IOData`` in a text of the format ``kind``. IOData itself opens only plain files."""
+    """Parse ``text`` in IOData's format ``kind``, through a temporary file, which IOData needs."""
     require("iodata", f"reading {kind} files")
     import iodata
     from iodata.utils import LoadError
@@ -33,12 +33,13 @@ def load_text(text: str, kind: str, **options: Any) -> Any:
 
 
 def read_wavefunction(text: str, kind: str) -> list[ase.Atoms]:
+    """Read the geometry, charge, spin and masses from a file in IOData's format ``kind``."""
     data = load_text(text, kind)
     if not data.atcorenums.all():
         raise ValueError("it has ghost atoms, and only real atoms are supported")
     atoms = ase.Atoms(data.atnums, data.atcoords * Bohr)
     _note(atoms, data.charge or 0, data.spinpol or 0)
-    if kind == "json_qcschema":  # IOData leaves its masses in amu, and sets them aside if need be
+    if kind == "json_qcschema":  # IOData leaves these masses in amu, and may put them in `extra`
         masses = data.extra["molecule"].get("masses", data.atmasses)
     else:
         masses = None if data.atmasses is None else data.atmasses * _me / _amu
@@ -48,10 +49,10 @@ def read_wavefunction(text: str, kind: str) -> list[ase.Atoms]:
 
 
 def read_molden(text: str) -> list[ase.Atoms]:
-    """The geometry and occupations alone.
+    """Read the geometry of a molden file, and its charge and spin from the occupations.
 
-    IOData needs orbitals, which a file of normal modes lacks, and it checks their norms with an
-    overlap matrix that takes far longer than all the rest.
+    IOData is not used. It requires orbitals, which a file of normal modes lacks, and it checks
+    their norms with an overlap matrix that takes far longer than the rest of the reading.
     """
     parts = re.split(r"(?m)^\s*\[([^\]\n]+)\](.*)", text)[1:]
     sections = {

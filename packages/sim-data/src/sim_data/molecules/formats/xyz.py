@@ -37,13 +37,14 @@ _PLAIN_ROW = re.compile(r"\s*(?:[HCNOFPS]|Cl|Br|Si)(?:\s+-?\d+\.\d+){3}(?:\s|$)"
 _OTHER_COLUMNS = re.compile(r'Properties=(?!"?species:S:1:pos:R:3)')
 _OPEN_SHELL = re.compile(r"(?i)\b(doublet|triplet|quartet|quintet)\b")
 _UNIT_WORDS = {"bohr": r"bohrs?|a\.?u|atomic units", "nm": r"nm|nanomet\w+", "pm": r"pm|picomet\w+"}
-# One quick search spares the many frames of a trajectory all of those above.
+# This one quick search saves running all the patterns above on every frame of a trajectory.
 _MAY_STATE = re.compile(
     r"ch[ar]|mult|spin|unp|uhf|nopen|magmom|ion|let|tet|unit|bohr|a\.?u|[np]m|omet|^\s*[-+\d]"
 )
 
 
 def read_xyz(text: str) -> list[ase.Atoms]:
+    """Read every frame, with the isotopes, charge, spin and units that it states."""
     from ase.io import extxyz
 
     frames = []
@@ -64,9 +65,10 @@ def read_xyz(text: str) -> list[ase.Atoms]:
 
 
 def _frames(text: str) -> Iterator[tuple[str, list[str], list[Nucleus]]]:
-    """Each frame's comment, its rows with plain symbols, and its nuclei if any is an isotope.
+    """Each frame's comment, its rows with plain element symbols, and its nuclei if it has isotopes.
 
-    ASE takes an empty row for the end of an XYZ file, and drops all later frames unasked.
+    The frames are split here, because ASE takes an empty line for the end of an XYZ file and
+    silently drops all later frames.
     """
     lines = enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1)
     for number, line in lines:
@@ -103,13 +105,14 @@ def _row(number: int, row: str) -> tuple[str, Nucleus]:
 
 
 def _note_electrons(atoms: ase.Atoms, comment: str) -> None:
-    """Find "charge: 1", "Mult 3" or "cation" in a title, or a title that is just "0 1"."""
+    """Record the charge and spin of a comment such as "charge: 1", "Mult 3", "cation" or "0 1"."""
     for key, value, sign in _ELECTRONS.findall(comment):
         if isinstance(atoms.info.get(key, ""), str | bool):
             atoms.info[key] = -float(value) if sign == "-" else float(value)
     if found := _CHARGE_AND_MULTIPLICITY.fullmatch(comment):
         charge, multiplicity = map(int, found.groups())
-        if (atoms.numbers.sum() - charge + multiplicity) % 2:  # or else they count something else
+        # Two numbers that do not fit the number of electrons are not a charge and multiplicity.
+        if (atoms.numbers.sum() - charge + multiplicity) % 2:
             atoms.info.update(charge=charge, multiplicity=multiplicity)
     for key, synonyms, words in ("charge", CHARGE_KEYS, ION), ("spin", SINGLET_VALUES, _OPEN_SHELL):
         if (found := words.search(comment)) and not any(
@@ -119,6 +122,7 @@ def _note_electrons(atoms: ase.Atoms, comment: str) -> None:
 
 
 def _convert_units(atoms: ase.Atoms, comment: str) -> None:
+    """Convert positions, energy and forces from the units in ``comment`` to angstrom and eV."""
     stated = {kind.lower(): unit.lower() for kind, unit in _UNIT.findall(comment)}
     energy, force = stated.pop("energy", None), stated.pop("force", None)
     if stated.get("") in _ENERGIES and stated[""] not in _LENGTHS:
@@ -148,7 +152,10 @@ def _convert_units(atoms: ase.Atoms, comment: str) -> None:
 
 
 def _unit_in_title(atoms: ase.Atoms, comment: str) -> float:
-    """A title may name a unit for another reason, so the bond lengths must bear it out."""
+    """The size in angstrom of a length unit that the title mentions, or else 1.
+
+    A title may mention a unit for another reason, so the bond lengths must confirm it.
+    """
     for unit, words in _UNIT_WORDS.items():
         if re.search(rf"(?i)(?<!/)\b({words})\b", comment) and evident_unit(atoms) == unit:
             return _LENGTHS[unit]
