@@ -78,7 +78,8 @@ def modes(arguments: Namespace) -> None:
         sim_data.write_molecules(folder / "geometry.xyz", [geometry])
         print(table.to_string(index=False, float_format="%.1f"))
         charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
-        print("\nMean Born charges / e:", ", ".join(f"{symbol} {q:+.3f}" for symbol, q in charges))
+        listed = ", ".join(f"{symbol} {charge:+.3f}" for symbol, charge in charges)
+        print(f"\nAtomic polar tensors, a third of the trace / e: {listed}")
         return ["modes.csv", "modes.zarr", "geometry.xyz"]
 
     _write_each_record(arguments, "modes", write)
@@ -213,13 +214,18 @@ def _print_run(run: "xr.Dataset") -> None:
 
 def _print_model(model: densnet.Model, number: int, count: int) -> None:
     heading = f"Record {number}, model" if count > 1 else "Model:"
-    print("\n" * (number > 0) + f"{heading} {model.name}")
+    if number > 0:
+        print()
+    print(f"{heading} {model.name}")
 
 
 def _write_each_record(
     arguments: Namespace, suffix: str, write: Callable[[densnet.Model, ase.Atoms, Path], list[str]]
 ) -> None:
-    """``write`` makes a folder and lists it: the output itself, or one in it for each record."""
+    """Call ``write`` for each record. It makes a folder, and returns the names of its files.
+
+    That folder is the output itself for a single record, and otherwise a subfolder for each.
+    """
     folder = output_path(arguments, suffix)
     sim_data.refuse_existing(folder)
     records = chosen_records(arguments, MOST_RECORDS)

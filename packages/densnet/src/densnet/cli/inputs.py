@@ -12,11 +12,11 @@ from ..model.domain import ExtrapolationError
 from ..model.shipped import load, model_for, shipped_names
 from ..model.trained import Model
 
-MOST_RECORDS = 32  # for a command that takes long over each, or writes a folder for each
+MOST_RECORDS = 32  # for a command that is slow, or writes a folder, for each record
 
 
 def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[Model, ase.Atoms]]:
-    """Every record, or the one of ``--record``, with a model that is known to treat it."""
+    """Every record (a geometry in the file), or that of ``--record``, with a model that fits."""
     name, device = arguments.molecule, arguments.device
     model = load(arguments.model, device=device) if arguments.model else None
     if Path(name).is_file() and Path(name).name != "model.json":

@@ -8,17 +8,17 @@ import densnet
 from sim_data.cli import add_method, deferred, run_command
 
 _MOLECULE = "a geometry file; or a shipped model's name or a model's folder, for its molecule"
-_DATA = "label stores or folders of them; or extended XYZ files of energies and forces"
+_DATA = "DFT datasets (labels) or folders of them; or extended XYZ files of energies and forces"
 _RECIPE = {
-    "density_steps": "steps of the first stage",
-    "energy_steps": "steps of the second stage",
+    "density_steps": "training steps of the density network",
+    "energy_steps": "training steps of the energy network",
     "batch": "molecules in a step",
-    "points": "places in each molecule at which a step compares densities",
-    "dipole_weight": "in the density loss; --paper has none",
-    "charge_weight": "of local charges in the density loss",
-    "learning_rate": "at its peak",
-    "weight_decay": "per unit of learning rate",
-    "seed": "of the weights and batches",
+    "points": "points in each molecule at which a step compares densities",
+    "dipole_weight": "weight of the dipole in the density loss; --paper has none",
+    "charge_weight": "weight of local charges in the density loss",
+    "learning_rate": "peak learning rate",
+    "weight_decay": "weight decay per unit of learning rate",
+    "seed": "seed of the initial weights and the batches",
 }
 
 
@@ -38,14 +38,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command, replicas in ((ir, 32), (md, 1)):
         _add_dynamics(command, replicas)
 
-    modes = commands.add_parser("modes", help="harmonic frequencies, intensities, Born charges")
+    modes = commands.add_parser(
+        "modes", help="harmonic frequencies, IR intensities and atomic polar tensors"
+    )
     modes.add_argument("--as-given", action="store_true", help="do not optimise the geometry")
     modes.set_defaults(run=_handler("modes"))
 
     cube = commands.add_parser("cube", help="densities and the potential, as cube files")
     cube.add_argument("--spacing", type=float, default=0.15, help="A between points (0.15)")
     cube.add_argument("--margin", type=float, default=3.0, help="A beyond the atoms (3)")
-    cube.add_argument("--error", action="store_true", help="also the error against PySCF")
+    cube.add_argument("--error", action="store_true", help="also write the error against PySCF")
     cube.set_defaults(run=_handler("cube"))
     for name, command in {"ir": ir, "md": md, "modes": modes, "cube": cube}.items():
         command.add_argument("molecule", help=_MOLECULE)
@@ -78,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("molecule", help="a SMILES string, or a geometry file")
     add("-o", "--output", type=Path, required=True, help="folder for the model and its data")
     add("--minutes", type=float, default=30.0, help="the time budget (30)")
-    add("--target", type=float, default=0.12, help="force MAE to stop at, in kcal/mol/A (0.12)")
+    add("--target", type=float, default=0.12, help="mean force error to stop at, kcal/mol/A (0.12)")
     add("-T", "--temperature", type=float, default=300.0, help="K, of the intended MD (300)")
     add("--seed", type=int, default=0)
     add_method(learn)
@@ -91,7 +93,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("--init", help="a model to start from, by name or path")
     train.add_argument("--paper", action="store_true", help="the paper's basis and losses")
     train.add_argument("--fixed", action="store_true", help="with --paper: fix exponents, scales")
-    train.add_argument("--direct", action="store_true", help="with --paper: use no free atoms")
+    train.add_argument(
+        "--direct", action="store_true", help="with --paper: learn the whole density"
+    )
     for name, meaning in _RECIPE.items():
         default, flag = getattr(densnet.Recipe, name), f"--{name.replace('_', '-')}"
         described = f"{meaning} ({default})"
@@ -119,11 +123,11 @@ def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
     add(
         "--replicas",
         type=int,
-        help=f"independent trajectories ({replicas}, and at least one a record)",
+        help=f"independent trajectories ({replicas}, and at least one for each geometry)",
     )
-    add("--steps", type=int, default=2000, help="recorded steps of each (2000)")
+    add("--steps", type=int, default=2000, help="recorded steps of each replica (2000)")
     add("--timestep", type=float, default=0.5, help="fs (0.5)")
-    add("--warm-up", type=float, default=1000.0, help="fs of Langevin MD first (1000)")
+    add("--warm-up", type=float, default=1000.0, help="fs of Langevin MD before recording (1000)")
     add("--seed", type=int, default=0)
 
 

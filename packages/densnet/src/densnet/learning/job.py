@@ -1,4 +1,4 @@
-"""The rounds of `learn`, and what it leaves."""
+"""The active-learning rounds of `learn`, and the results that it writes."""
 
 import shutil
 from collections.abc import Callable, Sequence
@@ -34,12 +34,15 @@ from ..training.stages import train
 from .exploration import explore, least_sure
 from .molecule import given_geometries, starting_conformers
 
-_FIRST_ROUND, _GROWTH, _CLOSING = 0.1, 1.6, 0.14  # shares of the budget, and the rounds' ratio
-_CLOSING_SECONDS = 150.0  # the least for the test and the spectrum
-_LABELLING = 0.4  # of a round
-_FEWEST, _HELD_OUT = 6, 8  # labels in a round; for validation, and again for the test
-_CANDIDATES = 4  # for each label
-_HOTTER = 200.0  # K
+_FIRST_ROUND = 0.1  # the fraction of the time budget for the first round
+_GROWTH = 1.6  # each round is this many times as long as the one before
+_CLOSING = 0.14  # the fraction of the time budget for the final test and the spectrum
+_CLOSING_SECONDS = 150.0  # the least time for the final test and the spectrum
+_LABELLING = 0.4  # the fraction of a round that is spent on DFT
+_FEWEST = 6  # the fewest new labels in a round
+_HELD_OUT = 8  # the number of labels for validation, and again for the test
+_CANDIDATES = 4  # MD frames to choose from, for each label
+_HOTTER = 200.0  # K; training frames are sampled this far above the intended temperature
 _TARGET_AFE = 1e-3
 _RESULTS = "model", "run.zarr", *NAMES
 _SPECTRUM: dict[str, Any] = {"steps": 2000, "warm_up": 500}
@@ -61,11 +64,14 @@ def learn(
 ) -> Model:
     """Label, train and test a model of a ``molecule``: a SMILES string, a file or atoms.
 
-    It stops when the time is used, or on held-out frames the force MAE is below ``target``
-    kcal/mol/A and the AFE below 1e-3. The folder ``output`` gets the ``model``, its ``data``,
-    ``report.json`` and the spectrum at ``temperature`` K. The same call resumes after a kill.
-    With more ``minutes`` in all, or a lower ``target``, a finished job goes on learning.
-    Labels are made on the ``executor``, or else by ``workers`` processes.
+    Learning stops when the time is used up, or when on held-out frames the forces' mean absolute
+    error (MAE) is below ``target`` kcal/mol/A and the density's absolute fractional error (AFE) is
+    below 1e-3. The folder ``output`` receives the ``model``, its ``data``, ``report.json`` and the
+    spectrum at ``temperature`` K.
+
+    The same call resumes an interrupted job. With more ``minutes`` in total, or a lower ``target``,
+    a finished job continues to learn. The reference DFT calculations ("labels") run on the
+    ``executor``, or else in ``workers`` processes.
     """
     frames, method, folder = given_geometries(molecule), method or sim_data.Method(), Path(output)
     atoms = frames[-1]
@@ -103,9 +109,10 @@ class _Job:
     models: list[Model] = field(default_factory=list)
 
     def rounds(self, target: float) -> bool:
-        """Each round is longer than the one before. Returns whether the target was reached.
+        """Run rounds of growing length, and return whether the target was reached.
 
-        The rounds of earlier calls are only loaded. Just a round of this leg can be the last.
+        Rounds from earlier calls are loaded and not repeated. Only a round of the current leg (see
+        `Journal`) can end the loop.
         """
         for number in count():
             leg, seconds, last = self.journal.once(f"plan {number}", partial(self._plan, number))
@@ -128,7 +135,7 @@ class _Job:
         return journal.leg, left if last else length, last
 
     def close(self, reached: bool) -> None:
-        """Test on frames that had no say in the model, and run the spectrum."""
+        """Test the model on frames that did not influence it, and compute the spectrum."""
         journal, number = self.journal, self._best_round()
         folder, rounds = journal.folder, journal.folder / "rounds"
         model = load(rounds / str(number), device=self.device)
@@ -138,7 +145,7 @@ class _Job:
         if journal.earlier_result is None:  # the model is of use even if its MD fails
             with journal.results() as draft:
                 model.save(draft / "model")
-        self._label("test/md", self._thermal)
+        self._label("test/md", self._held_out_frames)
         errors = score(self.models[number], Labels.read(folder / "data" / "test"))
         journal.say("the spectrum")
         atoms = self.conformers[0]
@@ -182,7 +189,7 @@ class _Job:
             write_spectrum_files(spectrum, draft, atoms.get_chemical_formula(), model.name)
 
     def _covered_conformers(self, model: Model) -> list[ase.Atoms]:
-        """Those inside the model's domain; or all if there is none, so that MD refuses them."""
+        """The conformers inside the model's domain. If there are none, all, for MD to refuse."""
         outside = model.faults(*model.batch(self.conformers))
         for index, fault in outside.items():
             self.journal.say(f"the spectrum leaves out conformer {index}: {fault.description}")
@@ -190,7 +197,7 @@ class _Job:
         return covered or self.conformers
 
     def _best_round(self) -> int:
-        """The last, unless the model that an earlier call gave has better validation forces."""
+        """The last round, unless an earlier call's model has a lower validation force error."""
         earlier, last = self.journal.earlier_result, len(self.models) - 1
         errors = [model.card["validation"]["force_mae"] for model in self.models]
         if earlier is not None and errors[earlier] < errors[last]:
@@ -203,10 +210,10 @@ class _Job:
         path, clock = journal.folder / "rounds" / str(number), journal.clock(f"{number}", seconds)
         if not is_finished(path):
             if number == 1:
-                self._label("validation/md", self._thermal)
+                self._label("validation/md", self._held_out_frames)
             for index, size in journal.batches(f"labels {number}", _LABELLING * seconds, _FEWEST):
                 try:
-                    self._label(f"train/{number}-{index}", partial(self._new, size))
+                    self._label(f"train/{number}-{index}", partial(self._training_frames, size))
                 except sim_data.SampleRejected as reason:
                     if number == index == 0:  # there is nothing else to train on
                         raise
@@ -224,8 +231,8 @@ class _Job:
         self.models.append(load(path, device=self.device, extrapolate=True))
         return self.models[-1]
 
-    def _new(self, size: int, seed: int) -> Sequence[ase.Atoms]:
-        """Frames to train on. A model that cannot yet hold the molecule leaves that to xTB."""
+    def _training_frames(self, size: int, seed: int) -> Sequence[ase.Atoms]:
+        """New frames from the latest model's MD, or from xTB if that MD is not yet stable."""
         hot = self.temperature + _HOTTER
         if self.models:
             frames = explore(self.models[-1], self.conformers, hot, _CANDIDATES * size, seed)
@@ -234,7 +241,7 @@ class _Job:
                 return least_sure(self.models, frames, size, [item.atoms for item in known])
         return self._from_xtb(size, hot + _HOTTER / 2, seed)
 
-    def _thermal(self, seed: int) -> Sequence[ase.Atoms]:
+    def _held_out_frames(self, seed: int) -> Sequence[ase.Atoms]:
         frames = explore(self.models[-1], self.conformers, self.temperature, 6 * _HELD_OUT, seed)
         if len(frames) < _HELD_OUT:
             return self._from_xtb(_HELD_OUT, self.temperature, seed)
@@ -255,8 +262,8 @@ class _Job:
             )
         ]
         # xTB may fail to converge from one hot conformer, and the others then suffice.
-        sound = [run for run in runs if not isinstance(run.exception(), RuntimeError)]
-        return [atoms for run in sound or runs for atoms in run.result()]
+        converged = [run for run in runs if not isinstance(run.exception(), RuntimeError)]
+        return [atoms for run in converged or runs for atoms in run.result()]
 
     def _label(self, name: str, make: Callable[..., Sequence[ase.Atoms]]) -> None:
         if is_finished(path := self.journal.folder / "data" / f"{name}.zarr"):

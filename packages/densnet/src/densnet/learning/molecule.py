@@ -36,7 +36,7 @@ def given_geometries(given: str | PathLike | ase.Atoms) -> list[ase.Atoms]:
 
 
 def starting_conformers(frames: list[ase.Atoms], seed: int) -> list[ase.Atoms]:
-    """The last of the given ``frames``, the most diverse of the others, and then RDKit's."""
+    """The last of the ``frames``, the most diverse of the others, and then RDKit's conformers."""
     last, *found = sim_data.conformers(frames[-1], _MOST_CONFORMERS, seed=seed)
     chosen = sim_data.diverse(frames[:-1], _MOST_CONFORMERS - 1, [last]) if frames[:-1] else []
     return [last, *(frames[index] for index in chosen), *found][:_MOST_CONFORMERS]

@@ -16,7 +16,11 @@ _BLOCK = 50  # steps; within a block, an accelerator never waits for the host
 
 
 def integrate(system: System, protocol: Protocol, record: Record, progress: bool) -> Iterator[None]:
-    """Pauses after each block, which depends only on the seed, its first step and its state."""
+    """Run the MD, and yield after each block of steps.
+
+    A block depends only on the seed, its first step and its starting state, so a resumed run
+    follows the same trajectory.
+    """
     first, generator = -protocol.warm_up_steps, torch.Generator(system.start.device)
 
     def seeded(*key: int) -> torch.Generator:
@@ -36,7 +40,8 @@ def integrate(system: System, protocol: Protocol, record: Record, progress: bool
         while step < protocol.steps:
             bar.set_description("warm-up" if step < 0 else protocol.ensemble, refresh=False)
             if step == 0:
-                # BAOAB's own velocities run cold in stiff modes at the warm-up's long step.
+                # Draw new velocities: at the warm-up's long step, BAOAB's are too cold in stiff
+                # modes.
                 fresh = system.at_rest(system.thermal_velocities(protocol.temperature, seeded(1)))
                 fresh = fresh if protocol.warm_up_steps else system.given_or(fresh)
                 system.relist(state.positions)
@@ -57,11 +62,11 @@ def integrate(system: System, protocol: Protocol, record: Record, progress: bool
             found = astray(system, state, conserved, protocol, step)
             if new := {key: cause for key, cause in found.items() if key not in record.stopped}:
                 check_losses(len(record.stopped), new, protocol, system.model.name)
-                record.stop(new, max(steps[0], 0))  # it went astray at some step of this block
+                record.stop(new, max(steps[0], 0))  # they failed at some step of this block
             if record.stopped:
                 state = parked(system, state, list(record.stopped))
-            route = {"compiled": system.compiled is not None}
-            record.checkpoint({"step": step, "state": state, "conserved": conserved} | route)
+            mode = {"compiled": system.compiled is not None}
+            record.checkpoint({"step": step, "state": state, "conserved": conserved} | mode)
             yield
 
 
@@ -73,7 +78,7 @@ def _block(
     steps: range,
     seeded: Callable[[], torch.Generator],
 ) -> State:
-    """`advance`, and again with a checked neighbour table if a trusted one did not hold."""
+    """`advance`, and repeat with a checked neighbour list if an unchecked one became invalid."""
     filled = list(record.filled)
     for trusting in (_trusts(system), False):
         system.relist(before.positions, trusting)
@@ -92,7 +97,7 @@ def advance(
     steps: range,
     generator: torch.Generator,
 ) -> State:
-    """Take these ``steps``. Those up to 0 are the warm-up's."""
+    """Take these ``steps``. Steps numbered 0 or less belong to the warm-up."""
     integrator = protocol.integrator if steps[0] > 0 else protocol.warm_up_integrator
     for step in steps:
         state = integrator.step(
@@ -104,5 +109,5 @@ def advance(
 
 
 def _trusts(system: System) -> bool:
-    """On an accelerator, a rare repeat of a block costs less than a look at every step."""
+    """On an accelerator, rarely repeating a block costs less than checking the list every step."""
     return not system.start.is_cpu

@@ -21,8 +21,8 @@ class Integrator:
         kicked = state.velocities + half * state.forces / system.masses
         velocities = kicked
         if self.friction:
-            memory = exp(-self.friction * self.timestep)
+            damping = exp(-self.friction * self.timestep)
             noise = system.thermal_velocities(self.temperature, generator)
-            velocities = memory * kicked + sqrt(1 - memory**2) * noise
+            velocities = damping * kicked + sqrt(1 - damping**2) * noise
         new = system.state(state.positions + half * (kicked + velocities), velocities, dipole)
         return new._replace(velocities=velocities + half * new.forces / system.masses)

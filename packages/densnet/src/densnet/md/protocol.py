@@ -17,16 +17,17 @@ _MAY_BE_ZERO = "seed", "temperature", "warm_up"
 
 
 def check_settings(settings: Mapping[str, Any], spelt: Callable[[str], str] = str) -> None:
-    """Raise for a number that is out of range, under its name as the user has ``spelt`` it."""
+    """Raise for a number that is out of range. ``spelt`` gives its name as the user typed it."""
     for name, value in settings.items():
-        zero = name in _MAY_BE_ZERO
-        if name in _COUNTS and not (isinstance(value, Integral) and int(value) >= int(not zero)):
+        may_be_zero = name in _MAY_BE_ZERO
+        least = 0 if may_be_zero else 1
+        if name in _COUNTS and not (isinstance(value, Integral) and int(value) >= least):
             raise ValueError(
-                f"{spelt(name)} must be a whole number of at least {int(not zero)}, got {value}"
+                f"{spelt(name)} must be a whole number of at least {least}, got {value}"
             )
-        if not (0 < value < inf or (zero and value == 0)):
+        if not (0 < value < inf or (may_be_zero and value == 0)):
             raise ValueError(
-                f"{spelt(name)} must be finite and {'at least' if zero else 'above'} "
+                f"{spelt(name)} must be finite and {'at least' if may_be_zero else 'above'} "
                 f"0 {_UNITS[name]}, got {value}"
             )
 

@@ -1,4 +1,4 @@
-"""What a run keeps: in memory, as checkpoints while it goes, and as the finished dataset."""
+"""A run's samples and frames: in memory, in checkpoints, and as the finished dataset."""
 
 from dataclasses import asdict
 from importlib.metadata import version
@@ -18,6 +18,7 @@ from .protocol import Protocol
 from .system import State, System
 
 _MOST_BYTES = 8 * 10**9
+_SAMPLES, _FRAMES = 0, 1  # indices into `Record.filled`
 
 
 def check_size(protocol: Protocol, atoms: int) -> None:
@@ -33,12 +34,16 @@ def check_size(protocol: Protocol, atoms: int) -> None:
 
 
 def _counts(protocol: Protocol) -> tuple[int, int]:
-    """Of samples and of frames."""
+    """The numbers of samples and of frames in a run."""
     return protocol.steps // protocol.sample_every + 1, protocol.steps // protocol.frame_every + 1
 
 
 class Record:
-    """Samples of every replica. With a ``folder``, pieces go there so that the run can resume."""
+    """The data of every replica. With a ``folder``, checkpoints go there so the run can resume.
+
+    ``samples`` holds the dipole's three components, the potential energy and the kinetic energy.
+    ``frames`` holds positions and velocities. ``filled`` counts the rows in use of each.
+    """
 
     def __init__(self, system: System, protocol: Protocol, folder: Path | None, job: str) -> None:
         self.system, self.protocol, self.folder, self.job = system, protocol, folder, job
@@ -46,18 +51,18 @@ class Record:
         self.samples = system.start.new_empty(samples, replicas, 5)
         self.frames = system.start.new_empty(frames, 2, replicas, atoms, 3, dtype=torch.float32)
         self.filled, self._stored, self._pieces, self._pace = [0, 0], [0, 0], 0, Pace()
-        self.stopped: dict[int, tuple[int, str]] = {}  # a replica's first blank step, and why
+        self.stopped: dict[int, tuple[int, str]] = {}  # a replica's first step of NaN, and why
 
     @property
     def filled_frames(self) -> Tensor:
-        return self.frames[: self.filled[1]]
+        return self.frames[: self.filled[_FRAMES]]
 
     def add(self, step: int, state: State) -> None:
         if state.dipole is not None:
             kinetic = self.system.kinetic_energy(state.velocities)
-            self._append(0, torch.column_stack([state.dipole, state.energy, kinetic])[None])
+            self._append(_SAMPLES, torch.column_stack([state.dipole, state.energy, kinetic])[None])
         if step % self.protocol.frame_every == 0:
-            self._append(1, torch.stack([state.positions, state.velocities])[None])
+            self._append(_FRAMES, torch.stack([state.positions, state.velocities])[None])
 
     def stop(self, causes: dict[int, str], step: int) -> None:
         """Mark these replicas as stopped, and their values from ``step`` on as unknown."""
@@ -69,11 +74,11 @@ class Record:
         if replicas := list(self.stopped):
             intervals = self.protocol.sample_every, self.protocol.frame_every
             sample, frame = (-(-max(step, 0) // every) for every in intervals)
-            self.samples[sample : self.filled[0], replicas] = torch.nan
-            self.frames[frame : self.filled[1], :, replicas] = torch.nan
+            self.samples[sample : self.filled[_SAMPLES], replicas] = torch.nan
+            self.frames[frame : self.filled[_FRAMES], :, replicas] = torch.nan
 
     def checkpoint(self, progress: dict[str, Any]) -> None:
-        """Now and then, store the rows added since the last time, and ``progress``."""
+        """If a checkpoint is due, store the rows added since the last time, and ``progress``."""
         if self.folder is None or not self._pace.due():
             return
         bounds = zip((self.samples, self.frames), self._stored, self.filled, strict=True)
@@ -82,7 +87,7 @@ class Record:
         self._stored, self._pieces = list(self.filled), self._pieces + 1
 
     def resume(self) -> dict[str, Any]:
-        """Take back the stored rows, and give the last ``progress``, which may be empty."""
+        """Read the stored rows back, and return the last ``progress``, which may be empty."""
         piece: dict[str, Any] = {}
         while self.folder and (file := self.folder / f"{self._pieces:08}").exists():
             piece = resume(file, self.job, lambda array: to_device(array, self.samples.device))
@@ -95,6 +100,7 @@ class Record:
     def dataset(self, atoms: ase.Atoms) -> xr.Dataset:
         protocol = self.protocol
         samples = self.samples.numpy(force=True).swapaxes(0, 1)
+        dipole, potential, kinetic = samples[..., :3], samples[..., 3], samples[..., 4]
         positions, velocities = self.frames.numpy(force=True).transpose(1, 2, 0, 3, 4)
         series, frames = ("replica", "time"), ("replica", "frame", "atom", "xyz")
         # spectra reads these from a variable, to scale intensities and undo Verlet's shift.
@@ -109,10 +115,10 @@ class Record:
             notes.append(f"stopped replica {replica}, which {cause}")
         return xr.Dataset(
             {
-                "dipole": ((*series, "xyz"), samples[..., :3], {"units": "e A", **conditions}),
-                "potential_energy": (series, samples[..., 3], {"units": "eV"}),
-                "kinetic_energy": (series, samples[..., 4], {"units": "eV"}),
-                "total_energy": (series, samples[..., 3] + samples[..., 4], {"units": "eV"}),
+                "dipole": ((*series, "xyz"), dipole, {"units": "e A", **conditions}),
+                "potential_energy": (series, potential, {"units": "eV"}),
+                "kinetic_energy": (series, kinetic, {"units": "eV"}),
+                "total_energy": (series, potential + kinetic, {"units": "eV"}),
                 "positions": (frames, positions, {"units": "A"}),
                 "velocities": (frames, velocities, {"units": "A/fs", **conditions}),
                 "stopped": ("replica", stopped, {"description": "first step with NaN, or -1"}),

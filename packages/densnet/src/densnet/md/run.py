@@ -1,4 +1,4 @@
-"""An MD job: its request, and the files that it leaves."""
+"""An MD job: checking the request, running it, and writing its files."""
 
 import logging
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from .system import System, is_same_molecule
 from .trajectories import Trajectories
 
 _MOST_ATOMS = 1_000_000
-_MOST_NOTES = 8  # that are logged; the run keeps all
+_MOST_NOTES = 8  # only this many are logged, but the run's attributes keep them all
 
 
 def simulate(
@@ -60,7 +60,7 @@ def simulate(
         temperature: in K.
         steps: recorded steps, each of ``timestep`` fs.
         ensemble: "nve", or "langevin" with ``friction`` in 1/fs.
-        warm_up: its length in fs; 0 skips it.
+        warm_up: the length of the warm-up in fs; 0 skips it.
         sample_every: steps between samples of the dipole and the energies.
         frame_every: steps between frames of positions and velocities.
         output: a Zarr store to write. The same call then resumes after an interruption, and
@@ -113,9 +113,9 @@ def simulate(
             frames = run[["positions", "velocities"]].to_dataarray().transpose("frame", ...)
             files.follow(torch.from_numpy(frames.values), now=True)
     notes = run.attrs["notes"]
-    for note in notes[:_MOST_NOTES] + [f"and {len(notes) - _MOST_NOTES} more"] * (
-        len(notes) > _MOST_NOTES
-    ):
+    if len(notes) > _MOST_NOTES:
+        notes = [*notes[:_MOST_NOTES], f"and {len(notes) - _MOST_NOTES} more"]
+    for note in notes:
         logging.getLogger("densnet").warning("densnet: %s", note)
     return run
 
@@ -148,14 +148,14 @@ def _check(model: Model, starts: list[ase.Atoms], protocol: Protocol) -> None:
 
 
 def _content(model: Model) -> list[object]:
-    """All of a model that has a say in a run or in what it records."""
+    """The parts of a model that affect a run or its record, for the job's fingerprint."""
     coverage = model.domain.coverage
     domain = replace(model.domain, coverage=coverage if is_dataclass(coverage) else None)
     return [model.network, model.offsets, domain, model.extrapolate, model.card["theory"]]
 
 
 def _replicas(starts: list[ase.Atoms], count: int) -> list[ase.Atoms]:
-    """A geometry's second replica draws its own velocities, or it would repeat the first."""
+    """Repeat the geometries. Only the first copy keeps its velocities, so the copies differ."""
     plain = [ase.Atoms(each.numbers, each.positions) for each in starts]
     return starts + [plain[n % len(starts)] for n in range(len(starts), count)]
 
@@ -178,7 +178,7 @@ def _run(record: Record, files: Trajectories | None, progress: bool) -> None:
         finally:  # the last frames of a run that blew up show why
             if files:
                 files.follow(record.filled_frames, now=True)
-    except UnstableRunError as error:  # nothing may stay in the way of the corrected request
+    except UnstableRunError as error:  # leave nothing that would block a corrected request
         if record.folder:
             discard_pieces(record.folder)
         if files and not files.empty:

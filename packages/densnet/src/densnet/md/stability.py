@@ -1,4 +1,4 @@
-"""Which replicas have gone astray, and whether the run can do without them."""
+"""Finding the replicas that have failed, and deciding whether the run can do without them."""
 
 import torch
 from ase import units
@@ -7,33 +7,33 @@ from torch import Tensor
 from .protocol import Protocol
 from .system import State, System
 
-_ENERGY_LEAK = 0.01  # eV an atom, plus a share of the thermal energy
+_ENERGY_LEAK = 0.01  # the allowed energy drift in eV per atom, to which kT / 2 is added
 _MOST_STOPPED = 0.25  # of the replicas; the rest would be too biased a sample
 _SAFE_TIMESTEP = 1.0  # fs
 _BLEW_UP = "blew up"
 
 
 class UnstableRunError(RuntimeError):
-    """Too many replicas went astray. The same run would always end so."""
+    """Too many replicas failed. Repeating the same run would fail in the same way."""
 
 
 def astray(
     system: System, state: State, conserved: Tensor | None, protocol: Protocol, step: int
 ) -> dict[int, str]:
-    """Each replica whose energy ran away or that left the training data, and what happened."""
+    """Each replica whose energy diverged or that left the training data, and what happened."""
     atoms, thermal = state.positions.shape[1], units.kB * protocol.temperature
     potential, kinetic = state.energy, system.kinetic_energy(state.velocities)
     # Written so that NaN fails. The allowance of 1 eV is for a strained starting geometry.
-    sound = potential.isfinite() & (kinetic < atoms * (20 * thermal + 1.0))
+    stable = potential.isfinite() & (kinetic < atoms * (20 * thermal + 1.0))
     if conserved is not None:
-        sound &= (potential + kinetic - conserved).abs() < atoms * (_ENERGY_LEAK + thermal / 2)
+        stable &= (potential + kinetic - conserved).abs() < atoms * (_ENERGY_LEAK + thermal / 2)
     when = f"by step {step}" if step > 0 else "in the warm-up"
     faults = system.model.faults(system.graph, state.positions.flatten(0, 1))
     found = {
         replica: f"left the training data {when}: {fault.description}"
         for replica, fault in faults.items()
     }
-    return found | dict.fromkeys((~sound).nonzero()[:, 0].tolist(), f"{_BLEW_UP} {when}")
+    return found | dict.fromkeys((~stable).nonzero()[:, 0].tolist(), f"{_BLEW_UP} {when}")
 
 
 def check_losses(earlier: int, new: dict[int, str], protocol: Protocol, model: str) -> None:
@@ -42,7 +42,7 @@ def check_losses(earlier: int, new: dict[int, str], protocol: Protocol, model: s
     if lost <= _MOST_STOPPED * protocol.replicas:
         return
     replica, cause = min(new.items())
-    advice = [f"a temperature below {protocol.temperature:g} K"] * (protocol.temperature > 0)
+    advice = [f"a temperature below {protocol.temperature:g} K"] if protocol.temperature > 0 else []
     if cause.startswith(_BLEW_UP) or protocol.timestep > _SAFE_TIMESTEP or not advice:
         advice.insert(0, f"a timestep below {protocol.timestep:g} fs")
     share = f"{lost} of {protocol.replicas} replicas failed, over a quarter: "
@@ -53,7 +53,7 @@ def check_losses(earlier: int, new: dict[int, str], protocol: Protocol, model: s
 
 
 def parked(system: System, state: State, replicas: list[int]) -> State:
-    """Put these replicas at rest at their start. The batch keeps its shape and its noise."""
+    """Reset these replicas to their start, at rest. The others keep their random numbers."""
     index = torch.as_tensor(replicas, device=system.start.device)
     return state._replace(
         positions=state.positions.index_copy(0, index, system.start[index]),

@@ -19,7 +19,7 @@ _FINGERPRINT = re.compile(rb"[0-9a-f]{64}")
 
 
 class Trajectories:
-    """ASE's own format counts a frame only once it is whole, so a kill leaves the files sound."""
+    """The replicas' files. ASE counts only complete frames, so a killed run's files stay valid."""
 
     def __init__(
         self, folder: Path, atoms: ase.Atoms, interval: float, job: str, model: str
@@ -38,7 +38,7 @@ class Trajectories:
         return not any(self.folder.glob("replica-*.traj"))
 
     def remove_if_empty(self) -> None:
-        """Take away a folder that a run claimed but wrote nothing into."""
+        """Remove a folder that a run claimed but wrote nothing into."""
         unused = list(self.folder.glob("*")) == [self._marker]
         if unused and _FINGERPRINT.fullmatch(self._marker.read_bytes()):
             self._marker.unlink()
@@ -50,7 +50,7 @@ class Trajectories:
         return self.folder.resolve().rename(next(name for name in names if not name.exists()))
 
     def follow(self, frames: Tensor, now: bool = False) -> None:
-        """Now and then, write what is new in ``frames`` [frames, 2, replicas, atoms, 3]."""
+        """Write new ``frames`` [frames, 2, replicas, atoms, 3] every few seconds, or ``now``."""
         if len(frames) == self._count or not (now or time.monotonic() - self._written > _SECONDS):
             return
         from ase.io.trajectory import TrajectoryWriter

@@ -1,4 +1,4 @@
-"""The molecules in a batch of atoms, and numbers that tell isomers apart."""
+"""The bond graphs of the molecules in a batch, and hashes that tell isomers apart."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 
 _VALENCE = {6: 4, 7: 3, 8: 2, 16: 2}
-_MOST_REMEMBERED = 256
-_GRAPHS: dict[int, "BondGraph"] = {}
+_GRAPH_CACHE_SIZE = 256
+_GRAPH_CACHE: dict[int, "BondGraph"] = {}
 
 
-def scrambled(values: np.ndarray) -> np.ndarray:
+def hashed(values: np.ndarray) -> np.ndarray:
     """A hash of each 64-bit integer, after SplitMix64. A sum of these identifies a multiset."""
     mixed = values.view(np.uint64) + 0x9E3779B97F4A7C15
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -33,14 +33,14 @@ class BondGraph:
 
     @cached_property
     def composition(self) -> str:
-        """The same for all molecules that have as many atoms of each type."""
-        return str(scrambled(self.types).sum())
+        """A key that is equal for all molecules with the same number of atoms of each type."""
+        return str(hashed(self.types).sum())
 
     def isomers(self, positions: np.ndarray) -> np.ndarray:
-        """A number for each geometry in ``positions`` [geometries, atoms, 3].
+        """A hash of the isomer, for each geometry in ``positions`` [geometries, atoms, 3].
 
-        Conformers, mirror images and other orders of the atoms share one number. Constitutional
-        isomers, diastereomers and cis and trans isomers each have their own.
+        Conformers, mirror images and other orderings of the atoms have the same hash.
+        Constitutional isomers, diastereomers and cis and trans isomers each have their own.
         """
         identity = np.full(len(positions), self._constitution)
         centres, handedness = self._centres
@@ -52,8 +52,8 @@ class BondGraph:
         first, axis, last = np.moveaxis(np.diff(positions[:, double_bonds], axis=2), 2, 0)
         cis = np.where((np.cross(first, axis) * np.cross(axis, last)).sum(axis=2) > 0, 1, -1)
         for mirror in (1, -1):
-            views = scrambled(mirror * hands @ handedness + cis @ sides)
-            identity += scrambled(views.sum(axis=1))
+            views = hashed(mirror * hands @ handedness + cis @ sides)
+            identity += hashed(views.sum(axis=1))
         return identity
 
     @cached_property
@@ -62,15 +62,15 @@ class BondGraph:
 
     @cached_property
     def _colours(self) -> np.ndarray:
-        """A hash of each atom's place in the whole graph."""
-        colours = scrambled(self.types)
+        """Each atom's colour: a hash of its place in the whole graph, as in colour refinement."""
+        colours = hashed(self.types)
         for _ in range(2):
-            colours = scrambled(colours + self._distances).sum(axis=1)
+            colours = hashed(colours + self._distances).sum(axis=1)
         return colours
 
     @cached_property
     def _constitution(self) -> np.int64:
-        return np.int64(scrambled(self._colours).sum())
+        return np.int64(hashed(self._colours).sum())
 
     @cached_property
     def _neighbours(self) -> list[np.ndarray]:
@@ -78,11 +78,12 @@ class BondGraph:
 
     @cached_property
     def _views(self) -> np.ndarray:
-        """The colours [views, atoms] as seen from each atom that is not terminal.
+        """The colours [views, atoms], hashed with the distance from each non-terminal atom.
 
-        Only such a view tells apart the two ways around the ring of 1,4-dimethylcyclohexane.
+        Such a view breaks the graph's symmetry. Without it, the two paths around the ring of
+        1,4-dimethylcyclohexane would look the same, and so would its cis and trans isomers.
         """
-        return scrambled(self._colours + self._distances[np.diff(self.bonds.indptr) > 1])
+        return hashed(self._colours + self._distances[np.diff(self.bonds.indptr) > 1])
 
     def _parity(self, atoms: np.ndarray) -> np.ndarray:
         """In each view, the sign of the permutation that sorts these atoms; 0 if two are alike."""
@@ -113,15 +114,15 @@ class BondGraph:
         for index, (first, second) in enumerate(pairs):
             if any(missing[end] != 1 or degrees[end] < 2 for end in (first, second)):
                 continue
-            # Lengths vary too much in a hot frame. A bond is double if cutting it leaves an odd
-            # number of unused valences on each side.
+            # Bond lengths vary too much at high temperature to show the bond order. Instead, a bond
+            # is double if cutting it leaves an odd number of unused valences on each side.
             rest = np.delete(pairs, index, axis=0).T
             cut = csr_array((np.ones(rest.shape[1]), tuple(rest)), shape=self.bonds.shape)
             parts = connected_components(cut, directed=False)[1]
             if all(missing[parts == parts[end]].sum() % 2 for end in (first, second)):
                 left = np.setdiff1d(self._neighbours[first], second)
                 right = np.setdiff1d(self._neighbours[second], first)
-                colour = scrambled(self._views[:, first] + self._views[:, second])
+                colour = hashed(self._views[:, first] + self._views[:, second])
                 sign = self._parity(left) * self._parity(right)
                 found.append((np.array([left[0], first, second, right[0]]), sign * colour))
         return self._stereogenic(found)
@@ -141,24 +142,24 @@ class BondGraph:
 def bond_graphs(
     numbers: np.ndarray, types: np.ndarray, bonds: csr_array, molecule: np.ndarray
 ) -> Iterator[tuple[BondGraph, np.ndarray]]:
-    """Each distinct graph, and the atoms [copies, atoms] of the molecules that have it.
+    """Yield each distinct graph, and the atoms [copies, atoms] of the molecules that have it.
 
-    ``molecule`` numbers the connected components of ``bonds``. Grouping them lets thousands of
-    replicas cost about as much as one.
+    ``molecule`` gives each atom's connected component in ``bonds``. Since equal molecules are
+    grouped, thousands of replicas cost about as much as one.
     """
     order, sizes = molecule.argsort(kind="stable"), np.bincount(molecule)
     starts = sizes.cumsum() - sizes
     place = np.empty(len(order), np.int64)
     place[order] = np.arange(len(order)) - starts.repeat(sizes)
-    marks = scrambled(place << 32 | types)
+    marks = hashed(place << 32 | types)
     ends = np.concatenate([[0], marks[bonds.indices].cumsum()])[bonds.indptr]
-    keys = np.add.reduceat(scrambled(np.diff(ends) + 3 * marks)[order], starts)
+    keys = np.add.reduceat(hashed(np.diff(ends) + 3 * marks)[order], starts)
     for key in set(keys.tolist()):
         (copies,) = np.nonzero(keys == key)
         atoms = order[starts[copies, None] + np.arange(sizes[copies[0]])]
-        if (graph := _GRAPHS.get(key)) is None:
-            if len(_GRAPHS) >= _MOST_REMEMBERED:
-                _GRAPHS.clear()
+        if (graph := _GRAPH_CACHE.get(key)) is None:
+            if len(_GRAPH_CACHE) >= _GRAPH_CACHE_SIZE:
+                _GRAPH_CACHE.clear()
             own = atoms[0]
-            graph = _GRAPHS[key] = BondGraph(numbers[own], types[own], bonds[own][:, own])
+            graph = _GRAPH_CACHE[key] = BondGraph(numbers[own], types[own], bonds[own][:, own])
         yield graph, atoms

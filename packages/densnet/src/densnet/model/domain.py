@@ -1,9 +1,9 @@
 """The molecules and geometries that a model was trained on, so that it can refuse the others.
 
-A network answers smoothly and confidently anywhere. Here every atom gets a type, from the elements
-up to two bonds away, and a few measures of its surroundings. A frame is out of the domain if a type
-never occurred in training, if a molecule is not covered (see `coverage`), or if a measure
-lies well outside its type's range.
+A network gives smooth, plausible output for any input, so the input has to be checked. Every atom
+gets a type, from the elements up to two bonds away, and a few measures of its surroundings. A frame
+is outside the domain if a type never occurred in training, if a molecule is not covered (see
+`coverage`), or if a measure lies well outside the range that its type had in training.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from .surroundings import Surroundings
 
 _MARGIN = 0.25  # of the trained range, on each side
 
-# For each measure: what too much of it means, and a margin for types whose range is narrow.
+# For each measure: the message for too high a value, and a fixed margin for narrow ranges.
 _MEASURES = (
     ("has a longer bond than any in training", 0.05),
     ("has a shorter bond than any in training", 0.06),
@@ -35,7 +35,7 @@ class ExtrapolationError(ValueError):
 
 
 class Fault(NamedTuple):
-    """Why a frame is out of the domain. The ``description`` can stand as a clause."""
+    """Why a frame is outside the domain. The ``description`` is a clause for a message."""
 
     kind: Literal["bonding", "molecule", "contact", "geometry"]
     description: str
@@ -51,8 +51,9 @@ class Domain:
 
     @classmethod
     def around(cls, batches: Sequence[Surroundings]) -> Self:
-        every_type = np.concatenate([found.types for found in batches])
-        measures = np.concatenate([found.measures for found in batches])
+        """The domain of these training ``batches``, with a margin on every limit."""
+        every_type = np.concatenate([surroundings.types for surroundings in batches])
+        measures = np.concatenate([surroundings.measures for surroundings in batches])
         types = np.unique(every_type)
         least = np.array([margin for _, margin in _MEASURES])
         groups = [measures[every_type == each] for each in types]
@@ -60,32 +61,39 @@ class Domain:
         return cls(types.tolist(), np.round(limits, 4).tolist(), Coverage.around(batches, types))
 
     def within(self, other: Self) -> Self:
-        """With the stricter of both limits. ``other`` must know all these types."""
+        """This domain with the stricter of both sets of limits. ``other`` must have its types."""
         theirs = np.array(other.limits)[np.searchsorted(other.types, self.types)]
         return replace(self, limits=np.minimum(self.limits, theirs).tolist())
 
-    def excess(self, found: Surroundings) -> np.ndarray:
+    def excess(self, surroundings: Surroundings) -> np.ndarray:
         """How far each measure is past its limit [atoms, measures]; inf for an unknown type."""
-        rows = self._rows(found)
-        known = np.array(self.types)[rows] == found.types
-        return np.where(known[:, None], found.measures - np.array(self.limits)[rows], np.inf)
+        rows = self._rows(surroundings)
+        known = np.array(self.types)[rows] == surroundings.types
+        return np.where(known[:, None], surroundings.measures - np.array(self.limits)[rows], np.inf)
 
-    def faults(self, found: Surroundings) -> dict[int, Fault]:
+    def faults(self, surroundings: Surroundings) -> dict[int, Fault]:
         """The frames that are outside the domain, in order, each with its most basic fault."""
         assert self.coverage is not None
-        excess, uncovered = self.excess(found), self.coverage.uncovered(found, self._rows(found))
-        touching = found.touching & (not self.coverage.contacts)
+        excess, uncovered = (
+            self.excess(surroundings),
+            self.coverage.uncovered(surroundings, self._rows(surroundings)),
+        )
+        touching = surroundings.touching & (not self.coverage.contacts)
         outside = ~(excess <= 0).all(axis=1) | uncovered | touching
         faults = {}
-        for frame in sorted(set(found.frame[outside].tolist())):
-            own = slice(*np.searchsorted(found.frame, [frame, frame + 1]))
+        for frame in sorted(set(surroundings.frame[outside].tolist())):
+            own = slice(*np.searchsorted(surroundings.frame, [frame, frame + 1]))
             faults[frame] = _fault(
-                found.numbers[own], found.molecule[own], excess[own], uncovered[own], touching[own]
+                surroundings.numbers[own],
+                surroundings.molecule[own],
+                excess[own],
+                uncovered[own],
+                touching[own],
             )
         return faults
 
-    def _rows(self, found: Surroundings) -> np.ndarray:
-        return np.searchsorted(self.types, found.types).clip(max=len(self.types) - 1)
+    def _rows(self, surroundings: Surroundings) -> np.ndarray:
+        return np.searchsorted(self.types, surroundings.types).clip(max=len(self.types) - 1)
 
 
 def _fault(

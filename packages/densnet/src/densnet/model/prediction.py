@@ -1,4 +1,4 @@
-"""What a model says about one molecule."""
+"""A model's prediction for one molecule, and the properties of its density."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -53,12 +53,12 @@ class Prediction:
         return (positive(self._evaluate(self.field, points)) / Bohr**3).numpy(force=True)
 
     def deformation_density(self, points: ArrayLike) -> np.ndarray:
-        """The density less that of the spherical free atoms, in e/A^3."""
+        """The density minus that of the spherical free atoms, in e/A^3."""
         free = self._evaluate(self.free_atoms, points).numpy(force=True)
         return self.density(points) - free / Bohr**3
 
     def electrostatic_potential(self, points: ArrayLike) -> np.ndarray:
-        """Of nuclei and electrons, in V. A point on a nucleus leaves that nucleus out."""
+        """The potential of nuclei and electrons, in V. A point on a nucleus omits that nucleus."""
         places = np.asarray(points, dtype=float) / Bohr
         potential = -self._evaluate(self.field.potential, points).numpy(force=True)
         for number, centre in zip(self.numbers, self.positions / Bohr, strict=True):
@@ -67,9 +67,15 @@ class Prediction:
         return potential * Hartree
 
     def hirshfeld_charges(self) -> np.ndarray:
-        """[atoms] in e: the deformation density, shared out as the free atoms' densities are."""
+        """The Hirshfeld charge of each atom, in e.
+
+        The deformation density is divided among the atoms in proportion to their free-atom
+        densities.
+        """
         origin = torch.zeros(1, 3, dtype=torch.float64, device=self.model.device)
-        grids = {}  # an atom's share falls off as it does, so its own spheres serve, undivided
+        # An atom's Hirshfeld weight decays with its free-atom density, so the atom's own spherical
+        # grid can integrate it, with no Becke partition.
+        grids = {}
         for number in np.unique(self.numbers):
             points, weights = gto_basis.becke_quadrature([number], origin, _HIRSHFELD_LEVEL)
             electrons = weights * gto_basis.Promolecule(self.model.free_atoms, [number], origin)(
@@ -82,15 +88,14 @@ class Prediction:
             [own + centre for own, centre in zip(offsets, self.positions, strict=True)]
         )
         free = self._evaluate(self.free_atoms, places)
-        learned = self._evaluate(self._learned, places) - free * (
-            not self.model.network.sizes.delta
-        )
-        gained = np.concatenate(electrons) * (learned / free).numpy(force=True)
+        learned = self._evaluate(self._learned, places)
+        deformation = learned if self.model.network.sizes.delta else learned - free
+        gained = np.concatenate(electrons) * (deformation / free).numpy(force=True)
         return -np.bincount(np.arange(len(offsets)).repeat(list(map(len, offsets))), gained)
 
     @cached_property
     def free_atoms(self) -> gto_basis.Promolecule:
-        """Their superposition, in atomic units."""
+        """The superposition of the free atoms' densities, in atomic units."""
         centres = torch.tensor(self.positions / Bohr, device=self.model.device)
         return gto_basis.Promolecule(self.model.free_atoms, self.numbers, centres)
 
@@ -109,7 +114,7 @@ class Prediction:
 
     @cached_property
     def field(self) -> gto_basis.Field:
-        """The density before `positive`, in atomic units."""
+        """The density before it is made non-negative, in atomic units."""
         return self.free_atoms + self._learned if self.model.network.sizes.delta else self._learned
 
     @property
@@ -122,5 +127,8 @@ class Prediction:
 
 
 def positive(density: Tensor) -> Tensor:
-    """The paper's softplus. Alone it leaves ln(2) / kappa in empty space, so |rho| caps it."""
+    """Make a density non-negative with the paper's softplus.
+
+    The softplus alone would leave ln(2) / kappa in empty space, so the result is capped at |rho|.
+    """
     return torch.nn.functional.softplus(density, beta=_SHARPNESS).minimum(density.abs())

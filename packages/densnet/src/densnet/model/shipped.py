@@ -33,7 +33,7 @@ def load(
     """Load a shipped model by ``name``, or any model by its path.
 
     A string that is a shipped name always means that model: write ``./ethanol`` for a folder.
-    With ``extrapolate``, the model also answers for geometries unlike its training data.
+    With ``extrapolate``, the model also predicts geometries that are unlike its training data.
     """
     if dtype not in (torch.float32, torch.float64):
         raise ValueError(f"dtype must be torch.float32 or torch.float64, got {dtype}")
@@ -44,7 +44,7 @@ def load(
 
 
 def _name(folder: Path, given: Path) -> str:
-    """A path keeps its ./, so that it is taken neither for a shipped name nor for a formula."""
+    """The model's name. A relative path keeps its ./, so it cannot pass for a shipped name."""
     if folder.parent == _FOLDER:
         return folder.name
     return " ".join(f"{'' if given.is_absolute() else './'}{given.as_posix()}".splitlines())
@@ -75,7 +75,7 @@ def model_for(atoms: ase.Atoms, *, device: Device = "cpu") -> Model:
 
 
 def nearest_model(atoms: ase.Atoms) -> Model:
-    """The shipped model that knows most of the bonding patterns of ``atoms``, or elements."""
+    """The shipped model that knows the most atom types of ``atoms``, then the most elements."""
     types = survey_frames([atoms]).types
 
     def likeness(model: Model) -> tuple[int, int, int]:

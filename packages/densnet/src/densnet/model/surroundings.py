@@ -15,7 +15,7 @@ from torch import Tensor
 from ..nn.graph import Graph
 from .bonding import BondGraph, bond_graphs
 
-BONDED = 1.32  # times the sum of covalent radii; across a thiophene ring, S to C is 1.43
+BONDED = 1.32  # longest bond, in sums of covalent radii; S to C across a thiophene ring is 1.43
 _COMPACT = 16  # atoms; a molecule up to this size has no distant parts
 _PRIME = 2**31 - 1
 
@@ -26,7 +26,7 @@ class Surroundings:
 
     Attributes:
         types: a hash of the elements up to two bonds away.
-        measures: [atoms, 6], in the order of the complaints in `densnet.model.domain`.
+        measures: [atoms, 6], in the order of ``_MEASURES`` in `densnet.model.domain`.
         molecule: the number of the atom's connected component.
         touching: whether an atom of another molecule lies within the cutoff.
     """
@@ -47,7 +47,7 @@ class Surroundings:
 
 
 def survey_frames(frames: Sequence[ase.Atoms], cutoff: float = 3.0) -> Surroundings:
-    """The surroundings of atoms of any element, with no model."""
+    """The surroundings of the atoms in ``frames``. This needs no model, and takes any element."""
     numbers, places = [each.numbers for each in frames], [each.positions for each in frames]
     graph = Graph.build(numbers, places, cutoff, "cpu")
     positions = torch.from_numpy(np.concatenate(places))
@@ -56,7 +56,7 @@ def survey_frames(frames: Sequence[ase.Atoms], cutoff: float = 3.0) -> Surroundi
 
 @np.errstate(all="ignore")  # atoms of a replica that blew up may coincide, or be at NaN
 def survey(numbers: np.ndarray, graph: Graph, positions: Tensor, cutoff: float) -> Surroundings:
-    """Describe each atom of a padded neighbour table."""
+    """The surroundings of each atom in a padded neighbour list."""
     senders, frame, places, vectors = (
         each.numpy(force=True)
         for each in (graph.senders, graph.molecule, positions, graph.vectors(positions))
@@ -78,18 +78,18 @@ def survey(numbers: np.ndarray, graph: Graph, positions: Tensor, cutoff: float) 
     touching = (apart & (lengths < cutoff)).any(axis=1)
     if np.bincount(molecule).max() > _COMPACT:
         reach = bonds.astype(bool) + eye_array(len(numbers), dtype=bool)
-        for _ in range(3):  # to eight bonds
+        for _ in range(3):  # squaring three times reaches atoms up to eight bonds away
             reach = reach @ reach
         owners = np.arange(len(numbers)).repeat(senders.shape[1])
         apart = ~reach[owners, senders.ravel()].reshape(senders.shape)
     contact = (1 - (lengths / cutoff) ** 2).clip(0) ** 3 * apart
-    lopsided = np.linalg.norm(np.einsum("ij,ijx->ix", bonded / lengths, vectors), axis=1)
+    bond_vector_sum = np.linalg.norm(np.einsum("ij,ijx->ix", bonded / lengths, vectors), axis=1)
     columns = [
         stretch.max(axis=1, where=bonded, initial=0),
         -stretch.min(axis=1, where=bonded, initial=BONDED),
         -stretch.min(axis=1, where=~bonded, initial=4),
-        -lopsided,
-        lopsided,
+        -bond_vector_sum,
+        bond_vector_sum,
         contact.sum(axis=1),
     ]
     measures = np.stack(columns, axis=1)

@@ -45,9 +45,9 @@ class Model:
 
     Attributes:
         free_atoms: the spherical densities that the learned correction is added to.
-        offsets: each element's constant share of the energy, in eV.
+        offsets: each element's constant contribution to the energy, in eV.
         card: the level of theory, training data, errors and an example geometry.
-        extrapolate: whether to answer for geometries outside the ``domain``.
+        extrapolate: whether to predict geometries outside the ``domain``.
         name: the shipped name or the path that it was loaded by. Every output records this.
     """
 
@@ -63,12 +63,12 @@ class Model:
         self.engine = Engine(self.network)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        """A model travels to an executor's workers without its engine."""
+        """Leave the engine out when the model is sent to an executor's workers."""
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def elements(self) -> list[int]:
-        """The atomic numbers that it knows."""
+        """The atomic numbers that the model was trained on."""
         return sorted(self.free_atoms)
 
     @property
@@ -80,7 +80,7 @@ class Model:
         return self.network.sizes.cutoff
 
     def compile(self) -> Self:
-        """Use compiled code from now on, which is built now unless it is in the cache."""
+        """Use compiled code from now on. The code is built first, unless the cache has it."""
         self.engine.compile()
         return self
 
@@ -112,8 +112,10 @@ class Model:
         if isinstance(atoms, ase.Atoms):
             return self.predict([atoms])[0]
         molecules = list(atoms)
-        names = ["the molecule"] if len(molecules) == 1 else []
-        names = names or [f"frame {index}" for index in range(len(molecules))]
+        if len(molecules) == 1:
+            names = ["the molecule"]
+        else:
+            names = [f"frame {index}" for index in range(len(molecules))]
         predictions = []
         for part, graph, positions in self._checked_batches(molecules, names):
             compiled = self.engine.compiled_for(graph)
@@ -135,7 +137,7 @@ class Model:
         return predictions
 
     def check(self, molecules: Sequence[ase.Atoms], names: Sequence[str]) -> None:
-        """Raise what `predict` would for these ``molecules``, and call them by these ``names``."""
+        """Raise any error that `predict` would for these ``molecules``, using their ``names``."""
         for _ in self._checked_batches(molecules, names):
             pass
 
@@ -155,7 +157,7 @@ class Model:
             yield part, graph, positions
 
     def batch(self, molecules: Sequence[ase.Atoms], skin: float = 0.0) -> tuple[Graph, Tensor]:
-        """The neighbour table of ``molecules``, and their positions [atoms, 3] on the device."""
+        """The neighbour list of ``molecules``, and their positions [atoms, 3] on the device."""
         species = [self._species(molecule.numbers) for molecule in molecules]
         positions = [molecule.positions for molecule in molecules]
         graph = Graph.build(species, positions, self.cutoff + skin, self.device)
@@ -165,7 +167,7 @@ class Model:
     def compute(
         self, graph: Graph, positions: Tensor, dipoles: bool, compiled: Function | None = None
     ) -> list[Tensor]:
-        """Energies, forces and, if wanted, dipoles of a `batch`: on the device, with no checks."""
+        """Energies, forces and optionally dipoles of a `batch`, on the device and unchecked."""
         energies, forces, *rest = self.engine(graph, positions.contiguous(), dipoles, compiled)
         totals = graph.sum(energies + self.offsets[graph.species])
         if not dipoles:
@@ -178,11 +180,11 @@ class Model:
         return survey(numbers, graph, positions, self.cutoff)
 
     def faults(self, graph: Graph, positions: Tensor) -> dict[int, Fault]:
-        """Every molecule of a `batch` that is unlike the training data, and in what."""
+        """Each molecule of a `batch` that is unlike the training data, by index, and why."""
         return {} if self.extrapolate else self.domain.faults(self.survey(graph, positions))
 
     def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:
-        """A molecule of a `batch` that is unlike the training data, and in what; or None."""
+        """The first molecule of a `batch` that is unlike the training data, and why; or None."""
         faults = self.faults(graph, positions).items()
         return next(((index, fault.description) for index, fault in faults), None)
 
@@ -266,7 +268,7 @@ class Model:
         return np.searchsorted(self.elements, numbers)
 
     def batches(self, molecules: Sequence[ase.Atoms]) -> Iterator[slice]:
-        """Runs of ``molecules`` that suit one `batch` on this device."""
+        """Slices of ``molecules`` that each make an efficient `batch` on this device."""
         limit = batch_atoms(self.device)
         start = atoms = 0
         for end, molecule in enumerate(molecules, 1):

@@ -1,1 +1,4 @@
-"""The two networks. Features are [9, atoms, channels]: e3nn's 0e + 1o + 2e, component first."""
+"""The density and energy networks, as plain torch modules.
+
+Features have the shape [9, atoms, channels]. The first axis holds e3nn's irreps 0e + 1o + 2e.
+"""

@@ -11,14 +11,15 @@ class Architecture:
     """The form and sizes of the density and energy networks.
 
     Attributes:
-        cutoff: how far a message travels, in A.
-        channels: features of each degree on an atom.
-        messages: features of each degree sent along an edge.
-        radial: radial functions on an edge.
-        atom_exponents, bond_exponents: the bonded basis's Gaussians of each degree on a site.
+        cutoff: the longest distance over which atoms exchange messages, in A.
+        channels: the number of features of each degree l on an atom.
+        messages: the number of features of each degree that are sent along an edge.
+        radial: the number of radial basis functions on an edge.
+        atom_exponents, bond_exponents: the bonded basis's number of Gaussians of each degree on an
+            atom and on a bond site.
         basis: "bonded" has sites on atoms and bonds. "flexible" is the paper's basis, with learned
-            exponents and scales, and "fixed" the same without.
-        delta: whether to learn only what the free atoms miss, or else the whole density.
+            exponents and scales, and "fixed" is that basis with both held fixed.
+        delta: whether to learn only the deformation density, rather than the whole density.
     """
 
     cutoff: float = 5.0
@@ -45,5 +46,5 @@ class Architecture:
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The paper's flexible basis, and three rounds of messages in each network."""
+        """The paper's flexible basis, and three message-passing layers in each network."""
         return cls(**{"basis": "flexible", "energy_layers": 3, **changes})

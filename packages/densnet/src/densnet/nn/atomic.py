@@ -27,8 +27,8 @@ from .layers import Linear, degrees
 
 _LMAX = 5
 _UNIT = 0.01  # the L2 norm of a unit gamma
-_STIFFNESS = 0.1  # slows alpha and beta, which act on whole shells
-_SENT = 8
+_STIFFNESS = 0.1  # slows the learning of alpha and beta, which each affect a whole shell
+_SENT_SCALARS = 8
 
 
 class AtomicDensity(DensityNetwork):
@@ -48,9 +48,9 @@ class AtomicDensity(DensityNetwork):
         self.width = 2 * shells
         self.atom_head = Linear(sizes.channels, species * shells, gain=0.0)
         self.radial_head = nn.Parameter(torch.zeros(2, sizes.channels, species * shells))
-        self.sender = nn.Linear(sizes.channels, _SENT)
-        self.receiver = nn.Linear(sizes.channels, _SENT)
-        self.edge_head = Linear(_SENT * sizes.radial, species * shells, _LMAX, gain=0.0)
+        self.sender = nn.Linear(sizes.channels, _SENT_SCALARS)
+        self.receiver = nn.Linear(sizes.channels, _SENT_SCALARS)
+        self.edge_head = Linear(_SENT_SCALARS * sizes.radial, species * shells, _LMAX, gain=0.0)
         self.register_buffer("exponents", exponents)
         self.register_buffer("shell_degrees", shell_degrees)
         self.register_buffer("start", torch.zeros_like(exponents))
@@ -58,17 +58,20 @@ class AtomicDensity(DensityNetwork):
         self.register_buffer("numbers", torch.tensor(elements), False)
 
     def fill(self, free_atoms: dict[int, gto_basis.FreeAtom]) -> None:
+        """If the whole density is learned, start from s functions fitted to the free atoms."""
+        if self.delta:
+            return
         r = np.geomspace(1e-4, 12, 800)
         origin = torch.zeros(1, 3, dtype=torch.float64, device="cpu")
-        for kind, number in enumerate(() if self.delta else sorted(free_atoms)):
+        for index, number in enumerate(sorted(free_atoms)):
             rho = gto_basis.Promolecule(free_atoms, [number], origin)(np.outer(r, [0, 0, 1]))
-            exponents = self.exponents[kind, self.shell_degrees[kind] == 0].double()
+            exponents = self.exponents[index, self.shell_degrees[index] == 0].double()
             functions = _norm(exponents, 0 * exponents).numpy() * np.exp(
                 -np.outer(r * r, exponents.numpy())
             )
             weights = r**1.5 * (rho.numpy() + 1e-4) ** -0.3
             fit = np.linalg.lstsq(functions * weights[:, None], rho.numpy() * weights)[0]
-            self.start[kind, : len(fit)] = torch.from_numpy(fit * sqrt(4 * pi))
+            self.start[index, : len(fit)] = torch.from_numpy(fit * sqrt(4 * pi))
 
     def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
         gamma = self.atom_head(features) * self.present[:9].flatten(1)[:, None]
@@ -81,7 +84,9 @@ class AtomicDensity(DensityNetwork):
         features, edges, sphere, graph, positions, bonds = batch
         species = graph.species
         gamma = torch.tensordot(sphere.to_pyscf[:9, :9], self.atom_head(features), dims=1)
-        gamma = gamma[:4] if dipole_only else torch.cat([gamma, self._high(features, edges)])
+        gamma = (
+            gamma[:4] if dipole_only else torch.cat([gamma, self._high_degrees(features, edges)])
+        )
         rows = self._own_columns(torch.cat([gamma, torch.stack(self._radial(features))]), species)
         rows = self.compact(rows).to(positions.dtype)
         gamma, (stretch, scale) = _UNIT * rows[:-2] * self.present[: len(gamma), species], rows[-2:]
@@ -101,10 +106,11 @@ class AtomicDensity(DensityNetwork):
 
     def _radial(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """alpha / alpha0 - 1 and beta, each [atoms, species * shells]."""
-        stretch, scale = (_STIFFNESS * self.flexible) * features[0] @ self.radial_head
+        stiffness = _STIFFNESS if self.flexible else 0.0
+        stretch, scale = stiffness * features[0] @ self.radial_head
         return 0.999 * stretch.tanh(), 1 + scale  # the factor keeps alpha above 0
 
-    def _high(self, features: Tensor, edges: Edges) -> Tensor:
+    def _high_degrees(self, features: Tensor, edges: Edges) -> Tensor:
         """Degrees 3 to 5, read from the edges in PySCF's order: [27, atoms, species * shells]."""
         sent = self.sender(features[0])[edges.senders].view(*edges.radial.shape[:2], -1)
         sent = sent * (1 + self.receiver(features[0]))[:, None]
@@ -113,7 +119,10 @@ class AtomicDensity(DensityNetwork):
         return self.edge_head((harmonics.mT @ scalars).transpose(0, 1))[9:]
 
     def _project(self, coefficients: Tensor, integrals: Tensor, graph: Graph) -> Tensor:
-        """The nearest s coefficients with no charge; or, with no free atoms, rescaled to all."""
+        """Correct the s coefficients, so that each molecule has the right number of electrons.
+
+        A deformation density is projected to zero charge, and a whole density is rescaled.
+        """
 
         def total(values: Tensor) -> Tensor:
             return graph.sum(values.sum(dim=1, keepdim=True))[graph.molecule]

@@ -43,7 +43,7 @@ class BondedDensity(DensityNetwork):
         fill_bases(self.atom_basis, self.bond_basis, free_atoms)
 
     def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
-        """The neutral coordinates."""
+        """Density coefficients that carry no net charge."""
         return self._own_columns(self.atom_head(features) * self.atom_basis.free[:9], species)
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
@@ -61,8 +61,8 @@ class BondedDensity(DensityNetwork):
         if not dipole_only:
             on_atoms = torch.cat([on_atoms, self._octupoles(features, species, edges, sphere)])
         on_atoms = self.compact(on_atoms).to(positions.dtype)
-        # The charge projection is local: an atom gives up what its bond sites hold, and trades
-        # the rest along bonds. So each fragment stays neutral, however many there are.
+        # Charge is conserved locally: an atom loses the charge on its own bond sites, and otherwise
+        # only transfers charge along bonds. So every molecule in a frame stays neutral.
         charges = torch.zeros_like(positions[:, 0]).index_add(
             0, owners, transfers - on_bonds[0, :, 0]
         )
@@ -81,7 +81,7 @@ class BondedDensity(DensityNetwork):
         )
 
     def _stretch(self, graph: Graph, vectors: Tensor) -> Tensor:
-        """Each edge's length over the sum of its atoms' covalent radii, flat."""
+        """Each edge's length divided by the sum of its atoms' covalent radii, as a flat array."""
         radii = self.radii[graph.species]
         return (vectors.norm(dim=2) / (radii[:, None] + radii[graph.senders])).flatten()
 

@@ -9,8 +9,8 @@ from .edges import Edges
 from .layers import Linear
 from .sphere import Sphere
 
-SITE = 1 / 3  # of the way from the owner to its neighbour, so that a bond has two
-FADE = (1.25, 1.55)  # lengths, over the sum of covalent radii, between which a site fades out
+SITE = 1 / 3  # of the way from an atom (the owner) to its neighbour, so each bond has two sites
+FADE = (1.25, 1.55)  # a site fades out between these bond lengths, in sums of covalent radii
 
 
 def fade(stretch: Tensor) -> Tensor:
@@ -20,7 +20,7 @@ def fade(stretch: Tensor) -> Tensor:
 
 
 class BondHead(nn.Module):
-    """Density coordinates of one site on each directed bond, and the charge that crosses it."""
+    """Predicts the density coordinates of each directed bond's site, and a charge transfer."""
 
     def __init__(self, sizes: Architecture) -> None:
         super().__init__()

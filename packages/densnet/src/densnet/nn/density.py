@@ -32,17 +32,17 @@ class Correction(NamedTuple):
     on_atoms: gto_basis.Expansion
     on_bonds: gto_basis.Expansion
     owners: Tensor  # the atom of each bond site
-    bare_charges: Tensor | float = 0.0  # [atoms, 1]: of nuclei that no free atom screens
+    bare_charges: Tensor | float = 0.0  # [atoms, 1]: nuclear charges, if no free atoms are added
 
     def dipoles(self) -> Tensor:
-        """Each atom's share of the dipole, in e A. Free atoms add none."""
+        """Each atom's contribution to the dipole, in e A. The free atoms have no dipole."""
         on_bonds = self.on_bonds.site_dipoles()
         electrons = self.on_atoms.site_dipoles().index_add(0, self.owners, on_bonds)
         return Bohr * (self.bare_charges * self.on_atoms.centres - electrons)
 
 
 class DensityNetwork(nn.Module):
-    """The message passing that all bases share. ``width`` counts an element's parameters."""
+    """The message passing that all bases share. An atom has ``width`` parameters per component."""
 
     width: int
 
@@ -65,9 +65,9 @@ class DensityNetwork(nn.Module):
         raise NotImplementedError
 
     def parameters_on_atoms(self, features: Tensor, species: Tensor) -> Tensor:
-        """What the energy network reads of the s, p and d functions: [9, atoms, species * width].
+        """The energy network's input: the s, p and d parameters, as [9, atoms, species * width].
 
-        Each element has its own columns, and is zero in the others.
+        Each element has its own columns. An atom's values in the other columns are zero.
         """
         raise NotImplementedError
 

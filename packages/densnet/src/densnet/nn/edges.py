@@ -24,7 +24,7 @@ class Edges(NamedTuple):
 
 
 def expand_edges(vectors: Tensor, senders: Tensor, sphere: Sphere, sizes: Architecture) -> Edges:
-    """From ``vectors`` [atoms, neighbours, 3], in A, from each atom to its ``senders``."""
+    """Edge features from ``vectors`` [atoms, neighbours, 3], in A, from atoms to ``senders``."""
     lengths = vectors.square().sum(dim=-1, keepdim=True).sqrt()
     harmonics = sphere.harmonics(vectors / lengths)
     envelope = (1 - (lengths / sizes.cutoff).square()).clamp_min(0) ** 3
@@ -32,6 +32,6 @@ def expand_edges(vectors: Tensor, senders: Tensor, sphere: Sphere, sizes: Archit
     near, far = exp(-_SHORTEST / _DECAY), exp(-sizes.cutoff / _DECAY)
     phase = ((lengths / -_DECAY).exp() - far) * (pi / (near - far))
     orders = torch.arange(sizes.radial, dtype=vectors.dtype, device=vectors.device)
-    radial = (phase * orders).cos() * (2.25 / (1.5 + orders))  # damped: smooth fits generalise
+    radial = (phase * orders).cos() * (2.25 / (1.5 + orders))  # damped, to favour smooth fits
     filters = (harmonics[..., None] * (radial * envelope)[..., None, :]).flatten(2).mT
     return Edges(senders.flatten(), harmonics, radial, envelope, filters)

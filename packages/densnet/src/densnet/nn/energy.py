@@ -9,11 +9,11 @@ from .layers import Interaction, Linear
 from .sphere import Sphere
 
 _SCALE = 10.0  # eV; untrained forces are then about as large as thermal ones
-_FLOOR = 0.01  # of the largest variance; weaker directions are not blown up to unit size
+_FLOOR = 0.01  # of the largest variance; whitening does not scale weaker directions up to 1
 
 
 class EnergyNetwork(nn.Module):
-    """Its only inputs on atoms are density parameters: it has no element embedding."""
+    """Predicts atomic energies from density parameters and edges, with no element embedding."""
 
     whitening: Tensor
 
@@ -30,7 +30,7 @@ class EnergyNetwork(nn.Module):
         )
 
     def forward(self, parameters: Tensor, edges: Edges, sphere: Sphere) -> Tensor:
-        """Energies [atoms], in eV and apart from a constant for each element."""
+        """Atomic energies [atoms] in eV, without the constant offset of each element."""
         weights = torch.bmm(self.whitening, self.embed.weight).index_select(0, self.embed.degrees)
         features = torch.bmm(parameters, weights)
         for layer in self.layers:
@@ -38,12 +38,14 @@ class EnergyNetwork(nn.Module):
         return _SCALE * self.readout(features[0])[:, 0]
 
     def whiten(self, parameters: Tensor, species: Tensor) -> None:
-        """Fix the scale of the inputs, for each element and degree, from the training set's."""
+        """Set the whitening matrix of each element and degree from training ``parameters``."""
         k = parameters.shape[2] // (int(species.max()) + 1)
-        for kind in species.unique().tolist():
-            own = slice(kind * k, (kind + 1) * k)
+        for index in species.unique().tolist():
+            own = slice(index * k, (index + 1) * k)
             for l in range(3):
-                rows = parameters[l * l : (l + 1) ** 2, species == kind, own].flatten(0, 1).double()
+                rows = (
+                    parameters[l * l : (l + 1) ** 2, species == index, own].flatten(0, 1).double()
+                )
                 values, vectors = torch.linalg.eigh(rows.T @ rows / len(rows))
                 scales = (values + _FLOOR * values.max() + 1e-12).rsqrt()
                 self.whitening[l, own, own] = vectors * scales @ vectors.T

@@ -1,4 +1,4 @@
-"""A batch of molecules as one padded neighbour table."""
+"""A batch of molecules as one padded neighbour list."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,20 +11,23 @@ from torch import Tensor
 
 from sim_data.compute import Device, to_device
 
-_ALL_PAIRS = 20  # atoms; up to here a search costs more than it saves
-_FAR = 50.0  # A, along each axis: where padding points
+_ALL_PAIRS = 20  # atoms; up to this size, listing all pairs is faster than a neighbour search
+_FAR = 50.0  # A; added to each component of a padding edge, which puts it beyond the cutoff
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Who hears from whom. Atoms of all molecules are numbered in one run.
+    """A padded neighbour list for a batch of molecules, whose atoms are numbered consecutively.
 
     Attributes:
-        species: each atom's place in the model's list of elements, [atoms].
-        senders: its neighbours, [atoms, most neighbours]. An atom pads its row with itself.
-        molecule: its molecule, [atoms].
-        padding: [atoms, most neighbours, 1], zero for a real neighbour.
-        complete: whether every pair is listed, so that the table holds for any positions.
+        species: each atom's index in the model's list of elements, [atoms].
+        senders: each atom's neighbours, [atoms, most neighbours]. A row is padded with the atom's
+            own index.
+        molecule: the index of each atom's molecule, [atoms].
+        padding: [atoms, most neighbours, 1], which is added to the edge vectors. It is zero for a
+            real neighbour.
+        molecules: the number of molecules.
+        complete: whether every pair is listed, so that the list is valid for any positions.
     """
 
     species: Tensor
@@ -52,14 +55,14 @@ class Graph:
         senders = own.repeat(max(1, *(table.shape[1] for table in tables)), axis=1)
         for table, end in zip(tables, np.cumsum(sizes), strict=True):
             senders[end - len(table) : end, : table.shape[1]] = table + (end - len(table))
-        arrays = (
-            np.concatenate(species),
-            senders,
-            np.arange(len(sizes)).repeat(sizes),
-            (senders == own)[..., None] * np.float32(_FAR),
+        return cls(
+            species=to_device(np.concatenate(species), device),
+            senders=to_device(senders, device),
+            molecule=to_device(np.arange(len(sizes)).repeat(sizes), device),
+            padding=to_device((senders == own)[..., None] * np.float32(_FAR), device),
+            molecules=len(sizes),
+            complete=max(sizes) <= _ALL_PAIRS,
         )
-        a, b, c, d = (to_device(array, device) for array in arrays)
-        return cls(a, b, c, d, len(sizes), max(sizes) <= _ALL_PAIRS)
 
     def split(self, count: int) -> list[tuple[Self, slice]]:
         """``count`` graphs with nearly equal numbers of molecules, and the atoms of each."""
@@ -75,14 +78,14 @@ class Graph:
         return parts
 
     def vectors(self, positions: Tensor) -> Tensor:
-        """From each atom to its neighbours: [atoms, most neighbours, 3]."""
+        """The vectors from each atom to its neighbours: [atoms, most neighbours, 3]."""
         ends = positions.index_select(0, self.senders.flatten()).view(*self.senders.shape, 3)
         return ends - positions[:, None] + self.padding
 
-    def forces(self, slopes: Tensor) -> Tensor:
-        """Forces [atoms, 3] from the energy's derivative in `vectors`."""
-        return slopes.sum(dim=1).index_add(
-            0, self.senders.flatten(), slopes.flatten(0, 1), alpha=-1
+    def forces(self, gradient: Tensor) -> Tensor:
+        """Forces [atoms, 3] from the energy's gradient with respect to `vectors`."""
+        return gradient.sum(dim=1).index_add(
+            0, self.senders.flatten(), gradient.flatten(0, 1), alpha=-1
         )
 
     def sum(self, values: Tensor) -> Tensor:

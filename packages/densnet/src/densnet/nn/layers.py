@@ -31,9 +31,9 @@ class Linear(nn.Module):
 class Gather(nn.Module):
     """Sums messages from an atom's neighbours.
 
-    A message is a few scalars, which the geometric filters spread over all degrees in one matrix
-    product, and the sender's own tensors times a weight. Both depend on the distance, the
-    receiver's scalars and the sender's features along the edge.
+    A message has two parts. The first is a few scalars, which the edge's filters expand to all
+    degrees in one matrix product. The second is the sender's own tensors, times a weight. Both
+    depend on the distance, the receiver's scalars and the sender's features along the edge.
     """
 
     def __init__(self, sizes: Architecture, lmax: int) -> None:
@@ -43,7 +43,7 @@ class Gather(nn.Module):
         self.send = Linear(sizes.channels, width, lmax)
         self.sender = nn.Linear(width + sizes.radial, 2 * width)
         self.receiver = nn.Linear(sizes.channels, 2 * width, bias=False)
-        self.message = nn.Linear(2 * width, (1 + self.tensors) * width)
+        self.message = nn.Linear(2 * width, 2 * width if self.tensors else width)
         self.spread = Linear(sizes.radial * width, sizes.channels)
         self.carry = Linear(width, sizes.channels) if self.tensors else None
 

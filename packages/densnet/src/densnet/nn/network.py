@@ -21,7 +21,7 @@ class Network(nn.Module):
     """The density network and the energy network. Positions are [atoms, 3] in A.
 
     Positions may be in double precision while the weights are not: differences of positions and
-    sums over atoms then keep it.
+    sums over atoms are then in double precision too.
     """
 
     def __init__(
@@ -30,8 +30,8 @@ class Network(nn.Module):
         super().__init__()
         self.elements, self.sizes = list(elements), sizes
         self.sphere = Sphere(tables)
-        kind = BondedDensity if sizes.basis == "bonded" else AtomicDensity
-        self.density: DensityNetwork = kind(elements, sizes)
+        density_class = BondedDensity if sizes.basis == "bonded" else AtomicDensity
+        self.density: DensityNetwork = density_class(elements, sizes)
         self.energy = EnergyNetwork(len(elements) * self.density.width, sizes)
 
     @classmethod
@@ -62,9 +62,10 @@ class Network(nn.Module):
         return self.density.features(graph.species, edges, self.sphere), edges
 
     def bonds(self, graph: Graph, positions: Tensor) -> Tensor:
-        """`DensityNetwork.bonds`, without waiting for an accelerator to pick them out.
+        """The flat indices of the edges that carry a bond site.
 
-        There every edge gets a site. One that has faded out adds exactly nothing.
+        On an accelerator every edge gets a site, since selecting edges would make the host wait. A
+        site that has faded out contributes exactly zero.
         """
         if positions.is_cpu or self.sizes.basis != "bonded":
             return self.density.bonds(graph, positions)
@@ -83,19 +84,20 @@ class Network(nn.Module):
         bonds: Tensor | None = None,
         differentiable: bool = False,
     ) -> tuple[Tensor, ...]:
-        """Each atom's energy and force and, given `bonds`, its share of the dipole.
+        """Each atom's energy and force and, given `bonds`, its contribution to the dipole.
 
-        The forces differentiate through both networks. If ``differentiable``, they can be
-        differentiated again. No shape here depends on a value, so the whole can be compiled.
+        The forces are differentiated through both networks. If ``differentiable``, they can be
+        differentiated again. No tensor's shape depends on a value, so the whole pass can be
+        compiled.
         """
         with torch.enable_grad():
             vectors = graph.vectors(positions).requires_grad_()
             features, edges = self.encode(graph, vectors)
             parameters = self.density.parameters_on_atoms(features, graph.species)
             energies = self.energy(parameters, edges, self.sphere)
-            (slopes,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
+            (gradient,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
         if bonds is None:
-            return energies, graph.forces(slopes)
+            return energies, graph.forces(gradient)
         batch = Encoded(features, edges, self.sphere, graph, positions, bonds)
-        low = self.density.correction(batch, dipole_only=True)
-        return energies, graph.forces(slopes), low.dipoles()
+        low_degrees = self.density.correction(batch, dipole_only=True)
+        return energies, graph.forces(gradient), low_degrees.dipoles()

@@ -1,9 +1,9 @@
 """The Gaussians that carry the learned density, and the coordinates that they are learned in.
 
-Neighbouring exponents overlap almost completely, so raw coefficients are badly conditioned. The
-network predicts them in an orthonormal basis instead, under a weight that mimics the fractional
-error: heavy where the density is thin. The first s coordinate is the site's charge, and all others
-are neutral. Atomic units throughout.
+Gaussians with neighbouring exponents overlap almost completely, so raw coefficients are badly
+conditioned. The network predicts coordinates in an orthonormal basis instead. The inner product has
+a weight that mimics the fractional error, and so is large where the density is low. The first s
+coordinate is the site's charge, and all others carry no charge. Everything is in atomic units.
 """
 
 from collections.abc import Callable, Mapping
@@ -46,25 +46,27 @@ class SiteBasis(nn.Module):
     def forward(self, centres: Tensor, species: Tensor, coordinates: Tensor) -> gto_basis.Expansion:
         """``coordinates`` is [components, sites, k], in PySCF's order."""
         transform = self.transform[:, self.degrees[: len(coordinates)]].to(centres.dtype)
-        every_kind = coordinates @ transform
-        coefficients = every_kind[species, :, torch.arange(species.shape[0], device=species.device)]
+        every_species = coordinates @ transform
+        coefficients = every_species[
+            species, :, torch.arange(species.shape[0], device=species.device)
+        ]
         exponents = self.exponents[species].to(centres.dtype)
         expansion = gto_basis.Expansion(centres, exponents, coefficients.mT)
-        # The stored transform is rounded, which leaks charge; the widest Gaussian takes it back.
+        # Rounding in the stored transform changes the charge. The widest Gaussian corrects that.
         leak = expansion.site_charges() - coordinates[0, :, 0] * _UNIT
         coefficients[:, 0, 0] -= leak * sqrt(4 * pi) * (exponents[:, 0] / pi) ** 1.5
         return expansion
 
     def fill(
-        self, kind: int, exponents: np.ndarray, density: Callable[[np.ndarray], np.ndarray]
+        self, index: int, exponents: np.ndarray, density: Callable[[np.ndarray], np.ndarray]
     ) -> None:
-        """Set up one kind of site, whose surroundings have about the radial ``density``."""
+        """Set up one species' basis, for surroundings with about this radial ``density``."""
         weights = (density(_RADII) + 1e-3) ** -0.6 * _RADII**2 * np.gradient(_RADII)
-        self.exponents[kind] = self.exponents.new_tensor(exponents)
+        self.exponents[index] = self.exponents.new_tensor(exponents)
         for l in range(self.transform.shape[1]):
-            used = exponents[exponents <= max(exponents[-1] / 4**l, 6.0)]  # cores are nearly round
+            used = exponents[exponents <= max(exponents[-1] / 4**l, 6.0)]  # cores are spherical
             block = _orthonormal(used, l, weights)
-            self.transform[kind, l, : len(used), : len(used)] = self.transform.new_tensor(block)
+            self.transform[index, l, : len(used), : len(used)] = self.transform.new_tensor(block)
 
 
 def fill_bases(
@@ -73,10 +75,10 @@ def fill_bases(
     free_atoms: Mapping[int, gto_basis.FreeAtom],
 ) -> None:
     """Even-tempered exponents: from the tail to the core on atoms, valence-sized on bonds."""
-    for kind, number in enumerate(sorted(free_atoms)):
+    for index, number in enumerate(sorted(free_atoms)):
         atom = gto_basis.Promolecule(free_atoms, [number], torch.zeros(1, 3, device="cpu").double())
         atoms.fill(
-            kind,
+            index,
             np.geomspace(0.08, 12 * number**2 + 30, atoms.exponents.shape[1]),
             lambda r, atom=atom: atom(np.outer(r, [0, 0, 1])).numpy(),  # type: ignore[misc]
         )

@@ -10,10 +10,10 @@ import gto_basis
 
 
 def e3nn_tables() -> dict[str, Tensor]:
-    """The constants of a `Sphere`.
+    """The constant tables of a `Sphere`, computed with e3nn.
 
-    A model stores them. Its weights mean something only in the conventions that it was trained
-    in, and loading it then does not wait for e3nn to import.
+    A model stores these tables, because its weights are valid only in the conventions that it was
+    trained with. Loading a model then does not need e3nn, which is slow to import.
     """
     from e3nn import o3
     from scipy.integrate import lebedev_rule
@@ -47,7 +47,7 @@ class Sphere(nn.Module):
     def __init__(self, tables: Mapping[str, Tensor]) -> None:
         super().__init__()
         names = ("to_grid", "from_grid", "to_pyscf", "raise_2", "raise_3")
-        self.tables = {name: tables[name] for name in names}  # to save, never rounded
+        self.tables = {name: tables[name] for name in names}  # kept unrounded, for saving
         for name, table in self.tables.items():
             self.register_buffer(name, table.clone(), persistent=False)
 

@@ -1,1 +1,1 @@
-"""What follows from a model: vibrations, cube files and starting points for DFT."""
+"""Properties computed with a model: vibrations, cube files and initial guesses for DFT."""

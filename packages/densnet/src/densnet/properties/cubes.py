@@ -39,15 +39,15 @@ def write_cubes(
 
     The box reaches ``margin`` A past the atoms, with points ``spacing`` A apart. Values are in
     atomic units, as cube files have them. In the total and deformation densities, a voxel near a
-    nucleus holds its mean, so that the total sums to the number of electrons. ``error`` adds the
-    model's density less that of a new PySCF calculation.
+    nucleus holds the mean over its volume, so that the total sums to the number of electrons.
+    ``error`` adds a cube of the model's density minus that of a new PySCF calculation.
     """
     if not (0 < spacing < np.inf and 0 <= margin < np.inf):
         raise ValueError(
             f"spacing must be positive and margin not negative, got {spacing} A and {margin} A"
         )
     atoms = sim_data.isolated_molecule(atoms)
-    found = model.predict(atoms)
+    prediction = model.predict(atoms)
     low, high = atoms.positions.min(axis=0), atoms.positions.max(axis=0)
     counts = np.ceil((high - low + 2 * margin) / spacing) + 1
     if counts.prod() > _MOST_POINTS:
@@ -62,13 +62,13 @@ def write_cubes(
     source = ascii(model.name)[1:-1]  # a path may hold a line break, and the title is one line
     with sim_data.atomic_path(folder) as draft:
         functions: dict[str, Function] = {
-            "total": found.density,
-            "deformation": found.deformation_density,
-            "potential": found.electrostatic_potential,
+            "total": prediction.density,
+            "deformation": prediction.deformation_density,
+            "potential": prediction.electrostatic_potential,
         }
         if error:
-            functions["error"] = _error_density(found, atoms)
-        corrections = _voxel_corrections(found, origin, spacing, shape)
+            functions["error"] = _error_density(prediction, atoms)
+        corrections = _voxel_corrections(prediction, origin, spacing, shape)
         draft.mkdir()
         for name, function in functions.items():
             scale, unit = _ATOMIC_UNITS.get(name, (Bohr**3, "e/bohr^3"))
@@ -89,28 +89,30 @@ def write_cubes(
 
 
 def _voxel_corrections(
-    found: Prediction, origin: np.ndarray, spacing: float, shape: tuple[int, ...]
+    prediction: Prediction, origin: np.ndarray, spacing: float, shape: tuple[int, ...]
 ) -> dict[str, np.ndarray]:
-    """What turns the densities near nuclei into voxel means, in e/bohr^3."""
+    """The corrections that turn point values near nuclei into voxel means, in e/bohr^3."""
     total, free = (
         field.voxel_correction(origin / Bohr, spacing / Bohr, shape).numpy(force=True)
-        for field in (found.field, found.free_atoms)
+        for field in (prediction.field, prediction.free_atoms)
     )
     return {"total": total, "deformation": total - free}
 
 
-def _error_density(found: Prediction, atoms: ase.Atoms) -> Function:
+def _error_density(prediction: Prediction, atoms: ase.Atoms) -> Function:
     with tempfile.TemporaryDirectory() as scratch:
         store = Path(scratch, "label.zarr")
-        sim_data.label(atoms, store, sim_data.Method(**found.model.card["theory"]))
+        sim_data.label(atoms, store, sim_data.Method(**prediction.model.card["theory"]))
         labels = Labels.read(store)
-        centres = torch.tensor(atoms.positions / Bohr, device=found.model.device)
+        centres = torch.tensor(atoms.positions / Bohr, device=prediction.model.device)
         exact = labels.density(labels.items[0], centres)
-    return lambda points: found.density(points) - exact(points / Bohr).numpy(force=True) / Bohr**3
+    return lambda points: (
+        prediction.density(points) - exact(points / Bohr).numpy(force=True) / Bohr**3
+    )
 
 
 def _draw_slice(functions: dict[str, Function], atoms: ase.Atoms, margin: float) -> Figure:
-    """In the plane that lies nearest to the heavy atoms."""
+    """Plot each function in the plane that best fits the heavy atoms."""
     weights = np.where(atoms.numbers > 1, 1, 1e-3)
     centre = np.average(atoms.positions, axis=0, weights=weights)
     arms = atoms.positions - centre

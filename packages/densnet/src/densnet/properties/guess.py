@@ -17,8 +17,8 @@ from ..model.prediction import Prediction
 from ..model.shipped import model_for
 from ..model.trained import Model
 
-_THINNEST = 1e-7  # e / bohr^3; below this, a predicted density may be negative
-_STEP = 1e-3  # of an exponent
+_LOWEST_DENSITY = 1e-7  # e / bohr^3; below this, a predicted density may be negative
+_STEP = 1e-3  # the relative step of the finite differences in an exponent
 
 
 def initial_guess(calculation: Any, model: Model | None = None) -> np.ndarray:
@@ -26,7 +26,8 @@ def initial_guess(calculation: Any, model: Model | None = None) -> np.ndarray:
 
     ``calculation`` is a PySCF SCF object or molecule, in any basis. The guess costs about one Fock
     build. Without a ``model``, the shipped one that fits is used. PySCF leaves its first Fock
-    matrix out of DIIS, since its own guess is crude; this sets ``diis_start_cycle`` to keep it.
+    matrix out of DIIS, since its own guess is crude. This function sets ``diis_start_cycle`` to 0,
+    so that the matrix is kept.
     """
     mol = getattr(calculation, "mol", calculation)
     elements = [mol.atom_pure_symbol(atom) for atom in range(mol.natm)]
@@ -38,13 +39,13 @@ def initial_guess(calculation: Any, model: Model | None = None) -> np.ndarray:
 
 
 def starts(model: Model, molecules: Sequence[ase.Atoms]) -> list["Start"]:
-    """The molecules' densities, for the ``starts`` of `sim_data.label`."""
+    """The predicted densities, as initial guesses for the ``starts`` of `sim_data.label`."""
     return [Start(each.field, _gaussians(each)) for each in model.predict(molecules)]
 
 
 @dataclass(frozen=True)
 class Start:
-    """A `sim_data.labels.guess.Density`. It holds no model, so it travels light."""
+    """A `sim_data.labels.guess.Density`. It holds no model, so it is cheap to send to a worker."""
 
     field: gto_basis.Field
     terms: list[Gaussians]
@@ -53,13 +54,13 @@ class Start:
         return self.terms
 
     def sample(self, points: np.ndarray) -> np.ndarray:
-        values, slopes = (each.numpy(force=True) for each in self.field.with_gradient(points))
-        return np.vstack([values, slopes.T]) * (values > _THINNEST)
+        values, gradient = (each.numpy(force=True) for each in self.field.with_gradient(points))
+        return np.vstack([values, gradient.T]) * (values > _LOWEST_DENSITY)
 
 
-def _gaussians(found: Prediction) -> list[Gaussians]:
+def _gaussians(prediction: Prediction) -> list[Gaussians]:
     terms = []
-    for each in found.expansions:
+    for each in prediction.expansions:
         centres, exponents, coefficients = (
             tensor.double().numpy(force=True)
             for tensor in (each.centres, each.exponents, each.coefficients)
@@ -68,17 +69,23 @@ def _gaussians(found: Prediction) -> list[Gaussians]:
             own = coefficients[..., l * l : (l + 1) ** 2]
             site, k = np.nonzero(own.any(axis=2))
             terms.append(Gaussians(l, centres[site], exponents[site, k], own[site, k]))
-    for number in np.unique(found.numbers) if found.model.network.sizes.delta else ():
-        exponents, weights = _round(found.model.free_atoms[number])
-        centres = found.positions[found.numbers == number] / Bohr
+    if not prediction.model.network.sizes.delta:  # the expansions are then the whole density
+        return terms
+    for number in np.unique(prediction.numbers):
+        exponents, weights = _as_s_gaussians(prediction.model.free_atoms[number])
+        centres = prediction.positions[prediction.numbers == number] / Bohr
         exponents, weights = np.tile([exponents, weights], len(centres))
         centres = centres.repeat(len(exponents) // len(centres), axis=0)
         terms.append(Gaussians(0, centres, exponents, sqrt(4 * pi) * weights[:, None]))
     return terms
 
 
-def _round(atom: gto_basis.FreeAtom) -> tuple[np.ndarray, np.ndarray]:
-    """Its density as plain Gaussians: r^2l exp(-p r^2) is the l-th difference of those in p."""
+def _as_s_gaussians(atom: gto_basis.FreeAtom) -> tuple[np.ndarray, np.ndarray]:
+    """The exponents and weights of s Gaussians that sum to a free atom's density.
+
+    r^2l exp(-p r^2) is, up to its sign, the l-th derivative of exp(-p r^2) with respect to p. That
+    derivative is taken by finite differences.
+    """
     exponents, weights = [], []
     for shell in atom.shells:
         sums = np.add.outer(shell.exponents, shell.exponents).ravel()

@@ -15,12 +15,13 @@ from ..model.trained import Model
 
 _ATOMS_AT_ONCE = {"cpu": 400}
 _MOST_ATOMS = 1000
-# That of a curvature of 1 eV/A^2/amu.
+# The wavenumber, in cm^-1, of a mass-weighted force constant of 1 eV/A^2/amu.
 _WAVENUMBER = units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
-_KM_PER_MOL = 42.256 / units.Debye**2  # of 1 e^2 / amu
-_SADDLE = 20.0  # cm^-1; an imaginary frequency below this is rounding
-_NUDGES = 5
-# In eV/A^2: along a bond, across a bond angle, between bonded atoms any way, and on each atom.
+_KM_PER_MOL = 42.256 / units.Debye**2  # the IR intensity of 1 e^2 / amu
+_SADDLE = 20.0  # cm^-1; a smaller imaginary frequency is taken for rounding error
+_SADDLE_ATTEMPTS = 5
+# Force constants in eV/A^2: along a bond, between the ends of a bond angle, between bonded atoms in
+# any direction, and on each atom.
 _SPRINGS = 30.0, 6.0, 1.0, 0.05
 
 
@@ -43,16 +44,20 @@ def relax(model: Model, atoms: ase.Atoms, fmax: float = 1e-3, steps: int = 1000)
 
 
 def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.Dataset:
-    """Harmonic frequencies, IR intensities and Born charges, as `normal_modes` gives them.
+    """Harmonic frequencies, IR intensities and atomic polar tensors.
 
-    The molecule first goes to a nearby minimum, leaving any saddle that its symmetry holds it on.
-    With ``optimise=False`` it stays, and an imaginary frequency shows as a negative one.
+    The molecule is first relaxed to a nearby minimum, and is pushed off any saddle point that its
+    symmetry holds it on. With ``optimise=False`` the geometry is used as given, and an imaginary
+    frequency appears as a negative one.
+
+    The result has ``wavenumber`` (cm^-1), ``intensity`` (km/mol) and ``displacement`` for each
+    mode. The atomic polar tensors, in e, are the variable ``born_charges``.
     """
     if atoms.constraints:
         raise ValueError(
             "vibrations applies no constraints: use ASE's Infrared for part of a molecule"
         )
-    for _ in range(_NUDGES):
+    for _ in range(_SADDLE_ATTEMPTS):
         atoms = relax(model, atoms) if optimise else atoms
         modes = normal_modes(atoms, *derivatives(model, atoms))
         if not optimise or not (modes.wavenumber < -_SADDLE).any():
@@ -65,47 +70,51 @@ def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.D
 
 
 def derivatives(model: Model, atoms: ase.Atoms) -> tuple[np.ndarray, np.ndarray]:
-    """The Hessian [3n, 3n] in eV/A^2 and the dipole's slopes [3, 3n] in e, by backpropagation."""
+    """The Hessian [3n, 3n] in eV/A^2 and the dipole derivatives [3, 3n] in e, by autograd."""
     _check(model, atoms)
-    # Each copy of the molecule is differentiated in one of the forces, or of the dipole's parts.
+    # Each copy of the molecule gives the gradient of one component of the forces or the dipole.
     picks = torch.eye(3 * len(atoms) + 3, dtype=torch.float64, device=model.device)
     copies = min(len(picks), max(1, _ATOMS_AT_ONCE.get(model.device.type, 20_000) // len(atoms)))
     graph, positions = model.batch([atoms] * copies)
     rows: list[torch.Tensor] = []
     with torch.enable_grad():
         bonds = model.network.bonds(graph, positions)
-        _, forces, shares = model.network(graph, positions.requires_grad_(), bonds, True)
-        outputs = torch.cat([-forces.view(copies, -1), graph.sum(shares)], dim=1)
+        _, forces, atomic_dipoles = model.network(graph, positions.requires_grad_(), bonds, True)
+        outputs = torch.cat([-forces.view(copies, -1), graph.sum(atomic_dipoles)], dim=1)
         for part in picks.split(copies):
             picked = (outputs[: len(part)] * part).sum()
             rows += torch.autograd.grad(picked, positions, retain_graph=True)
-    slopes = torch.cat(rows).view(-1, 3 * len(atoms))[: len(picks)].numpy(force=True)
-    return (slopes[:-3] + slopes[:-3].T) / 2, slopes[-3:]
+    jacobian = torch.cat(rows).view(-1, 3 * len(atoms))[: len(picks)].numpy(force=True)
+    return (jacobian[:-3] + jacobian[:-3].T) / 2, jacobian[-3:]
 
 
-def normal_modes(atoms: ase.Atoms, hessian: np.ndarray, dipole_slopes: np.ndarray) -> xr.Dataset:
+def normal_modes(
+    atoms: ase.Atoms, hessian: np.ndarray, dipole_derivatives: np.ndarray
+) -> xr.Dataset:
     """The vibrations that these `derivatives` imply, with translation and rotation projected out.
 
     ``wavenumber`` (cm^-1), ``intensity`` (km/mol) and ``displacement`` have the axis ``mode``.
-    ``born_charges`` (atom, dipole, xyz) is in e, ``positions`` in A and ``masses`` in amu.
+    ``born_charges`` (atom, dipole, xyz) holds the atomic polar tensors, in e. ``positions`` are in
+    A and ``masses`` in amu.
     """
     roots = np.sqrt(atoms.get_masses()).repeat(3)
     arms = atoms.positions - atoms.get_center_of_mass()
     rigid = [np.tile(axis, len(atoms)) for axis in np.eye(3)]
     rigid += [np.cross(axis, arms).ravel() for axis in np.eye(3)]
-    internal = null_space(np.array(rigid) * roots, rcond=2e-3) / roots[:, None]  # linear: one more
-    stiffness, vectors = np.linalg.eigh(internal.T @ hessian @ internal)
+    # A linear molecule has only two rotations, and so one more internal coordinate.
+    internal = null_space(np.array(rigid) * roots, rcond=2e-3) / roots[:, None]
+    eigenvalues, vectors = np.linalg.eigh(internal.T @ hessian @ internal)
     shapes = internal @ vectors
-    wavenumber = _WAVENUMBER * np.sign(stiffness) * np.sqrt(abs(stiffness))
-    intensity = _KM_PER_MOL * ((dipole_slopes @ shapes) ** 2).sum(axis=0)
-    born = dipole_slopes.reshape(3, -1, 3).swapaxes(0, 1)
-    displacement = shapes.T.reshape(len(stiffness), len(atoms), 3)
+    wavenumber = _WAVENUMBER * np.sign(eigenvalues) * np.sqrt(abs(eigenvalues))
+    intensity = _KM_PER_MOL * ((dipole_derivatives @ shapes) ** 2).sum(axis=0)
+    polar_tensors = dipole_derivatives.reshape(3, -1, 3).swapaxes(0, 1)
+    displacement = shapes.T.reshape(len(eigenvalues), len(atoms), 3)
     return xr.Dataset(
         {
             "wavenumber": ("mode", wavenumber, {"units": "cm^-1"}),
             "intensity": ("mode", intensity, {"units": "km/mol"}),
             "displacement": (("mode", "atom", "xyz"), displacement, {"units": "amu^-1/2"}),
-            "born_charges": (("atom", "dipole", "xyz"), born, {"units": "e"}),
+            "born_charges": (("atom", "dipole", "xyz"), polar_tensors, {"units": "e"}),
             "hessian": (("row", "column"), hessian, {"units": "eV/A^2"}),
             "positions": (("atom", "xyz"), atoms.positions.copy(), {"units": "A"}),
             "numbers": ("atom", atoms.numbers.copy()),
@@ -124,13 +133,13 @@ def _check(model: Model, atoms: ase.Atoms) -> None:
 
 
 def _spring_hessian(atoms: ase.Atoms) -> np.ndarray:
-    """A first guess that tells stiff bonds from soft torsions, which saves two steps in three."""
-    (bond, angle, any_way, floor), own = _SPRINGS, np.eye(len(atoms), dtype=bool)
+    """An initial Hessian with stiff bonds and soft torsions. It saves two thirds of the steps."""
+    (bond, angle, isotropic, floor), own = _SPRINGS, np.eye(len(atoms), dtype=bool)
     vectors, radii = atoms.positions[:, None] - atoms.positions, covalent_radii[atoms.numbers]
     lengths = np.linalg.norm(vectors, axis=2) + own
     bonded = ((lengths < BONDED * (radii[:, None] + radii)) & ~own).astype(float)
     along = np.where(bonded, bond, angle * (bonded @ bonded > 0)) / lengths**2
     blocks = -np.einsum("ij,ijx,ijy->ijxy", along, vectors, vectors)
-    blocks -= np.multiply.outer(any_way * bonded, np.eye(3))
+    blocks -= np.multiply.outer(isotropic * bonded, np.eye(3))
     blocks[own] = floor * np.eye(3) - blocks.sum(axis=1)
     return blocks.swapaxes(1, 2).reshape(3 * len(atoms), -1)

@@ -1,4 +1,4 @@
-"""A spectrum as the picture and the two tables that a job leaves."""
+"""The plot and the two CSV tables in which a job reports its spectrum."""
 
 import csv
 from pathlib import Path
@@ -16,7 +16,7 @@ _TRIAL_DURATION = 500.0  # fs, which is ample for a spectrum
 
 
 def write_spectrum_files(ir: "xr.DataArray", folder: Path, title: str, model: str) -> "xr.Dataset":
-    """Write them, each naming the ``model``, into a draft ``folder``, and return the peaks."""
+    """Write the files, each naming the ``model``, into ``folder``, and return the peaks."""
     peaks, (plot, table, bands) = spectra.fit_peaks(ir), (folder / name for name in NAMES)
     spectra.plot_spectrum(ir, plot, peaks=peaks, title=f"{title}, model {model}")
     spectra.write_spectrum(ir, table)

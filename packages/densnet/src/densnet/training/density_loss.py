@@ -1,4 +1,4 @@
-"""The loss of the first stage, on a batch of labels."""
+"""The loss of the first training stage, which fits the density."""
 
 from functools import partial
 
@@ -16,19 +16,19 @@ from ..model.trained import Model
 from .labels import Labels, centred
 from .recipe import Recipe
 
-_POOL = 12_288  # points kept for each molecule
+_POOL = 12_288  # sample points that are kept for each molecule
 _GRID_LEVEL = 2
-_PROBES = 48  # for each molecule
-_BLUR = 0.08  # bohr^-2
-_SCATTER = 2.0  # bohr, of the probes about the atoms
+_PROBES = 48  # Gaussian probes for each molecule
+_BLUR = 0.08  # the exponent of a probe, in bohr^-2
+_SCATTER = 2.0  # the standard deviation of the probes' positions about the atoms, in bohr
 
 
 class DensityLoss:
     """The absolute fractional error (AFE), on importance-sampled points, and the dipole's error.
 
-    The AFE hardly sees the thin outer density that sets the dipole, so that has a term of its own.
-    A dipole is only three numbers, however long the molecule. The charge under wide Gaussian probes
-    tells where it comes from.
+    The AFE is insensitive to the low outer density that determines the dipole, so the dipole has a
+    term of its own. But a dipole is only three numbers, however long the molecule. An optional
+    third term compares the charge under wide Gaussian probes, which shows where the dipole arises.
     """
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
@@ -36,7 +36,7 @@ class DensityLoss:
         self.pools = DiskCache()
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
-        """What the ``share`` of the labels ``batch`` adds to their mean loss."""
+        """The contribution of this process's ``share`` of the ``batch`` to its mean loss."""
         chosen, network, device = batch[share].tolist(), self.model.network, self.model.device
         items = [self.labels.items[index] for index in chosen]
         graph, _ = self.model.batch([item.atoms for item in items])
@@ -57,9 +57,8 @@ class DensityLoss:
             errors = positive(errors + targets + free) - targets - free
         dipoles = to_device(np.array([item.dipole for item in items]), device, positions.dtype)
         dipoles = graph.sum(correction.dipoles()) - dipoles
-        losses = (errors.abs() * weights).mean(dim=1) + self.recipe.dipole_weight * dipoles.norm(
-            dim=1
-        )
+        afe = (errors.abs() * weights).mean(dim=1)
+        losses = afe + self.recipe.dipole_weight * dipoles.norm(dim=1)
         if self.recipe.charge_weight:
             probes = to_device(np.stack([pool[1] for pool in pools]), device)
             charges = -probes[..., 3]
@@ -70,16 +69,23 @@ class DensityLoss:
         return losses.sum() / len(batch)
 
     def _pool(self, index: int) -> list[Tensor]:
-        """Rows of x, y, z, the density to learn, an AFE weight and the density given; `_probes`."""
+        """A label's sample points and, if the recipe needs them, its `_probes`.
+
+        Each point is a row of x, y, z, the density to learn, the point's weight in the AFE, and the
+        free atoms' density that the model adds.
+        """
         item, seed = self.labels.items[index], self.recipe.seed * 1_000_003 + index
         numbers, centres = item.atoms.numbers, centred(item, self.model.device)
         points, volumes = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
-        sad = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)(points)
-        importance = sad.clamp_min(1e-12) ** 0.6  # errors grow about so with the density
+        free = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)(points)
+        importance = (
+            free.clamp_min(1e-12) ** 0.6
+        )  # errors grow roughly as this power of the density
         running = (volumes * importance).double().cumsum(dim=0)
         even = (torch.arange(_POOL, device=points.device) + 0.5) / _POOL
         picks = torch.searchsorted(running, even * running[-1])
-        given, density = sad * self.model.network.sizes.delta, self.labels.density(item, centres)
+        given = free if self.model.network.sizes.delta else torch.zeros_like(free)
+        density = self.labels.density(item, centres)
         if self.recipe.charge_weight:
             everywhere = density(points) - given
             missing, probes = (

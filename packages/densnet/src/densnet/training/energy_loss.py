@@ -23,8 +23,8 @@ _ATOMS_AT_ONCE = 600
 class EnergyLoss:
     """Mean errors of the forces, as vector lengths, and of the energy.
 
-    Two thirds of a step would go into the frozen density network. So, where that repays the time
-    and the disk they take, each molecule's density parameters and their slopes are computed once.
+    Two thirds of each step would be spent in the frozen density network. So each molecule's density
+    parameters and their Jacobian are computed once and cached, if that saves time and fits on disk.
     """
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
@@ -39,25 +39,25 @@ class EnergyLoss:
         self._atoms = atoms
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
-        """What the ``share`` of the labels ``batch`` adds to their mean loss."""
+        """The contribution of this process's ``share`` of the ``batch`` to its mean loss."""
         items, device = [self.labels.items[index] for index in batch[share]], self.model.device
         graph, positions = self.model.batch([item.atoms for item in items])
         if self.stored is None:
             energies, forces = self.model.network(graph, positions, differentiable=True)
         else:
             rows = [self.stored.get(n, partial(self._linearised, n)) for n in batch[share].tolist()]
-            energies, forces = self._through_stored(rows, graph, positions)
+            energies, forces = self._from_cache(rows, graph, positions)
         forces = forces - to_device(np.vstack([item.forces for item in items]), device)
         totals = graph.sum(energies + self.model.offsets[graph.species])
         totals = totals - to_device([item.energy for item in items], device, torch.float64)
-        of_forces = forces.norm(dim=1).sum() / int(self._atoms[batch].sum())
-        return of_forces + self.recipe.energy_weight * totals.abs().sum() / len(batch)
+        force_loss = forces.norm(dim=1).sum() / int(self._atoms[batch].sum())
+        return force_loss + self.recipe.energy_weight * totals.abs().sum() / len(batch)
 
-    def _through_stored(
+    def _from_cache(
         self, rows: list[list[Tensor]], graph: Graph, positions: Tensor
     ) -> tuple[Tensor, Tensor]:
         network = self.model.network
-        values, slopes = zip(*rows, strict=True)
+        values, jacobian = zip(*rows, strict=True)
         own = torch.cat(values).requires_grad_()
         vectors = graph.vectors(positions).to(network.dtype).requires_grad_()
         columns = (
@@ -65,13 +65,15 @@ class EnergyLoss:
         )
         parameters = (own.transpose(0, 1)[:, :, None] * columns[..., None]).flatten(2)
         energies = network.energy(parameters, network.edges(graph, vectors), network.sphere)
-        of_own, of_vectors = torch.autograd.grad(energies.sum(), (own, vectors), create_graph=True)
-        parts = zip(slopes, of_own.split(list(map(len, values))), strict=True)
+        by_parameters, by_vectors = torch.autograd.grad(
+            energies.sum(), (own, vectors), create_graph=True
+        )
+        parts = zip(jacobian, by_parameters.split(list(map(len, values))), strict=True)
         through_density = torch.cat([matrix @ part.flatten() for matrix, part in parts])
-        return energies, graph.forces(of_vectors) - through_density.view(-1, 3)
+        return energies, graph.forces(by_vectors) - through_density.view(-1, 3)
 
     def _linearised(self, index: int) -> tuple[Tensor, Tensor]:
-        """The parameters [atoms, 9, width], and their derivatives [3 atoms, all of those]."""
+        """A molecule's parameters [atoms, 9, width], and Jacobian [3 * atoms, parameters]."""
         atoms, network = self.labels.items[index].atoms, self.model.network
         moves = torch.eye(3 * len(atoms), dtype=torch.float64, device=self.model.device)
         rows = []
@@ -86,6 +88,6 @@ class EnergyLoss:
                 features, _ = network.encode(graph, graph.vectors(moving))
                 wide = network.density.parameters_on_atoms(features, graph.species)
                 own = network.density.compact(wide).transpose(0, 1)
-                values, slopes = forward_ad.unpack_dual(own)
-            rows.append(slopes.reshape(len(part), -1))
+                values, jacobian = forward_ad.unpack_dual(own)
+            rows.append(jacobian.reshape(len(part), -1))
         return values[: len(atoms)].clone(), torch.cat(rows)

@@ -16,8 +16,8 @@ from .labels import Label, Labels, Paths, check_theory
 
 _GRID_LEVEL = 3  # finer than in training
 _KCAL = units.kcal / units.mol
-_THIN = 1e-6  # e / bohr^3; below this, |grad rho|^2 / rho of a fitted density is noise
-_FITTED = 3  # molecules
+_LOW_DENSITY = 1e-6  # e / bohr^3; below this, |grad rho|^2 / rho of a fitted density is noise
+_FITTED = 3  # the number of molecules on which density fitting is compared
 
 BASELINES = ("free_atoms", "fitted")
 UNITS = {
@@ -39,13 +39,14 @@ UNITS = {
 def evaluate(model: Model, data: Paths, *, fitting: bool = True) -> dict[str, float]:
     """Mean errors on label datasets, as `densnet evaluate` prints them with their units.
 
-    A key with the suffix ``_free_atoms`` is for those alone. One with ``_fitted`` is for
-    conventional density fitting of up to three of the labels, unless ``fitting`` is off. That and
-    the exchange-correlation energies need PySCF, and are left out without it.
+    Two baselines are included. Keys that end in ``_free_atoms`` give the errors of the free atoms
+    alone. Keys that end in ``_fitted`` give those of conventional density fitting, on up to three
+    of the labels, unless ``fitting`` is off. Density fitting and the exchange-correlation energies
+    need PySCF, and are left out without it.
     """
     labels = Labels.read(data)
     check_theory(labels.theory, model.card["theory"])
-    return score(model, labels, gradients=True, fitted=_FITTED * fitting)
+    return score(model, labels, gradients=True, fitted=_FITTED if fitting else 0)
 
 
 def score(
@@ -76,8 +77,8 @@ def _density_errors(
 
     def sample(field: gto_basis.Field) -> np.ndarray:
         """The density and, if wanted, its gradient: [1 or 4, points]."""
-        values, *slopes = field.with_gradient(grid.points) if gradients else [field(grid.points)]
-        return torch.column_stack([positive(values), *slopes]).T.contiguous().numpy(force=True)
+        values, *gradient = field.with_gradient(grid.points) if gradients else [field(grid.points)]
+        return torch.column_stack([positive(values), *gradient]).T.contiguous().numpy(force=True)
 
     fields = {"": (found.field, found.dipole), "_free_atoms": (found.free_atoms, np.zeros(3))}
     if fit:
@@ -106,13 +107,13 @@ def _density_errors(
             own |= {key: abs(value - exact[key]) for key, value in _energies(rho, weights).items()}
         own |= _dipole_errors(dipole, np.asarray(item.dipole))
         errors |= {name + suffix: value for name, value in own.items()}
-    del errors["dipole_angle_free_atoms"]  # they have no dipole
+    del errors["dipole_angle_free_atoms"]  # free atoms have no dipole
     return errors
 
 
 def _energies(rho: np.ndarray, weights: np.ndarray) -> dict[str, float]:
-    solid = rho[0] > _THIN
-    rho, weights = rho[:, solid], weights[solid] * units.Hartree / _KCAL
+    dense = rho[0] > _LOW_DENSITY
+    rho, weights = rho[:, dense], weights[dense] * units.Hartree / _KCAL
     energies = {"von_weizsaecker_mae": weights @ ((rho[1:] ** 2).sum(axis=0) / (8 * rho[0]))}
     if find_spec("pyscf"):
         for name, functional in (("lda", "lda,vwn"), ("pbe", "pbe")):

@@ -1,4 +1,4 @@
-"""Label datasets, as molecules with reference values."""
+"""Reference DFT calculations ("labels"), read as molecules with their reference values."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ class Label(NamedTuple):
     energy: float
     forces: np.ndarray
     dipole: np.ndarray | None = None
-    source: tuple[Any, int, int] | None = None  # the stored orbitals, a row, its functions
+    source: tuple[Any, int, int] | None = None  # stored orbitals, their row, and the basis size
 
     @property
     def orbitals(self) -> np.ndarray:
-        """They are most of a dataset, so they stay on disk until they are wanted."""
+        """The occupied orbitals. They are most of a dataset, so they are read only on demand."""
         assert self.source is not None
         stored, row, functions = self.source
         values = np.asarray(stored[row, :functions, : self.atoms.numbers.sum() // 2])
@@ -51,7 +51,7 @@ class Labels:
 
     @classmethod
     def read(cls, paths: Paths) -> Self:
-        """From label stores and folders of them, or else from files that ASE reads."""
+        """Read label datasets and folders of them, or else files of forces that ASE reads."""
         given = path_list(paths)
         if not given:
             raise ValueError("no dataset was given")
@@ -134,7 +134,7 @@ def centred(label: Label, device: torch.device) -> torch.Tensor:
 
 
 def check_theory(found: dict[str, Any], expected: dict[str, Any]) -> None:
-    """Files of forces do not state theirs, and pass."""
+    """Raise if the levels of theory differ. Files of forces state none, and always pass."""
     if found != expected and "files" not in found:
         names = [
             ", ".join(f"{key} {value}" for key, value in theory.items())

@@ -8,16 +8,17 @@ _MOST_POINTS = 2**20
 
 @dataclass(frozen=True)
 class Recipe:
-    """How long and how fast to train.
+    """The length, learning rate and loss weights of a training run.
 
     Attributes:
-        batch: molecules in a step.
-        points: places in each molecule at which a step compares densities.
-        dipole_weight: the worth of 1 e A of dipole error, against the fractional density error.
-        charge_weight: the worth of 1 e of error in the charge within about 2 A of a point.
-        energy_weight: the worth of 1 eV of energy error, against 1 eV/A of force error.
-        unconstrained: the share of the density steps before the paper's basis gets its charge
-            projection and softplus. The bonded basis keeps its charge throughout.
+        batch: the number of molecules in a step.
+        points: the number of points in each molecule at which a step compares densities.
+        dipole_weight: the weight of 1 e A of dipole error, relative to the density's absolute
+            fractional error (AFE).
+        charge_weight: the weight of 1 e of error in the charge within about 2 A of a point.
+        energy_weight: the weight of 1 eV of energy error, relative to 1 eV/A of force error.
+        unconstrained: the fraction of the density steps before the paper's basis gets its charge
+            projection and softplus. The bonded basis conserves charge throughout.
     """
 
     density_steps: int = 10_000
@@ -45,5 +46,5 @@ class Recipe:
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The paper's losses: the AFE alone, then 0.001 of the energy's to 0.999 of the forces'."""
+        """The paper's losses: the AFE alone, then energy and forces weighted 0.001 to 0.999."""
         return cls(**{"dipole_weight": 0.0, "energy_weight": 0.001 / 0.999, **changes})

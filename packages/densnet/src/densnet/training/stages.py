@@ -24,7 +24,7 @@ from .recipe import Recipe
 from .start import first_model, fit_offsets, whiten
 
 _WARM_UP = 100  # steps
-_TIME_SHARES = 0.0, 0.45, 1.0
+_TIME_SHARES = 0.0, 0.45, 1.0  # fractions of the allowed time at which the stages begin and end
 
 Loss = Callable[[np.ndarray, slice, np.random.Generator], Tensor]
 
@@ -49,10 +49,10 @@ def train(
     Errors on ``validation`` go into the model's card. Without it, the last tenth of the data is
     held out, in one piece since neighbouring frames resemble each other. The same call after an
     interruption goes on from ``<output>.checkpoint``, and ends with the same weights. Under
-    ``torchrun`` the processes share out each batch.
+    ``torchrun``, each batch is divided among the processes.
 
-    ``clock`` gives the share of the allowed time that is used. The stages then end with their parts
-    of it, unless the recipe's steps run out first.
+    ``clock`` is a function that returns the fraction of the allowed time used so far. Each stage
+    then ends when its part of that time is over, unless the recipe's steps run out first.
     """
     recipe, parent = recipe or Recipe(), init if isinstance(init, Model | None) else load(init)
     if parent and architecture not in (None, parent.network.sizes):
@@ -85,7 +85,7 @@ def _origin(model: Model) -> dict[str, Any]:
 
 
 class _Stages:
-    """A step depends only on its number and on the state, so a resumed run takes the same ones."""
+    """Runs both stages. A step depends only on its number and the state, so resuming is exact."""
 
     def __init__(
         self, run: Training, model: Model, labels: Labels, recipe: Recipe, clock: Clock | None
@@ -123,14 +123,18 @@ class _Stages:
 
         (begin, end), size = _TIME_SHARES[stage : stage + 2], len(self.labels.items)
         for step in run.steps(first, steps, state, ("density", "energy")[stage]):
-            late = min((run.elapsed(self.clock) - begin) / (end - begin), step / (2 * _WARM_UP))
-            if late >= 1:
+            time_used = min(
+                (run.elapsed(self.clock) - begin) / (end - begin), step / (2 * _WARM_UP)
+            )
+            if time_used >= 1:
                 break
             random, share = np.random.default_rng([recipe.seed, stage, step]), run.ranks.share
             network.density.constrained = stage > 0 or step >= int(recipe.unconstrained * steps)
             batch = random.choice(size, min(recipe.batch, size), replace=False)
-            rate = recipe.learning_rate * min((step + 1) / _WARM_UP, 1 - max(step / steps, late))
-            # Only the direction counts: with absolute errors, a rare large gradient is an outlier.
+            rate = recipe.learning_rate * min(
+                (step + 1) / _WARM_UP, 1 - max(step / steps, time_used)
+            )
+            # The gradient is normalised, since with absolute errors a large one is an outlier.
             value = loss(batch, share, random) if len(batch[share]) else None
             run.descend(optimiser, value, rate, floor=1e-12)
         run.check()

@@ -79,7 +79,7 @@ def whiten(model: Model, labels: Labels, inherited: bool) -> None:
     energy = model.network.energy
     before = energy.whitening @ energy.embed.weight
     energy.whiten(torch.cat(parameters, dim=1), torch.cat(species))
-    if inherited:  # so that it still computes what it did
+    if inherited:  # compensate, so that the inherited network's output is unchanged
         energy.embed.weight.copy_(torch.linalg.solve(energy.whitening, before))
 
 
@@ -108,15 +108,15 @@ def _card(labels: Labels) -> dict[str, object]:
 
 
 def _inherit(model: Model, init: Model) -> None:
-    """Copy the weights. A new element gets those of the one with the most alike valence."""
+    """Copy the weights. A new element gets those of the known element closest in valence."""
     if init.network.sizes.basis != "bonded" and init.elements != model.elements:
         raise ValueError("a model with the paper's basis can only start one of the same elements")
 
-    def unlikeness(new: int, old: int) -> tuple[float, int]:
+    def distance(new: int, old: int) -> tuple[float, int]:
         return abs((new - 2) % 8 - (old - 2) % 8) + 8 * (new > 1 and old == 1), abs(new - old)
 
     sources = [
-        min(range(len(init.elements)), key=lambda n: unlikeness(number, init.elements[n]))
+        min(range(len(init.elements)), key=lambda n: distance(number, init.elements[n]))
         for number in model.elements
     ]
 
@@ -129,6 +129,6 @@ def _inherit(model: Model, init: Model) -> None:
         for axis in _ELEMENT_AXES.get(name, ()):
             old[name] = spread(old[name], axis)
         new[name].copy_(old[name])
-    # Two elements with one source must not share their columns.
+    # Two elements that were copied from the same element must not be mixed by the whitening.
     blocks = [torch.ones((model.network.density.width,) * 2, device=model.device)] * len(sources)
     new["energy.whitening"] *= torch.block_diag(*blocks)
