@@ -86,7 +86,7 @@ def test_models_travel_to_the_workers(cluster):
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, capsys, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("sim_data.jobs.pools._PATIENCE", 0.3)
+    monkeypatch.setattr("sim_data.jobs.pools._SCHEDULER_TIMEOUT", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

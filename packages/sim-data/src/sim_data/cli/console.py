@@ -23,9 +23,9 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = No
     # Idle OpenMP threads spin for long by default, which stalls torch on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if argv is None:
-        # Searching the million objects that imports make for garbage is a third of a short run.
+        # Imports create a million objects. Garbage collection over them is a third of a short run.
         gc.set_threshold(50_000, 20, 20)
-        atexit.register(_skip_last_search)
+        atexit.register(_skip_final_collection)
     try:
         return arguments.run(arguments) or 0
     except _FAILURES as error:
@@ -37,12 +37,12 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = No
 
 
 def deferred(name: str) -> Callable[[argparse.Namespace], Any]:
-    """The function ``module:name``, which is too slow to import for --help."""
+    """A handler that imports ``module:function`` only when called, so that --help is quick."""
     return lambda arguments: pkgutil.resolve_name(name)(arguments)
 
 
 def add_pool(parser: argparse.ArgumentParser, default: str = "one a core") -> None:
-    """The options that `chosen_pool` reads."""
+    """Add the options that `chosen_pool` reads."""
     add = parser.add_mutually_exclusive_group().add_argument
     add("--workers", type=int, help=f"processes on this machine (default: {default})")
     add("--scheduler", help="a Dask scheduler's address, or its JSON file, to run the tasks on")
@@ -53,13 +53,13 @@ def chosen_pool(
 ) -> AbstractContextManager[Executor | None]:
     """The executor that was asked for. A job with ``own_processes`` takes ``workers`` itself."""
     if arguments.scheduler:
-        for name in ("client", "utils"):  # they log tracebacks of what the command then reports
+        for name in ("client", "utils"):  # they would log tracebacks of errors that we report
             logging.getLogger(f"distributed.{name}").disabled = True
         return dask_pool(arguments.scheduler)
     local = arguments.workers is not None and not own_processes
     return process_pool(arguments.workers) if local else nullcontext()
 
 
-def _skip_last_search() -> None:
-    if "triton" not in sys.modules:  # it would report its objects as leaked
+def _skip_final_collection() -> None:
+    if "triton" not in sys.modules:  # Triton would report its objects as leaked
         gc.freeze()

@@ -1,7 +1,7 @@
-"""Functions of a model, compiled ahead of time with their sizes left open, and cached on disk.
+"""Functions of a model, compiled ahead of time with dynamic shapes, and cached on disk.
 
-Loading a build takes milliseconds, so a cached one is always used. Making one takes a minute or
-so, and unless it is asked for, a second process does that while the first goes on eagerly.
+Loading a build is quick, so a cached build is always used. Making one takes about a minute. Unless
+the user asks for the build, a background process makes it while the main process runs eagerly.
 """
 
 import hashlib
@@ -34,9 +34,10 @@ _OLDEST_TORCH = "2.16"  # 2.11 builds code that writes past the end of an array
 
 
 class Cache:
-    """A package's builds. ``sources`` are the files and folders of the code that they come from.
+    """A package's builds. ``sources`` are the files and folders of the code that is compiled.
 
-    For ``densnet``, DENSNET_CACHE moves the folder and DENSNET_COMPILE=0 keeps everything eager.
+    For the package ``densnet``, DENSNET_CACHE moves the cache's folder, and DENSNET_COMPILE=0 keeps
+    everything eager.
     """
 
     def __init__(self, package: str, sources: Iterable[Path]) -> None:
@@ -47,11 +48,15 @@ class Cache:
 
     @property
     def automatic(self) -> bool:
+        """Whether builds may be made and used although the user has not asked for them."""
         wanted = os.environ.get(f"{self.package.upper()}_COMPILE") != "0"
         return wanted and torch.__version__ >= _OLDEST_TORCH
 
     def path(self, model: nn.Module, *variant: Any) -> Path:
-        """Named for all that the code depends on, since nodes of a cluster share one home."""
+        """Where a build belongs: its name is a hash of everything that the code depends on.
+
+        That includes the hardware, since the different nodes of a cluster share one home folder.
+        """
         device = next(model.parameters()).device
         chip = torch.cuda.get_device_name(device) if device.type == "cuda" else ""
         digest = hashlib.sha256(self._digest + repr((device, chip, variant)).encode())
@@ -77,7 +82,7 @@ class Cache:
         example: Sequence[Tensor],
         axes: Sequence[Iterable[int]],
     ) -> Function:
-        """Find the build or make it, with these ``axes`` of each argument left open; or raise."""
+        """Find the build or make it, with these ``axes`` of each argument dynamic; or raise."""
         if torch.__version__ < _OLDEST_TORCH:
             raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
         if found := self.find(path):
@@ -97,9 +102,11 @@ class Cache:
         return found
 
     def build_aside(self, path: Path, save: Callable[[Path], None], *builder: str) -> None:
-        """Start, once, a process that calls ``module:function(saved model, ...)`` to make ``path``.
+        """Start a background process that builds ``path``, unless one was already started.
 
-        It takes one core, only while nothing else wants that, and it ends with this process.
+        ``save`` writes what is to be compiled into a temporary folder. ``builder`` is the name
+        ``module:function`` and further arguments, and the process calls that function on the
+        folder. It runs on one core at the lowest priority, and ends when this process does.
         """
         if path in self._builders:
             return
@@ -117,12 +124,13 @@ class Cache:
             self.give_up(error)
 
     def give_up(self, reason: object) -> None:
+        """Log why the work continues without compiled code."""
         logging.getLogger(self.package).warning(
             "%s: going on without compiled code: %s", self.package, reason
         )
 
     def _is_intact(self, path: Path) -> bool:
-        """A damaged build is read only once, until a new one takes its place."""
+        """Check a build's checksums. A damaged build is not read again until it is replaced."""
         try:
             version = path, path.stat().st_mtime_ns
         except OSError:  # another process is replacing it
@@ -164,7 +172,7 @@ class Cache:
             options = {"cpp.dynamic_threads": True}
             archive = io.BytesIO()
             aoti_compile_and_package(program, package_path=archive, inductor_configs=options)
-        zipfile.ZipFile(archive).extractall(path)  # else each load would, into a temporary folder
+        zipfile.ZipFile(archive).extractall(path)  # once, so that no load has to unpack it
 
 
 def _cause(error: Exception) -> str:
@@ -172,6 +180,8 @@ def _cause(error: Exception) -> str:
 
 
 def _serve(folder: Path, name: str, *arguments: str) -> None:
+    """The background process of `Cache.build_aside`. It exits when its parent's pipe closes."""
+
     def end_with_parent() -> None:
         os.read(0, 1)
         shutil.rmtree(folder.parent, ignore_errors=True)

@@ -1,8 +1,8 @@
 """Using several cores on small arrays.
 
 Torch splits each operation over its threads, which then wait for each other. On a thousand small
-operations that gains almost nothing, and it is a hundred times slower when another program has one
-of the cores. So whole pieces of work go to threads that each use one core.
+operations this gains almost nothing, and it is a hundred times slower when another program occupies
+one of the cores. So whole pieces of work go to Python threads that each use one core.
 """
 
 import os
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 class Cores:
-    """Up to ``most`` threads. Torch's count of cores is each calling thread's own."""
+    """A pool of up to ``most`` threads, in each of which torch uses a single core."""
 
     def __init__(self, most: int) -> None:
         self._most, self._held = most, local()
@@ -29,7 +29,7 @@ class Cores:
 
     @property
     def count(self) -> int:
-        """How many the caller allows."""
+        """The number of threads to use: torch's setting in the calling thread, up to ``most``."""
         return min(getattr(self._held, "count", 0) or torch.get_num_threads(), self._most)
 
     @contextmanager
@@ -42,14 +42,13 @@ class Cores:
             yield
         finally:
             self._held.count = outer
-            torch.set_num_threads(
-                callers
-            )  # also because new threads take the last count that was set
+            # This also matters to new threads, which inherit the last count that was set.
+            torch.set_num_threads(callers)
 
     def map(
         self, work: Callable[[Part], Result], parts: Sequence[Part], threads: int | None = None
     ) -> list[Result]:
-        """``work`` on every part. Each of at most so many ``threads`` takes a run of them."""
+        """Apply ``work`` to all ``parts`` in order, divided among at most so many ``threads``."""
         count = min(self.count, threads or self.count, len(parts))
         runs = [
             parts[len(parts) * n // count : len(parts) * (n + 1) // count] for n in range(count)

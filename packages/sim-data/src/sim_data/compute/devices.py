@@ -22,12 +22,12 @@ def checked_device(device: Device) -> torch.device:
 
 
 def to_device(values: Any, device: Device, dtype: torch.dtype | None = None) -> Tensor:
-    """A copy of host ``values`` on ``device``. ``torch.tensor`` would wait for its queue."""
+    """Copy host ``values`` to ``device``, without waiting for the device's queued work."""
     return torch.tensor(values, dtype=dtype, device="cpu").to(device, non_blocking=True)
 
 
 def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
-    """Whether two routes through one single-precision function differ only by rounding."""
+    """Whether two sets of single-precision results differ only by rounding."""
     pairs = ((a.double(), b.double()) for a, b in zip(first, second, strict=True))
     return all(bool((a - b).norm() <= 1e-3 * (b.norm() + b.numel() ** 0.5)) for a, b in pairs)
 
@@ -35,8 +35,8 @@ def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
 def replayed(function: Function, *example: Tensor) -> Function:
     """``function`` as one CUDA graph, for arguments shaped like the ``example``.
 
-    Launching its small kernels one by one takes far longer than running them. Off CUDA, or if
-    the graph cannot be recorded or gives another result, this is ``function`` itself.
+    Launching many small kernels one by one takes far longer than running them. On other devices, or
+    if the graph cannot be recorded or gives another result, ``function`` itself is returned.
     """
     if not example[0].is_cuda:
         return function
@@ -61,5 +61,6 @@ def replayed(function: Function, *example: Tensor) -> Function:
         graph.replay()
         return [each.clone() for each in outputs]
 
-    replay.function = function  # type: ignore[attr-defined]  # the graph reads what that holds
+    # The graph reads tensors that the function owns, so the function must stay alive.
+    replay.function = function  # type: ignore[attr-defined]
     return replay if agree(replay(*example), expected) else function

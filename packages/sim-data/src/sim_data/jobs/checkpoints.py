@@ -19,7 +19,7 @@ _SOONEST, _LATEST = 2.0, 30.0  # seconds between checkpoints
 
 
 class Pace:
-    """Says when to store a checkpoint, so that a kill costs a tenth of the work so far, or 30 s."""
+    """Says when a checkpoint is due: after a tenth of the time so far, but within 2 to 30 s."""
 
     def __init__(self) -> None:
         self._start = self._last = time.monotonic()
@@ -75,7 +75,7 @@ def read_checkpoint(path: PathLike, convert: Callable[[np.ndarray], Any] = np.as
 def resume(
     path: Path, job: str, convert: Callable[[np.ndarray], Any] = np.asarray
 ) -> dict[str, Any]:
-    """The checkpoint at ``path``, which must hold this ``job``; or nothing, if there is none."""
+    """The checkpoint at ``path``, which must be of this ``job``. It is empty if there is none."""
     if not os.path.lexists(path):
         return {}
     state = read_checkpoint(path, convert) if path.is_file() else None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_BLOCK_VALUES = 2**22  # of a stored array are read at a time
+_BLOCK_VALUES = 2**22  # this many values of a stored array are read at a time
 _STATE_KEYS = "charge", "spin", "multiplicity"  # in `ase.Atoms.info`
 
 
@@ -57,7 +57,7 @@ def _describe(value: Any) -> Any:
 
 
 def _is(value: Any, module: str, name: str) -> bool:
-    """`isinstance` without importing the module: if nobody has imported it, it has no objects."""
+    """`isinstance` without an import: a module that is not yet imported has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 

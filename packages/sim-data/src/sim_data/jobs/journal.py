@@ -1,4 +1,4 @@
-"""The memory of a long job with a time budget, which outlives the process."""
+"""The journal of a long job with a time budget, from which the job can be resumed."""
 
 import itertools
 import json
@@ -19,15 +19,16 @@ from .identity import fingerprint
 
 Log = Callable[[str], None]
 _JOURNAL = "journal.json"
-_TICK = 5.0  # seconds
+_TICK = 5.0  # seconds between updates of the stored time
 
 
 class Journal:
-    """Keeps the time spent, and each decision, so that a resumed job takes the same course.
+    """Records the time spent and each decision, so that a resumed job takes the same course.
 
-    The budget and the target error are no part of a job's identity. A call with more minutes or
-    a lower target than the last starts a new ``leg`` of the same job, even after it has finished.
-    Time by which the earlier legs overran their budget is not taken from the new leg.
+    The budget and the target error are not part of a job's identity. A call with more minutes or a
+    lower target than the last one extends the job, even after it has finished. The first call and
+    each extension are the job's "legs". If earlier legs overran their budget, that time is not
+    deducted from the new leg.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Journal:
 
     @property
     def leg(self) -> int:
-        """How often the job has been extended."""
+        """The index of the current leg, which is how often the job has been extended."""
         return len(self._state["legs"]) - 1
 
     def budget_of(self, leg: int) -> float:
@@ -79,7 +80,7 @@ class Journal:
 
     @property
     def spent(self) -> float:
-        """Seconds, over all runs."""
+        """The seconds spent on the job, over all runs."""
         return float(self._before + time.monotonic() - self._opened)
 
     @property
@@ -87,7 +88,7 @@ class Journal:
         return self.budget - self.spent
 
     def once(self, name: str, work: Callable[[], Any]) -> Any:
-        """What ``work`` returned, as JSON, the first time that ``name`` was asked for."""
+        """Call ``work`` the first time that ``name`` is asked for, and store its result as JSON."""
         if name not in self._state["notes"]:
             result = json.loads(json.dumps(work()))
             with self._lock:
@@ -96,12 +97,15 @@ class Journal:
         return self._state["notes"][name]
 
     def clock(self, name: str, seconds: float, least: float = 0.0) -> Callable[[], float]:
-        """The share that is used of ``seconds``, or of ``least``, since ``name`` first came up."""
+        """A function that gives the fraction of max(``seconds``, ``least``) used so far.
+
+        The clock starts the first time that ``name`` is asked for, and continues in a resumed job.
+        """
         start, length = self.once(name, lambda: [self.spent, max(seconds, least, 1e-3)])
         return lambda: (self.spent - start) / length
 
     def batches(self, name: str, seconds: float, first: int) -> Iterator[tuple[int, int]]:
-        """The index and size of each batch of like tasks: ``first``, then what the time allows."""
+        """Yield each batch's index and size: ``first`` tasks, then as many as the time allows."""
         clock, done, count = self.clock(name, seconds), 0, first
         for index in itertools.count():
             yield index, count
@@ -128,7 +132,7 @@ class Journal:
 
     @contextmanager
     def closing(self, report: Mapping[str, Any], result: Any) -> Iterator[Path]:
-        """Yield a folder for this leg's results, which with its ``report`` replace any earlier.
+        """Yield a folder for this leg's results. They and the ``report`` replace earlier ones.
 
         ``result`` is a note in JSON, which a later leg finds as `earlier_result`.
         """
@@ -173,7 +177,7 @@ def open_journal(
     log: Log = lambda _: None,
     target: float = 0.0,
 ) -> Iterator[Journal]:
-    """Claim ``folder`` for the job with these named ``inputs``. It may be a resumed one."""
+    """Claim ``folder`` for the job with these named ``inputs``. The job may be new or resumed."""
     if not 0 < minutes < math.inf:
         raise ValueError(f"the time budget must be positive and finite, got {minutes} minutes")
     if seed < 0:

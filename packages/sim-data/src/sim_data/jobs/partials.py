@@ -43,7 +43,7 @@ def pieces(folder: Path) -> list[Path]:
 
 
 def discard_pieces(folder: Path) -> None:
-    """Remove the pieces from a claimed ``folder``, for a job that it is pointless to resume."""
+    """Remove the pieces from a claimed ``folder``, when resuming the job would be pointless."""
     for file in reversed(pieces(folder)):
         file.unlink()
 

@@ -22,12 +22,12 @@ _THREAD_VARIABLES = (
 # loky restarts a worker, with a warning, once it has grown by this many bytes since its first task.
 # Its default of 300 MB is less than a later task takes just to import PySCF, numba and torch.
 _WORKER_GROWTH = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
-_PATIENCE = 10.0  # seconds for a scheduler to answer
+_SCHEDULER_TIMEOUT = 10.0  # seconds for a scheduler to answer
 
 
 @contextmanager
 def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Executor]:
-    """At most ``tasks`` processes that share ``workers`` cores, and end with this one."""
+    """A pool of at most ``tasks`` processes, which share ``workers`` cores and end with ours."""
     import loky
 
     check_workers(workers)
@@ -37,7 +37,7 @@ def process_pool(workers: int | None = None, tasks: int = 2**30) -> Iterator[Exe
 
     class Pool(loky.ProcessPoolExecutor):
         def submit(self, *call: Any, **options: Any) -> Future:
-            # On shutting down, loky fails every waiting future, and trips over a cancelled one.
+            # On shutting down, loky fails every waiting future, which raises if one is cancelled.
             future = super().submit(*call, **options)
             fail = future.set_exception
             future.set_exception = lambda error: future.cancelled() or fail(error)
@@ -68,7 +68,7 @@ def dask_pool(scheduler: str) -> Iterator[Executor]:
 
     address = _address_in(Path(scheduler)) if scheduler.lower().endswith(".json") else scheduler
     try:
-        client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=_SCHEDULER_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
     try:
@@ -83,7 +83,7 @@ def dask_pool(scheduler: str) -> Iterator[Executor]:
 def finished(
     executor: Executor | None, work: Callable[[Any], Result], tasks: Mapping[int, Any]
 ) -> Generator[tuple[int, "Future[Result]"], None, None]:
-    """Each task's key and future, as it ends. Closing this early cancels the rest."""
+    """Yield each task's key and future as it ends. Closing the generator cancels the rest."""
     if executor is None:
         yield from ((key, _done_here(work, task)) for key, task in tasks.items())
         return
@@ -103,7 +103,7 @@ def finished(
 def spread(
     work: Callable[[Any], Result], tasks: Iterable[Any], executor: Executor | None
 ) -> list[Result]:
-    """``work`` on every task, in order: on the ``executor``, or else here."""
+    """The results of ``work`` on every task, in order, from the ``executor`` or this process."""
     results = {n: done.result() for n, done in finished(executor, work, dict(enumerate(tasks)))}
     return [results[n] for n in range(len(results))]
 
@@ -130,12 +130,12 @@ def _address_in(file: Path) -> str:
 
 
 def _end_with(parent: int) -> None:
-    """Make this worker stop when its parent is killed, and not compute on for nobody."""
+    """Make this worker exit when its parent process is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    if os.getppid() == parent:  # not so where a launcher starts Python, as on Windows
+    if os.getppid() == parent:  # false where a launcher starts Python, as on Windows
         threading.Thread(target=watch, daemon=True).start()

@@ -26,11 +26,11 @@ Task = TypeVar("Task")
 Sample = Mapping[str, Any]
 
 _CHUNK_BYTES = 2**22
-_MOST_EARLY_ERRORS = 8  # before any sample succeeds
+_MOST_EARLY_ERRORS = 8  # the job stops after this many errors if no sample has succeeded
 
 
 class SampleRejected(RuntimeError):
-    """A calculation ended without a sound result. The job records why, and goes on."""
+    """A calculation ended without a valid result. The job records why, and goes on."""
 
 
 def write_shard(

@@ -33,7 +33,7 @@ def beside(path: PathLike, ending: str) -> Path:
 
 
 def is_finished(path: Path) -> bool:
-    """Whether a long job has written ``path`` and tidied up. If not, it has work left."""
+    """Whether a long job has written ``path`` and removed its temporary files."""
     traces = beside(path, "partial"), beside(path, "checkpoint"), _private(path, "job", ".lock")
     return path.exists() and not any(map(Path.exists, traces))
 
@@ -91,7 +91,7 @@ def exclusive(path: PathLike) -> Iterator[None]:
 
 
 def flush(draft: Path) -> None:
-    """Without this, a node that loses power can keep the new name but not the contents."""
+    """Force a draft onto the disk. A power cut could otherwise keep its name but not its data."""
     for file in filter(Path.is_file, (draft, *draft.rglob("*"))):
         with file.open("r+b") as handle:
             os.fsync(handle.fileno())

@@ -1,4 +1,4 @@
-"""Arrays that would fill the memory, kept in a temporary file with no name."""
+"""A cache in an anonymous temporary file, for arrays that would fill the memory."""
 
 import tempfile
 import weakref
@@ -17,9 +17,10 @@ class _Place(NamedTuple):
 
 
 class DiskCache:
-    """Maps keys to rows of values. Arrays come back through ``convert``, and the rest as it was.
+    """Maps each key to a row of values. Arrays go to disk, and are read back through ``convert``.
 
-    The system caches the file in whatever memory is free, and removes it however the job ends.
+    Other values stay in memory. The operating system caches the file in whatever memory is free,
+    and removes it however the job ends.
     """
 
     def __init__(self, convert: Callable[[np.ndarray], Any] = np.asarray) -> None:
@@ -35,7 +36,7 @@ class DiskCache:
         return [self._read(each) if isinstance(each, _Place) else each for each in self._rows[key]]
 
     def get(self, key: Hashable, make: Callable[[], Iterable[Any]]) -> list[Any]:
-        """The row of ``key``, which ``make`` gives the first time."""
+        """The row of ``key``. If there is none yet, ``make`` is called to compute it."""
         if key not in self._rows:
             self[key] = make()
         return self[key]

@@ -1,4 +1,4 @@
-"""A folder of results, with a record of what was written there, so that only that is replaced."""
+"""A folder of results. A record lists the files written there, and only those are replaced."""
 
 import hashlib
 import json
@@ -73,7 +73,7 @@ def content_digest(path: Path) -> str:
 
 
 def _replace_results(folder: Path, new: Path, old: Path, overwrite: bool, kind: str) -> None:
-    """Both sets are on record while they change places, in case the job is killed."""
+    """Swap the results. Old and new are both on record meanwhile, in case the job is killed."""
     earlier, fresh = _read_record(folder, kind), _digests(new)
     present = {name: content_digest(folder / name) for name in {*earlier, *fresh}}
     changed = [name for name in fresh if [present[name]] != fresh[name]]
@@ -99,12 +99,12 @@ def _digests(folder: Path) -> dict[str, list[str]]:
 
 
 def _record_file(folder: Path, kind: str) -> Path:
-    """It maps each name to the digests of what was written under that name."""
+    """The JSON file that maps each result's name to the digests of what was written under it."""
     return folder / f"{PRIVATE}{kind}.json"
 
 
 def _read_record(folder: Path, kind: str) -> dict[str, list[str]]:
-    """A missing or damaged record lists nothing, and no record can name a file elsewhere."""
+    """Read the record. A damaged one counts as empty, and names outside ``folder`` are ignored."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(_record_file(folder, kind).read_bytes())
         return {

@@ -28,7 +28,10 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """The per-sample variables of a kind of dataset, and the kinds that may lie ``beside`` it."""
+    """The per-sample variables of a kind of dataset.
+
+    ``beside`` names other schemas whose shards may be in the same folder. `open` skips those.
+    """
 
     name: str
     version: int

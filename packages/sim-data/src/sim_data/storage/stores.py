@@ -1,4 +1,4 @@
-"""Opening Zarr stores that may be damaged, or from a stranger."""
+"""Reading and writing Zarr stores, with checks for damaged or untrusted ones."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ _CODECS = {
 
 
 def open_store(path: PathLike) -> xr.Dataset:
-    """Lazily open a store in Zarr's format 2, if it is whole and needs only plain codecs."""
+    """Lazily open a store in Zarr's format 2, if it is complete and needs only safe codecs."""
     try:
         group = zarr.open_group(Path(path), mode="r", zarr_format=2)
         for name, array in group.arrays():
@@ -37,5 +37,5 @@ def open_store(path: PathLike) -> xr.Dataset:
 
 
 def write_store(data: xr.Dataset, path: Path, **options: object) -> None:
-    """In the form that `open_store` takes."""
+    """Write a store that `open_store` accepts: in format 2, with no chunk left out."""
     data.to_zarr(path, zarr_format=2, write_empty_chunks=True, **options)  # type: ignore[call-overload]

@@ -18,7 +18,7 @@ _UNIT_WORD = re.compile(rf"(in|per|{_UNIT_NAMES}|k|kb|a|ang|reduced)?(/?mol.*)?"
 
 @dataclass(frozen=True)
 class Column:
-    """``title`` is as typed. ``unit`` is the rest of it after the name, such as "kcalmol"."""
+    """A column's ``title`` as typed, and its ``unit``: the title after the name, as "kcalmol"."""
 
     index: int
     title: str
@@ -49,7 +49,7 @@ class TextTable:
         return name, found[0]
 
     def mentions(self, pattern: str = _UNIT_NAMES) -> list[tuple[int, str]]:
-        """The words in titles and comments that match, by default those that are physical units."""
+        """The words in titles and comments that match ``pattern``, by default physical units."""
         words = [(n, w) for n, note in self.notes for w in re.findall(r"[^\W\d_]+", note)]
         return [(number, word) for number, word in words if re.fullmatch(pattern, squashed(word))]
 
@@ -92,7 +92,7 @@ def read_text_table(path: PathLike, names: Mapping[str, str], remark: str = "(?!
                     f"{width}: give each column one title, with its unit in brackets"
                 )
             continue
-        # Words that spaces divide may be a title, unless they begin with the name of a column.
+        # Space-separated words may be the table's title, unless the first one names a column.
         divided = re.search(r"[,;|\t]", line.strip()) and re.search(r"[,;|\t]", lines[start - 1])
         evident = len(set(known)) > 1 or (typed and (divided or _name(titles[0], names)))
         if not evident or (place and _is_units(line)):
@@ -137,7 +137,7 @@ def _is_units(line: str) -> bool:
 
 
 def _titles(line: str, width: int, grouped: bool = True) -> list[str]:
-    """The cells of a header. Where spaces divide them, a unit stays with the word before it."""
+    """The cells of a header. If spaces separate them, a unit stays with the word before it."""
     line = re.sub(r"(?i)^\s*#+\s*(columns?:)?", "", line).partition("#")[0]
     cells = [cell.strip() for cell in re.split(r"[,;|\t](?![^(\[]*[)\]])", line)]
     for titles in ([cell for cell in cells if cell], cells):
@@ -158,7 +158,7 @@ def _data_rows(rows: list[tuple[int, list[str]]], path: PathLike) -> list[tuple[
     has_data = (len(row) == width and any(as_numbers([c]) for c in row) for _, row in rows)
     if (first := next((n for n, found in enumerate(has_data) if found), None)) is None:
         raise ValueError(f"{path} must end in rows of numbers: put # before any text below them")
-    for number, row in rows:  # a row that begins or goes on with numbers alone is no title
+    for number, row in rows:  # numbers in the first cell, or in all others, rule out a title
         if len(row) != width and (
             number > rows[first][0] or as_numbers(row[:1]) or as_numbers(row[1:])
         ):
@@ -176,10 +176,10 @@ def _cells(lines: Sequence[str], path: PathLike) -> list[tuple[int, list[str]]]:
         line = _PHRASE.sub(lambda phrase: "_".join(phrase[0].split()), line)
         if re.search(r"[;\t]|[^,\s] +[^,\s]", line):  # with another separator, commas are decimal
             line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-        if (cells := re.findall(r"[^,;\s|]+", line)) and line.strip("-=:| "):  # not a rule
+        if (cells := re.findall(r"[^,;\s|]+", line)) and line.strip("-=:| "):  # not a ruled line
             rows.append((number, cells))
             parts.append(re.split(r"[,;|]", whole))
-    # A line that is divided like the last and ends in a number is a row, even with a spoilt cell.
+    # A line with the last line's separators that ends in a number is a row, even with a bad cell.
     for (number, cells), own in zip(rows, parts, strict=True):
         alike = len(own) == len(parts[-1]) > 1 and as_numbers(own[-1:])
         if alike and not (len(cells) == len(rows[-1][1]) and as_numbers(cells[-1:])):

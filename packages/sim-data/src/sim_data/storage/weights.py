@@ -18,12 +18,12 @@ _FILES = "model.json", "weights.safetensors"
 
 
 def models_in(folder: Path) -> list[str]:
-    """The names of the models that a package ships there."""
+    """The names of the models that a package ships in ``folder``."""
     return sorted(file.parent.name for file in folder.glob("*/model.json"))
 
 
 def find_model(name: PathLike, shipped: Path) -> Path:
-    """A string that names a model in ``shipped``; else a path, which may be that of a `learn`."""
+    """The folder of a model in ``shipped``, or at a path, which may be the output of `learn`."""
     if isinstance(name, str) and name.lower() in models_in(shipped):
         return shipped / name.lower()
     if not Path(name).exists():
@@ -91,7 +91,7 @@ def read_model(
 
 
 def _holds_model(folder: Path) -> bool:
-    """Other programs also name a file ``model.json``, so its header decides."""
+    """Whether ``folder`` holds one of our models. Other programs also write a ``model.json``."""
     with suppress(OSError, ValueError, TypeError):
         header = json.loads((folder / "model.json").read_bytes())
         return {"format", "format_version", "sha256"} <= set(header)

@@ -1,4 +1,4 @@
-"""What the trainers of densnet and cdft share: the optimiser, ranks and checkpoints.
+"""What the trainers of densnet and cdft share: the optimiser, parallel processes and checkpoints.
 
 ``__init__.pyi`` lists what other packages may import from here.
 """

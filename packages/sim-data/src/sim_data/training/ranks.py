@@ -1,4 +1,4 @@
-"""The processes of one ``torchrun``, which share out each batch and keep equal weights."""
+"""The processes ("ranks") of one ``torchrun``, which divide each batch and keep equal weights."""
 
 import atexit
 import os
@@ -10,7 +10,7 @@ from torch import Tensor, distributed
 
 from ..compute.devices import Device, checked_device
 
-_PATIENCE = timedelta(days=1)  # the others wait while the first validates the model
+_TIMEOUT = timedelta(days=1)  # the others wait while the first validates the model
 
 
 def is_first() -> bool:
@@ -19,7 +19,7 @@ def is_first() -> bool:
 
 
 class Ranks:
-    """Joins the other processes, if there are any. Plain ``cuda`` means each one's own GPU."""
+    """This process's place among the ranks. The device ``cuda`` means each rank's own GPU."""
 
     def __init__(self, device: Device) -> None:
         self.size, self.rank = int(os.environ.get("WORLD_SIZE", "1")), 0
@@ -32,7 +32,7 @@ class Ranks:
             torch.cuda.set_device(self.device)
         if not distributed.is_initialized():
             backend = "nccl" if self.device.type == "cuda" else "gloo"
-            distributed.init_process_group(backend, timeout=_PATIENCE)
+            distributed.init_process_group(backend, timeout=_TIMEOUT)
             atexit.register(distributed.destroy_process_group)
         self.rank = distributed.get_rank()
 
@@ -50,7 +50,8 @@ class Ranks:
         return [part.view_as(like) for part, like in zip(parts, tensors, strict=True)]
 
     def agreed(self, value: float) -> float:
-        """The first process's ``value``. Each waits here for all the others."""
+        """The first rank's ``value``, on every rank. This is also a barrier."""
         if self.size == 1:
             return value
-        return float(self.total([torch.tensor(value * (self.rank == 0), device=self.device)])[0])
+        own = torch.tensor(float(value) if self.rank == 0 else 0.0, device=self.device)
+        return float(self.total([own])[0])

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_MOMENTUM, _MEMORY = 0.95, 0.99
+_MOMENTUM, _VARIANCE_DECAY = 0.95, 0.99
 _REFRESH = 20  # steps between updates of the eigenbases
 
 
 class Soap:
-    """``state`` is all that a restart needs."""
+    """The SOAP optimiser. Its ``state`` is all that a checkpoint has to store."""
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float) -> None:
         self.parameters, self.weight_decay = list(parameters), weight_decay
@@ -30,7 +30,11 @@ class Soap:
         """Move the parameters against their ``gradients``."""
         for group, state in zip(self.groups, self.state, strict=True):
             state["count"] += 1
-            size = rate * (1 - _MEMORY ** state["count"]) ** 0.5 / (1 - _MOMENTUM ** state["count"])
+            size = (
+                rate
+                * (1 - _VARIANCE_DECAY ** state["count"]) ** 0.5
+                / (1 - _MOMENTUM ** state["count"])
+            )
             update = self._update(self._stack(gradients, group), state)
             for index, change in zip(group, update.chunk(len(group)), strict=True):
                 parameter = self.parameters[index].detach()
@@ -54,23 +58,24 @@ class Soap:
     def _update(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
         left, right = state["bases"]
         state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-        state["square"].lerp_((left.mT @ gradient @ right).square(), 1 - _MEMORY)
-        turned = left.mT @ state["mean"] @ right / (state["square"].sqrt() + 1e-8)
+        state["square"].lerp_((left.mT @ gradient @ right).square(), 1 - _VARIANCE_DECAY)
+        rotated = left.mT @ state["mean"] @ right / (state["square"].sqrt() + 1e-8)
         for covariance, side in zip(state["covariances"], (gradient, gradient.mT), strict=True):
-            covariance.baddbmm_(side, side.mT, beta=_MEMORY, alpha=1 - _MEMORY)
+            covariance.baddbmm_(side, side.mT, beta=_VARIANCE_DECAY, alpha=1 - _VARIANCE_DECAY)
         if state["count"] % _REFRESH == 0 or state["count"] < 10:
             step = partial(_power_step, damping=max(state["count"] ** -2, 1e-5))
             new_left, new_right = map(step, state["covariances"], state["bases"])
             state["square"] = (new_left.mT @ left).square() @ state["square"]
             state["square"] = state["square"] @ (right.mT @ new_right).square()
             state["bases"] = [new_left, new_right]
-        return left @ turned @ right.mT
+        return left @ rotated @ right.mT
 
 
 def _power_step(covariance: Tensor, basis: Tensor, damping: float) -> Tensor:
-    """The ``damping`` keeps directions with no gradient where they are.
+    """One step of power iteration towards the eigenbasis of ``covariance``.
 
-    At first most have had none, and rounding errors would choose them differently in each run.
+    The ``damping`` holds still the directions that have had no gradient. Early on these are the
+    majority, and rounding errors would otherwise choose them differently in each run.
     """
     scale = covariance.diagonal(dim1=1, dim2=2).mean(dim=1).clamp_min(1e-30)[:, None, None]
     return torch.linalg.qr(covariance / scale @ basis + damping * basis).Q.contiguous()
