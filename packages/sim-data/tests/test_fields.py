@@ -110,7 +110,8 @@ def test_copies_on_a_device_give_the_field_of_one_long_run(case, device, monkeyp
     monkeypatch.setattr(sampler, "_EACH_COPY", 400)
     monkeypatch.setattr(sampler, "_FORGETTING", 400)
     one = sample_field(TORCH_CASES[case], 200_000)
-    many = sample_field(TORCH_CASES[case], 19_200, engine="torch", device=device)
+    steps = 192_000 if case == "fixed N" else 38_400  # without exchanges, the density mixes slowly
+    many = sample_field(TORCH_CASES[case], steps, engine="torch", device=device)
     np.testing.assert_allclose(many.density, one.density, rtol=0.1, atol=0.01)
     assert many.density.mean() == pytest.approx(one.density.mean(), rel=0.03)
     np.testing.assert_allclose(many.particle_variance, one.particle_variance, rtol=0.25)

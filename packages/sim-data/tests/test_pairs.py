@@ -54,7 +54,7 @@ def test_a_bad_pair_is_named(text, message):
 def test_a_table_of_lennard_jones_gives_its_liquid():
     pytest.importorskip("numba")
     built_in, tabulated = (
-        sim_data.sample_state(FluidSystem(EMPTY, (1, 1, 1), 1.2, None, -2.0, fluid=fluid), 12_000)
+        sim_data.sample_state(FluidSystem(EMPTY, (1, 1, 1), 1.2, None, -2.0, fluid=fluid), 84_000)
         for fluid in (Fluid(Mie()), Fluid(TABLE))
     )
     for name, tolerance in {"density": 0.012, "energy_density": 0.1, "pressure": 0.05}.items():

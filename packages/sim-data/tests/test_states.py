@@ -28,7 +28,7 @@ def test_a_liquid_has_the_published_pressure(reference_data):
         reference_data / "ljts" / "equation_of_state.csv", delimiter=",", names=True
     )
     rows = rows[rows["temperature"] == 1.5]
-    state = sim_data.sample_state(empty_box(1.5, -1.0, False), 6000)
+    state = sim_data.sample_state(empty_box(1.5, -1.0, False), 30_000)
     expected = np.exp(np.interp(state["density"], rows["density"], np.log(rows["pressure"])))
     assert state["pressure"] == pytest.approx(expected, abs=0.06)
 
