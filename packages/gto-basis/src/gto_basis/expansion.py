@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .coulomb import FAR, boys
 from .field import Field
-from .gaussians import corners, gaps, gaussians, reach
+from .gaussians import box_distances, corners, cutoff_radius, gaussians
 from .harmonics import constant, degrees, derivatives, monomials, powers, to_monomials
 from .recentring import can_recentre, recentred_sum
 from .tensors import as_floats
@@ -106,11 +106,11 @@ class Expansion(Field):
         if not (self.exponents > 0).all():
             raise ValueError("exponents must be positive")
         l = self.centres.new_tensor(degrees(self.lmax))
-        return reach(self.exponents[..., None], self.coefficients, l).amax(dim=2)
+        return cutoff_radius(self.exponents[..., None], self.coefficients, l).amax(dim=2)
 
     def _tile(self, points: Tensor, gradient: bool) -> Tensor:
         low, high = corners(points)
-        reaches = gaps(self.centres, low, high)[:, None] <= self._radii
+        reaches = box_distances(self.centres, low, high)[:, None] <= self._radii
         if can_recentre(low, high, self.lmax):
             site, k = reaches.nonzero().unbind(dim=1)
             middle = (low + high) / 2
@@ -134,7 +134,7 @@ class Expansion(Field):
 
         The Gaussians that are far from all the points are summed into one multipole for each site.
         """
-        gap, like = gaps(self.centres, *corners(points)), self.coefficients
+        gap, like = box_distances(self.centres, *corners(points)), self.coefficients
         near = self.exponents.detach() * gap[:, None] ** 2 < FAR
         offsets = (points - self.centres[..., None]).to(like)
         squares = (offsets * offsets).sum(dim=1, keepdim=True)

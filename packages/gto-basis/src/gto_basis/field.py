@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from .gaussians import corners
 from .tensors import as_floats
-from .voxels import Site, means_less_values
+from .voxels import Site, means_minus_values
 
 _TILE = {"cpu": 2048}  # points; a tile's arrays should stay in the cache
 _ACCELERATOR_TILE = 32768
@@ -52,7 +52,7 @@ class Field(ABC):
         places = self._checked(points).T.contiguous()
         if not places.numel():
             return places[0]
-        order = _z_order(places.detach())
+        order = _morton_order(places.detach())
         parts = [self._potential(places[:, tile]) for tile in order.split(_POTENTIAL_TILE)]
         return torch.cat(parts)[order.argsort()]
 
@@ -71,7 +71,7 @@ class Field(ABC):
                 f"a grid needs three counts and a positive spacing: {shape}, {spacing}"
             )
         start = self._checked(as_floats(origin).reshape(1, -1))[0].numpy(force=True)
-        found = means_less_values(self._sites(), start, spacing, tuple(shape))
+        found = means_minus_values(self._sites(), start, spacing, tuple(shape))
         return as_floats(found, self._tensors[0])
 
     def _sites(self) -> Iterator[Site]:
@@ -98,7 +98,7 @@ class Field(ABC):
             return self._tile(points.T.contiguous(), gradient)
 
         points = points.T.contiguous()
-        order = _z_order(points.detach())
+        order = _morton_order(points.detach())
         points = points.gather(1, order.expand(3, -1))
         if len(order) > _DENSE and not gradient:
             low, high = points.detach().unfold(1, _LARGER * size, _LARGER * size).aminmax(dim=2)
@@ -134,7 +134,7 @@ class _Sum(Field):
         yield from self.right._sites()
 
 
-def _z_order(points: Tensor) -> Tensor:
+def _morton_order(points: Tensor) -> Tensor:
     """Indices that sort ``points`` [3, n] along a Morton curve, keeping nearby points together."""
     low, high = corners(points)
     cell = ((high - low).max() / (2**_BITS - 1)).clamp_min(1.0)

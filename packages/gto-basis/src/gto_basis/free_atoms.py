@@ -14,7 +14,7 @@ from torch import Tensor
 from .basis import Basis, Shell, atomic_numbers, checked_positions
 from .coulomb import radial_potential
 from .field import Field
-from .gaussians import corners, gaps, reach, safe_exp
+from .gaussians import box_distances, corners, cutoff_radius, safe_exp
 from .harmonics import powers
 from .voxels import Site
 
@@ -96,12 +96,12 @@ class _Element:
         self.centres = centres
         self.exponents = centres.new_tensor(layout.exponents)
         self.contraction = centres.new_tensor(layout.contraction[firsts])
-        self.radius = reach(2 * self.exponents, self.contraction**2, 2 * layout.lmax).max()
-        self.radii = reach(self.exponents, self.contraction, layout.lmax).amax(dim=0)
+        self.radius = cutoff_radius(2 * self.exponents, self.contraction**2, 2 * layout.lmax).max()
+        self.radii = cutoff_radius(self.exponents, self.contraction, layout.lmax).amax(dim=0)
 
     def density(self, points: Tensor, gradient: bool) -> Tensor:
         """The atoms' density and, if asked, its gradient at ``points`` [3, n]: [1 or 4, n]."""
-        distances = gaps(self.centres, *corners(points))
+        distances = box_distances(self.centres, *corners(points))
         offsets = points - self.centres[distances <= self.radius, :, None]
         used = self.radii >= distances.min()
         exponents, contraction = self.exponents[used], self.contraction[:, used]

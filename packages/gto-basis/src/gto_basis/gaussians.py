@@ -16,7 +16,7 @@ def safe_exp(argument: Tensor) -> Tensor:
     return argument.clamp_min_(floor).exp_()
 
 
-def reach(exponents: Tensor, sizes: Tensor, l: Tensor | int) -> Tensor:
+def cutoff_radius(exponents: Tensor, sizes: Tensor, l: Tensor | int) -> Tensor:
     """The radius past which size r^l exp(-a r^2) is below rounding error, element by element."""
     tolerance = 1e-12 if sizes.dtype == torch.float64 else 1e-9
     exponents = exponents.detach()
@@ -34,11 +34,11 @@ def corners(points: Tensor) -> tuple[Tensor, Tensor]:
     return points.detach().amin(dim=1), points.detach().amax(dim=1)
 
 
-def gaps(centres: Tensor, low: Tensor, high: Tensor) -> Tensor:
+def box_distances(centres: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """The distances [sites] of ``centres`` [sites, 3] from the box between two corners."""
     return (centres.detach() - centres.detach().clamp(low, high)).norm(dim=1)
 
 
 def within_reach(centres: Tensor, radii: Tensor, points: Tensor) -> Tensor:
     """Indices of the ``centres`` [sites, 3] that reach the box around ``points`` [3, points]."""
-    return (gaps(centres, *corners(points)) <= radii).nonzero()[:, 0]
+    return (box_distances(centres, *corners(points)) <= radii).nonzero()[:, 0]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from .basis import Basis, Group, checked_positions
 from .field import Field
-from .gaussians import gaussians, reach, within_reach
+from .gaussians import cutoff_radius, gaussians, within_reach
 from .harmonics import derivatives, monomials, to_monomials
 from .tensors import as_floats
 
@@ -69,7 +69,7 @@ class _Element:
         self.exponents = positions.new_tensor(layout.exponents)
         self.contraction = positions.new_tensor(layout.contraction)
         self.angular = positions.new_tensor(to_monomials(self.lmax)[layout.harmonic])
-        self.radius = reach(self.exponents, self.contraction, self.lmax).max()
+        self.radius = cutoff_radius(self.exponents, self.contraction, self.lmax).max()
 
 
 class _Tile:

@@ -16,7 +16,7 @@ _LEVELS = ((30, 11), (40, 17), (55, 23), (75, 29), (100, 41), (150, 59))
 _PERIOD_ENDS = (2, 10, 18)
 _RADII = np.array([0.35, 0.65, 1.05, 1.3])  # atomic radii by period; only their ratios matter
 _NEIGHBOURS = 20  # the nearest atoms that enter Becke's partition at a point
-_RIVALS = 10  # the nearest atoms that can get a share of the point
+_SHARING = 10  # the nearest atoms that can get a share of the point
 _BLOCK = 2**17  # pairs of atoms times points, processed at a time
 
 
@@ -56,43 +56,43 @@ def becke_quadrature(
             turns = Rotation.random(shell.max() + 1, random).as_matrix()
             spheres = np.split(offsets, np.flatnonzero(np.diff(shell)) + 1)
             offsets = np.vstack([each @ turn.T for each, turn in zip(spheres, turns, strict=True)])
-        shares = _shares(atom, offsets, tree, np.sqrt(_RADII[periods]), positions.device)
+        shares = _partition_weights(atom, offsets, tree, np.sqrt(_RADII[periods]), positions.device)
         kept = shares > 0
         points = positions.new_tensor(centres[atom] + offsets)
         parts.append((points[kept], (positions.new_tensor(weights) * shares)[kept]))
     return Quadrature(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _shares(
+def _partition_weights(
     atom: int, offsets: np.ndarray, tree: Any, sizes: np.ndarray, device: torch.device
 ) -> Tensor:
     """The weight of ``atom`` in Becke's partition, at these ``offsets`` from it."""
     if tree.n <= _NEIGHBOURS:  # one list of atoms then serves all points
-        near, rivals, chosen = np.arange(tree.n)[:, None], tree.n, np.arange(len(offsets))
+        near, sharing, chosen = np.arange(tree.n)[:, None], tree.n, np.arange(len(offsets))
     else:
-        near, rivals = tree.query(tree.data[atom] + offsets, k=_NEIGHBOURS)[1].T, _RIVALS
-        chosen = np.flatnonzero((near[:rivals] == atom).any(axis=0))
+        near, sharing = tree.query(tree.data[atom] + offsets, k=_NEIGHBOURS)[1].T, _SHARING
+        chosen = np.flatnonzero((near[:sharing] == atom).any(axis=0))
         near = near[:, chosen]
     arrays = (tree.data[near] - tree.data[atom]).transpose(2, 0, 1), sizes[near], near == atom
     centres, radii, own, points = (
         torch.as_tensor(np.ascontiguousarray(each, np.float32), device=device)
         for each in (*arrays, offsets[chosen].T)
     )
-    shares, size = points.new_zeros(len(offsets)), _BLOCK // (rivals * len(near))
+    shares, size = points.new_zeros(len(offsets)), _BLOCK // (sharing * len(near))
     for start in range(0, len(chosen), size):
         block = slice(start, start + size)
         lists = block if near.shape[1] > 1 else slice(None)
-        cells = _cells(points[:, block], centres[..., lists], radii[:, lists], rivals)
-        shares[chosen[block]] = (cells * own[:rivals, lists]).sum(dim=0) / cells.sum(dim=0)
+        cells = _cell_functions(points[:, block], centres[..., lists], radii[:, lists], sharing)
+        shares[chosen[block]] = (cells * own[:sharing, lists]).sum(dim=0) / cells.sum(dim=0)
     return shares
 
 
-def _cells(points: Tensor, centres: Tensor, sizes: Tensor, rivals: int) -> Tensor:
-    """Becke's cell functions [rivals, n] of the first few ``centres`` [3, atoms, n or 1]."""
+def _cell_functions(points: Tensor, centres: Tensor, sizes: Tensor, sharing: int) -> Tensor:
+    """Becke's cell functions [sharing, n] of the first few ``centres`` [3, atoms, n or 1]."""
     distances = (points[:, None] - centres).square_().sum(dim=0).sqrt_()
-    x, y, z = ((axis[:rivals, None] - axis).square_() for axis in centres)
-    mu = (distances[:rivals, None] - distances).mul_((x + y + z + 1e-18).rsqrt_()).clamp_(-1, 1)
-    ratio, one = sizes[:rivals, None] / sizes, mu.new_ones(())
+    x, y, z = ((axis[:sharing, None] - axis).square_() for axis in centres)
+    mu = (distances[:sharing, None] - distances).mul_((x + y + z + 1e-18).rsqrt_()).clamp_(-1, 1)
+    ratio, one = sizes[:sharing, None] / sizes, mu.new_ones(())
     mu.addcmul_(((1 / ratio - ratio) / 4).clamp_(-0.5, 0.5), torch.addcmul(one, mu, mu, value=-1))
     for _ in range(3):
         mu.mul_(torch.addcmul(1.5 * one, mu, mu, value=-0.5))

@@ -10,14 +10,14 @@ from torch import Tensor
 from .gaussians import safe_exp
 from .harmonics import derivatives, monomials
 
-_WIDEST = {torch.float64: 24.0, torch.float32: 8.0}  # bohr; wider tiles lose too many digits
-_HIGHEST = 3  # the highest degree l that is recentred
-_CACHED = 800_000  # bytes of Gaussian values computed at a time, to stay in the CPU cache
+_MAX_SIDE = {torch.float64: 24.0, torch.float32: 8.0}  # bohr; wider tiles lose too many digits
+_MAX_DEGREE = 3  # the highest degree l that is recentred
+_CACHE_BYTES = 800_000  # bytes of Gaussian values computed at a time, to stay in the CPU cache
 
 
 def can_recentre(low: Tensor, high: Tensor, lmax: int) -> bool:
     """Whether a tile with these corners would lose few enough digits to cancellation."""
-    return low.dtype == torch.float64 and lmax <= _HIGHEST and _fits(high - low, low.dtype)
+    return low.dtype == torch.float64 and lmax <= _MAX_DEGREE and _fits(high - low, low.dtype)
 
 
 def recentred_sum(
@@ -52,7 +52,9 @@ def recentred_sum(
     factors = (-exponents[:, None] * factors).to(dtype)
     rows = polynomials.mT.flatten(0, 1).contiguous().to(dtype)
     size = (
-        _CACHED // dtype.itemsize // max(len(exponents), 16) if points.is_cpu else points.shape[1]
+        _CACHE_BYTES // dtype.itemsize // max(len(exponents), 16)
+        if points.is_cpu
+        else points.shape[1]
     )
     parts = [rows @ safe_exp(factors @ part) for part in powers.split(max(size, 256), dim=1)]
     sums = torch.cat(parts, dim=1).unflatten(0, (len(polynomials), weights.shape[1]))
@@ -61,4 +63,4 @@ def recentred_sum(
 
 
 def _fits(sides: Tensor, dtype: torch.dtype) -> bool:
-    return bool(sides.max() < _WIDEST[dtype])
+    return bool(sides.max() < _MAX_SIDE[dtype])

@@ -20,7 +20,7 @@ class Site(NamedTuple):
     weights: np.ndarray  # [t]
 
 
-def means_less_values(
+def means_minus_values(
     sites: Iterable[Site], origin: np.ndarray, spacing: float, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Each voxel's mean minus the value at its centre, summed over the tight terms of ``sites``."""

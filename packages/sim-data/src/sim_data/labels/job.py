@@ -65,7 +65,7 @@ def label(
         partial(_calculate, method=method),
         list(zip(geometries, starts or [None] * len(frames), strict=True)),
         identity=[settings, geometries, *imported],
-        common=partial(_common, elements, method, origins),
+        common=partial(_shared_data, elements, method, origins),
         workers=workers,
         executor=executor,
         progress=progress,
@@ -88,7 +88,7 @@ def check_method(method: Method, numbers: Sequence[int]) -> None:
         kohn_sham.build([number], np.zeros((1, 3)), method)
 
 
-def _common(elements: list[int], method: Method, origins: list[str]) -> xr.Dataset:
+def _shared_data(elements: list[int], method: Method, origins: list[str]) -> xr.Dataset:
     """What all labels of a shard share: the free atoms, the basis and the provenance."""
     from . import kohn_sham
 

@@ -28,12 +28,12 @@ def whole_positions(atoms: ase.Atoms, name: str) -> np.ndarray:
     if not np.isfinite(atoms.cell[:]).all() or np.linalg.matrix_rank(atoms.cell.complete()) < 3:
         raise ValueError(f"{name} is periodic, but its cell has no volume. {_ADVICE}")
     cell, periodic = atoms.cell.complete(), atoms.pbc & atoms.cell.any(axis=1)
-    crowded = ValueError(
+    touches_images = ValueError(
         f"{name} is periodic and touches its own images, like a crystal or a liquid. {_ADVICE}"
     )
     widths = 1 / cell.reciprocal().lengths()
     if widths[periodic].min() < _CONTACT or (periodic.all() and cell.volume < _DENSE * len(atoms)):
-        raise crowded
+        raise touches_images
     home = -np.floor(cell.scaled_positions(atoms.positions)) * periodic
     first, second, shifts = _contacts(
         atoms.numbers, atoms.positions + home @ cell, cell[:], periodic
@@ -48,7 +48,7 @@ def whole_positions(atoms: ase.Atoms, name: str) -> np.ndarray:
         for atom, step in zip(order[1:], steps, strict=True):
             moves[atom] = moves[previous[atom]] + step
     if (moves[first] + shifts != moves[second])[np.isin(first, order)].any():
-        raise crowded
+        raise touches_images
     if len(order) < len(atoms):
         raise ValueError(
             f"{name} is a periodic box of several separate molecules. Only an isolated molecule "

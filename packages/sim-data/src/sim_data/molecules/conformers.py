@@ -11,8 +11,10 @@ from .formats.molfiles import from_rdkit
 from .geometries import check_molecule, isolated_molecule
 
 _TRIALS = 60
-_WINDOW = 5.0  # kcal/mol above the lowest conformer, in the MMFF force field
-_ALIKE = 0.03  # A; two conformers are the same if their sorted distances differ by less, as RMS
+_ENERGY_WINDOW = 5.0  # kcal/mol above the lowest conformer, in the MMFF force field
+_SAME_CONFORMER = (
+    0.03  # A; two conformers are the same if their sorted distances differ by less, as RMS
+)
 _LONGEST_SMILES = 500
 
 
@@ -84,7 +86,7 @@ def conformers(atoms: ase.Atoms, most: int = 8, *, seed: int = 0) -> list[ase.At
     for conformer in _embedded(molecule, _TRIALS, seed):
         other = ase.Atoms(atoms.numbers, conformer.GetPositions(), masses=masses)
         distances = [np.sort(pdist(each.positions)) for each in (other, *kept)]
-        if np.square(distances[1:] - distances[0]).mean(axis=1).min() > _ALIKE**2:
+        if np.square(distances[1:] - distances[0]).mean(axis=1).min() > _SAME_CONFORMER**2:
             kept.append(other)
     return kept[:most]
 
@@ -102,5 +104,5 @@ def _embedded(molecule: Any, trials: int, seed: int) -> list[Any]:
     return [
         molecule.GetConformers()[int(n)]
         for n in energies.argsort()
-        if energies[n] < energies.min() + _WINDOW
+        if energies[n] < energies.min() + _ENERGY_WINDOW
     ]

@@ -13,7 +13,7 @@ from .mistakes import check_overlap, find_mistake, neighbours
 
 # With this many atoms or fewer, a scan of bond lengths passes through geometries that look as if
 # they were in another unit.
-_SCANNED = 3
+_TRIATOMIC = 3
 
 
 def read_molecules(path: PathLike) -> list[ase.Atoms]:
@@ -24,7 +24,7 @@ def read_molecules(path: PathLike) -> list[ase.Atoms]:
     frames = read_frames(path)
     if not frames:
         raise ValueError(f"{path} holds no geometry in a known format, such as XYZ, SDF or PDB")
-    if all(len(atoms) == _SCANNED and np.isfinite(atoms.positions).all() for atoms in frames):
+    if all(len(atoms) == _TRIATOMIC and np.isfinite(atoms.positions).all() for atoms in frames):
         mistakes = [find_mistake(atoms, neighbours(atoms)) for atoms in frames]
         if all(mistakes):
             raise ValueError(f"{path} {mistakes[0]}")
@@ -96,7 +96,7 @@ def _check_arrays(atoms: ase.Atoms, name: str) -> None:
 def _check_chemistry(atoms: ase.Atoms, name: str) -> None:
     check_stated_electrons(atoms, name)
     near = neighbours(atoms)
-    if len(atoms) > _SCANNED and (mistake := find_mistake(atoms, near)):
+    if len(atoms) > _TRIATOMIC and (mistake := find_mistake(atoms, near)):
         raise ValueError(f"{name} {mistake}")
     check_electron_count(atoms, name)
     check_overlap(atoms, near, name)

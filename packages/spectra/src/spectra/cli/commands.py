@@ -16,7 +16,7 @@ from ..units import ABSOLUTE
 _ESTIMATE = "temperature method resolution window spacing max_wavenumber order correct_integrator"
 
 
-def _given(arguments: Namespace, names: str) -> dict[str, Any]:
+def _user_options(arguments: Namespace, names: str) -> dict[str, Any]:
     """The options that the user set. Others are left out, so that the library's defaults apply."""
     return {name: value for name in names.split() if (value := vars(arguments)[name]) is not None}
 
@@ -25,7 +25,7 @@ def _note(text: str) -> None:
     print(f"spectra: note: {text}", file=sys.stderr)
 
 
-def _noted(data: xr.DataArray) -> xr.DataArray:
+def _print_notes(data: xr.DataArray) -> xr.DataArray:
     """Print the notes that a reader attached to ``data``, and return ``data``."""
     for note in data.attrs.get("notes", []):
         _note(note)
@@ -33,17 +33,19 @@ def _noted(data: xr.DataArray) -> xr.DataArray:
 
 
 def _dipoles(arguments: Namespace) -> xr.DataArray:
-    options = _given(arguments, "interval timestep unit time_unit columns cell")
+    options = _user_options(arguments, "interval timestep unit time_unit columns cell")
     each = [spectra.read_dipoles(path, **options) for path in arguments.files]
-    return _noted(spectra.as_replicas(each) if len(each) > 1 else each[0])
+    return _print_notes(spectra.as_replicas(each) if len(each) > 1 else each[0])
 
 
 def _spectrum(arguments: Namespace) -> xr.DataArray:
-    options = _given(arguments, "block x_unit y_unit columns")
-    return _noted(spectra.read_spectrum(arguments.file, **options))
+    options = _user_options(arguments, "block x_unit y_unit columns")
+    return _print_notes(spectra.read_spectrum(arguments.file, **options))
 
 
-def _deliver(spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | None = None) -> None:
+def _report_spectrum(
+    spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | None = None
+) -> None:
     """Print a summary of the spectrum and any peaks, and write the requested files."""
     x, units = spectrum.wavenumber.values, spectrum.attrs["units"]
     print(
@@ -58,7 +60,7 @@ def _deliver(spectrum: xr.DataArray, arguments: Namespace, peaks: xr.Dataset | N
         spectra.plot_spectrum(spectrum, arguments.plot, peaks)
 
 
-def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
+def _report_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
     """Deliver a spectrum from a trajectory, with its settings and its fitted peaks."""
     attrs = spectrum.attrs
     shift = f"undone for {attrs['timestep']:g} fs" if "timestep" in attrs else "not undone"
@@ -72,22 +74,22 @@ def _deliver_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
             f"the errors come from {attrs['blocks']} blocks of one trajectory. Only several runs "
             "can show how much a mode that keeps its energy varies from run to run"
         )
-    _deliver(spectrum, arguments, spectra.fit_peaks(spectrum))
+    _report_spectrum(spectrum, arguments, spectra.fit_peaks(spectrum))
 
 
 def _ir(arguments: Namespace) -> None:
-    options = _given(arguments, f"{_ESTIMATE} quantum correct_difference")
-    _deliver_estimate(spectra.infrared(_dipoles(arguments), **options), arguments)
+    options = _user_options(arguments, f"{_ESTIMATE} quantum correct_difference")
+    _report_estimate(spectra.infrared(_dipoles(arguments), **options), arguments)
 
 
 def _vdos(arguments: Namespace) -> None:
-    velocities = _noted(spectra.read_velocities(arguments.file, arguments.unit))
-    options = _given(arguments, f"{_ESTIMATE} interval timestep masses")
-    _deliver_estimate(spectra.density_of_states(velocities, **options), arguments)
+    velocities = _print_notes(spectra.read_velocities(arguments.file, arguments.unit))
+    options = _user_options(arguments, f"{_ESTIMATE} interval timestep masses")
+    _report_estimate(spectra.density_of_states(velocities, **options), arguments)
 
 
 def _acf(arguments: Namespace) -> None:
-    options = _given(arguments, "max_lag normalise subtract_mean")
+    options = _user_options(arguments, "max_lag normalise subtract_mean")
     result = spectra.autocorrelation(_dipoles(arguments), **options)
     print(
         f"{result.size} lags to {float(result.lag[-1]):g} fs; from {float(result[0]):.6g} "
@@ -101,7 +103,7 @@ def _acf(arguments: Namespace) -> None:
 
 def _peaks(arguments: Namespace) -> None:
     spectrum = _spectrum(arguments)
-    options = _given(arguments, "positions widths within threshold max_peaks baseline")
+    options = _user_options(arguments, "positions widths within threshold max_peaks baseline")
     peaks = spectra.fit_peaks(spectrum, **options)
     if spectrum.attrs["units"] in ABSOLUTE and "standard_error" not in spectrum.coords:
         _note(
@@ -117,8 +119,8 @@ def _peaks(arguments: Namespace) -> None:
 
 
 def _compare(arguments: Namespace) -> None:
-    spectrum = _noted(spectra.read_spectrum(arguments.spectrum))
-    options = _given(arguments, "within tolerance smoothing threshold")
+    spectrum = _print_notes(spectra.read_spectrum(arguments.spectrum))
+    options = _user_options(arguments, "within tolerance smoothing threshold")
     result = spectra.compare(spectrum, _spectrum(arguments), **options)
     print(spectra.format_comparison(result))
     if arguments.output:
@@ -130,12 +132,14 @@ def _compare(arguments: Namespace) -> None:
 
 def _broaden(arguments: Namespace) -> None:
     lines = spectra.read_sticks(arguments.file, arguments.columns)
-    _deliver(spectra.broaden(*lines, **_given(arguments, "width shape")), arguments)
+    _report_spectrum(spectra.broaden(*lines, **_user_options(arguments, "width shape")), arguments)
 
 
 def _convert(arguments: Namespace) -> None:
     spectrum = _spectrum(arguments)
-    _deliver(spectra.to_absorbance(spectrum) if arguments.absorbance else spectrum, arguments)
+    _report_spectrum(
+        spectra.to_absorbance(spectrum) if arguments.absorbance else spectrum, arguments
+    )
 
 
 _COMMANDS = {

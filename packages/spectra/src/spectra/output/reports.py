@@ -8,7 +8,7 @@ from ..comparison import Comparison
 from ..peaks.table import QUANTITIES
 
 
-def _measured(value: float, error: float) -> str:
+def _with_error(value: float, error: float) -> str:
     """A value and its error as text, with two digits of the error and at most five of the value."""
     size = max(error, abs(value) * 1e-3)
     if not 1e-6 < size < 1e7:
@@ -24,7 +24,7 @@ def _aligned(columns: list[list[str]]) -> str:
 
 
 def _column(table: xr.Dataset, name: str) -> list[str]:
-    cells = map(_measured, table[name].values, table[f"{name}_error"].values)
+    cells = map(_with_error, table[name].values, table[f"{name}_error"].values)
     return [name.replace("_", " "), table[name].attrs.get("units", ""), *cells]
 
 

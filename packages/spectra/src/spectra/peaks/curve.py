@@ -53,14 +53,14 @@ class Curve:
             self.x, self.y, self.error, self.parts, self.blur, self.resolution, threshold
         )
 
-    def thinned(self, width: float) -> "Curve":
+    def downsampled(self, width: float) -> "Curve":
         """The curve on fewer points, if it has far more than a band of this ``width`` needs."""
         count = max(int(12 * np.ptp(self.x) / width), 400)
         if 2 * count > len(self.x):
             return self
         edges = np.linspace(self.x[0], self.x[-1], count + 1)
 
-        def thin(y: np.ndarray) -> np.ndarray:
+        def downsample(y: np.ndarray) -> np.ndarray:
             means = resample(self.x, y, edges)
             means[1:-1] -= np.diff(means, 2) / 24  # from bin means back to values at the centres
             return means
@@ -69,11 +69,13 @@ class Curve:
         return replace(
             self,
             x=(edges[1:] + edges[:-1]) / 2,
-            y=thin(self.y),
+            y=downsample(self.y),
             noise=self.noise * np.sqrt(min(points, 1)),
             noise_points=max(points, 1),
             error=resample(self.x, self.error, edges),
-            parts=None if self.parts is None else np.array([thin(part) for part in self.parts]),
+            parts=None
+            if self.parts is None
+            else np.array([downsample(part) for part in self.parts]),
         )
 
     def with_shoulders(self, start: voigt.Fit, threshold: float, most: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.special import chdtri, ndtr, stdtrit
 from ..trajectories.scatter import PRIOR_FREEDOM, blurred
 from . import voigt
 
-_FEW = 12  # with fewer parts than this, the limits on a band's errors are relaxed
+_FEW_PARTS = 12  # with fewer parts than this, the limits on a band's errors are relaxed
 
 
 def quantities(bands: np.ndarray) -> np.ndarray:
@@ -31,8 +31,8 @@ def estimate(
     They come from the scatter between the ``parts``, or else from the spectrum's standard
     ``error``. They are never less than the errors that the fit's residual implies.
     """
-    response = response_of(result, parts is not None)
-    misfit = from_misfit(x, result, response)
+    response = linear_response(result, parts is not None)
+    misfit = from_residual(x, result, response)
     if parts is None:
         sampling = from_error_band(x, result.bands, response, error)
     else:
@@ -65,15 +65,17 @@ def unresolved(
     limits = np.column_stack([width / 2, height / 2.5, width, np.where(alone, area, area / 2.5)])
     if parts:
         limits[at_maximum, 1] *= np.sqrt(max(1.0, 30 / parts))
-        limits[at_maximum, 1:] *= max(1.0, _FEW / parts)
-    evident = (errors[:, 3] < area / 2.5) | ((height > 0.1) & (0 < parts < _FEW))
+        limits[at_maximum, 1:] *= max(1.0, _FEW_PARTS / parts)
+    evident = (errors[:, 3] < area / 2.5) | ((height > 0.1) & (0 < parts < _FEW_PARTS))
     limits[at_maximum & alone & evident] = np.inf
     doubt = (errors / limits.clip(min=1e-100)).max(axis=1)
     near = np.abs(position[:, None] - position) <= (width[:, None] + width) / 2
     return (doubt > 1) & (doubt >= (near * doubt).max(axis=1))
 
 
-def joined(bands: np.ndarray, errors: np.ndarray, closest: float) -> tuple[np.ndarray, np.ndarray]:
+def merge_split_lines(
+    bands: np.ndarray, errors: np.ndarray, closest: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Merge bands less than ``closest`` apart, since maximum entropy can split a single line."""
     order = np.argsort(bands[:, 1])
     groups = np.split(order, 1 + np.flatnonzero(np.diff(bands[order, 1]) >= closest))
@@ -90,7 +92,7 @@ def joined(bands: np.ndarray, errors: np.ndarray, closest: float) -> tuple[np.nd
     return merged, spreads
 
 
-def _inverse(jacobian: np.ndarray) -> np.ndarray:
+def _pseudo_inverse(jacobian: np.ndarray) -> np.ndarray:
     """The pseudo-inverse of a Jacobian, computed with its columns scaled to unit length."""
     norm = np.linalg.norm(jacobian, axis=0)
     norm[norm < 1e-100] = np.inf  # a parameter that has no effect has no response
@@ -107,7 +109,7 @@ def _in_quantities(bands: np.ndarray, response: np.ndarray) -> np.ndarray:
     return np.einsum("pbq,bpx->bqx", np.array(slopes), response)
 
 
-def response_of(result: voigt.Fit, hold: bool) -> np.ndarray:
+def linear_response(result: voigt.Fit, hold: bool) -> np.ndarray:
     """The linear response of each quantity to the spectrum's value at each point: (band, 4, x).
 
     With ``hold``, a band whose Lorentzian width is at its bound of zero stays a Gaussian.
@@ -115,7 +117,7 @@ def response_of(result: voigt.Fit, hold: bool) -> np.ndarray:
     bands, jacobian = result.bands, result.jacobian.copy()
     if hold:
         jacobian[:, 3 + 4 * np.flatnonzero(bands[:, 3] < 1e-3 * voigt.widths(bands))] = 0
-    rows = _inverse(jacobian)[: bands.size]
+    rows = _pseudo_inverse(jacobian)[: bands.size]
     return _in_quantities(bands, rows.reshape(len(bands), 4, len(result.residual)))
 
 
@@ -128,14 +130,14 @@ def blurred_response(x: np.ndarray, bands: np.ndarray, blur: float) -> np.ndarra
     jacobians = voigt.profiles(x, broad)
     curves = broad[:, :1] * jacobians[:, 0]
     shares = curves / curves.sum(axis=0).clip(min=1e-300)
-    response = np.array([_inverse(jacobian.T) for jacobian in jacobians]) * shares[:, None]
+    response = np.array([_pseudo_inverse(jacobian.T) for jacobian in jacobians]) * shares[:, None]
     sharper = voigt.heights(bands) / voigt.heights(broad).clip(min=1e-300)
     response = _in_quantities(broad, response)
     response[:, 1] *= sharper[:, None]
     return response
 
 
-def from_misfit(x: np.ndarray, result: voigt.Fit, response: np.ndarray) -> np.ndarray:
+def from_residual(x: np.ndarray, result: voigt.Fit, response: np.ndarray) -> np.ndarray:
     """Errors that treat the fit's residual as noise (a sandwich estimate).
 
     The noise may vary in size along the spectrum, and be correlated between neighbouring points.

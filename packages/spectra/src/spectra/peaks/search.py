@@ -120,8 +120,8 @@ def add_shoulders(
         misfit = smooth[i] / (abs(y[i]) + 1e-12)
         if (
             trial
-            and _distinct(trial.bands)
-            and _pays(residual[part], trial.residual, noise, misfit)
+            and _have_distinct_centres(trial.bands)
+            and _improves_enough(residual[part], trial.residual, noise, misfit)
             and (parts is None or is_reproducible(residual[part] - trial.residual, parts[:, part]))
         ):
             bands = np.vstack([bands[~near], trial.bands])
@@ -131,14 +131,14 @@ def add_shoulders(
     return bands
 
 
-def _distinct(bands: np.ndarray) -> bool:
+def _have_distinct_centres(bands: np.ndarray) -> bool:
     """Whether the bands have distinct centres. Two with one centre only reshape a single band."""
     bands = bands[np.argsort(bands[:, 1])]
     width = voigt.widths(bands)
     return bool((np.diff(bands[:, 1]) > 0.25 * np.minimum(width[1:], width[:-1])).all())
 
 
-def _pays(before: np.ndarray, after: np.ndarray, noise: float, misfit: float) -> bool:
+def _improves_enough(before: np.ndarray, after: np.ndarray, noise: float, misfit: float) -> bool:
     """Whether one more band explains enough of the residual.
 
     A small residual usually means that a band is not quite a Voigt profile. A new band is then

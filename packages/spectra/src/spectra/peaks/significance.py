@@ -50,7 +50,7 @@ def significant_maxima(
             curves = np.array([resample(grid, curve, edges) for curve in curves])
             grid = (edges[1:] + edges[:-1]) / 2
         smooth = blurred(grid, curves, width)
-        at, prominence = _tested(grid, smooth, blur, resolution, sharpest, threshold)
+        at, prominence = _maxima_passing_t_test(grid, smooth, blur, resolution, sharpest, threshold)
         borders = grid[_valleys(smooth[0], at)]
         for i, position in enumerate(grid[at]):
             if not any(borders[i] <= known <= borders[i + 1] for known in found):
@@ -60,10 +60,12 @@ def significant_maxima(
             break
     positions = np.array(sorted(found))
     order = np.argsort([-found[position] for position in positions], kind="stable")
-    return _guesses(x, y, np.searchsorted(x, positions).clip(max=len(x) - 1), resolution)[order]
+    return _initial_bands(x, y, np.searchsorted(x, positions).clip(max=len(x) - 1), resolution)[
+        order
+    ]
 
 
-def _tested(
+def _maxima_passing_t_test(
     x: np.ndarray,
     curves: np.ndarray,
     blur: float,
@@ -144,7 +146,7 @@ def _valleys(y: np.ndarray, at: np.ndarray) -> np.ndarray:
     return np.array([0, *lowest, len(y) - 1])
 
 
-def _guesses(x: np.ndarray, y: np.ndarray, at: np.ndarray, resolution: float) -> np.ndarray:
+def _initial_bands(x: np.ndarray, y: np.ndarray, at: np.ndarray, resolution: float) -> np.ndarray:
     """An initial band for each maximum, from the area and spread between the valleys beside it."""
     rows = []
     for peak, (left, right) in zip(at, pairwise(_valleys(y, at)), strict=False):

@@ -65,7 +65,7 @@ def fit_peaks(
     curve = Curve.of(spectrum, offset, scale)
     bands = maxima = curve.maxima(threshold)[:max_peaks]
     if positions is not None:
-        chosen = _starts(curve.x, curve.y, bands, positions, widths)
+        chosen = _bands_at_positions(curve.x, curve.y, bands, positions, widths)
         reach = np.maximum(voigt.widths(bands)[:, None], voigt.widths(chosen))
         others = (np.abs(bands[:, 1:2] - chosen[:, 1]) > 0.75 * reach).all(axis=1)
         bands = np.vstack([chosen, bands[others]])
@@ -74,18 +74,18 @@ def fit_peaks(
             f"too few points: {len(curve.x)} cannot fix {len(bands)} peaks. Fit a wider range"
         )
     if len(bands):
-        curve = curve.thinned(voigt.widths(bands).min())
+        curve = curve.downsampled(voigt.widths(bands).min())
         rough = voigt.fit(curve.x, curve.y, bands, terms, curve.narrowest, tolerance=1e-3)
         bands = rough.bands
         if positions is None:
             bands = curve.with_shoulders(rough, threshold, max_peaks)
     count = 0 if positions is None else len(chosen)
-    bands, errors, under = _settled(curve, bands, terms, maxima, threshold, count)
+    bands, errors, under = _final_fit(curve, bands, terms, maxima, threshold, count)
     errors = errors * [1, scale, 1, scale]
     return _table(bands * [scale, 1, 1, 1], errors, offset + scale * under, units)
 
 
-def _settled(
+def _final_fit(
     curve: Curve, bands: np.ndarray, terms: int, maxima: np.ndarray, threshold: float, chosen: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The final fit: the bands to list, their errors, and the baseline under each.
@@ -115,12 +115,14 @@ def _settled(
                 continue
             errors[certain, 0] = np.minimum(errors[:, 0], width / 2)[certain]
             listed &= errors[:, 0] < np.maximum(width, curve.blur)
-            bands, errors = peak_errors.joined(bands[listed], errors[listed], curve.blur / 10)
+            bands, errors = peak_errors.merge_split_lines(
+                bands[listed], errors[listed], curve.blur / 10
+            )
         return bands, errors, np.interp(bands[:, 1], curve.x, result.baseline)
     return bands, np.empty((0, 4)), np.empty(0)
 
 
-def _starts(
+def _bands_at_positions(
     x: np.ndarray,
     y: np.ndarray,
     found: np.ndarray,

@@ -124,7 +124,7 @@ def _stated_unit(
     return units[0] if units else None
 
 
-def _only(pattern: re.Pattern[str], table: Table) -> str | None:
+def _unit_in_preamble(pattern: re.Pattern[str], table: Table) -> str | None:
     """The unit that ``pattern`` finds in the text above the table, if it finds exactly one."""
     found = {unit.lower() for unit in pattern.findall("\n".join(table.preamble))}
     return found.pop() if len(found) == 1 else None
@@ -155,9 +155,11 @@ def from_table(table: Table, columns: Sequence[int] | None) -> Recording:
     dipoles = table.take(vector)
     bracketed = [_name_and_unit(row[c])[1] for row in headings for c in vector]
     unit = _stated_unit(headings, vector, dipole_unit)
-    unit = unit or (None if any(bracketed) else _only(_UNIT_IN_PROSE, table))
+    unit = unit or (None if any(bracketed) else _unit_in_preamble(_UNIT_IN_PROSE, table))
     if clock is None:
         return Recording(dipoles, unit, notes=table.notes)
     clock_unit = _stated_unit(headings, [clock], time_unit)
-    clock_unit = clock_unit or (STEPS if clock in steps else _only(_TIME_IN_PROSE, table))
+    clock_unit = clock_unit or (
+        STEPS if clock in steps else _unit_in_preamble(_TIME_IN_PROSE, table)
+    )
     return Recording(dipoles, unit, table.take([clock])[:, 0], clock_unit, notes=table.notes)

@@ -53,9 +53,9 @@ def read_dipoles(
         found = _parse(Path(path), columns)
         attrs: dict[str, Any] = dict(found.attrs)
         if timestep is not None:
-            _agree("timestep", positive("timestep", timestep), attrs.get("timestep"))
+            _check_agreement("timestep", positive("timestep", timestep), attrs.get("timestep"))
             attrs["timestep"] = timestep
-        tick = _tick(found, timestep, time_unit, interval)
+        tick = _fs_per_clock_unit(found, timestep, time_unit, interval)
         _ask_for_missing(found, unit or found.unit or found.usual_unit, interval or tick)
         unit = unit or found.unit or found.usual_unit or ""
         scale = require_dipole_unit(unit)
@@ -70,10 +70,10 @@ def read_dipoles(
         if found.clock is not None:
             spacing = even_spacing(found.clock, found.clock_unit or "in the file's unit", expected)
             if tick:
-                _agree("interval", interval, spacing * tick)
+                _check_agreement("interval", interval, spacing * tick)
                 interval = interval or spacing * tick
             start = found.clock[0] / spacing
-        dipoles, notes = _continuous(found, scale, unit, cell)
+        dipoles, notes = _without_jumps(found, scale, unit, cell)
     assert interval is not None
     time = ("time", (start + np.arange(count)) * interval, {"units": "fs"})
     attrs |= {"units": "e A", "notes": found.notes + notes}
@@ -139,7 +139,7 @@ def _from_run(path: Path) -> Recording:
     )
 
 
-def _agree(name: str, given: float | None, stated: float | None) -> None:
+def _check_agreement(name: str, given: float | None, stated: float | None) -> None:
     """Raise a ValueError if an argument contradicts the value that the file states."""
     if given and stated and not np.isclose(given, stated, rtol=1e-3, atol=0):
         raise ValueError(
@@ -147,7 +147,7 @@ def _agree(name: str, given: float | None, stated: float | None) -> None:
         )
 
 
-def _tick(
+def _fs_per_clock_unit(
     found: Recording, timestep: float | None, time_unit: str | None, interval: float | None
 ) -> float | None:
     """The length in fs of one unit of the file's time or step column, if that is known."""
@@ -193,7 +193,7 @@ def _cell_columns(cell: Any) -> np.ndarray:
     return np.diag(vectors.ravel()) if vectors.size == 3 else vectors.reshape(3, 3).T
 
 
-def _continuous(
+def _without_jumps(
     found: Recording, scale: float, unit: str, cell: Any
 ) -> tuple[np.ndarray, list[str]]:
     """Dipoles (replica, time, 3) in e A, and notes. Berry-phase jumps are undone; others raise."""

@@ -30,7 +30,7 @@ class Block:
 
     def points(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
         """x and y in the header's units, and notes on any irregularities."""
-        x, y = self._even() if "XYDATA" in self.header else self._pairs()
+        x, y = self._from_xydata() if "XYDATA" in self.header else self._from_pairs()
         factor = self.quantity("YFACTOR", 1.0)
         if factor == 0:
             raise ValueError("##YFACTOR is zero")
@@ -48,12 +48,12 @@ class Block:
         if found != (stated := self.quantity("NPOINTS", found)):
             raise ValueError(f"the table has {found} points, but ##NPOINTS is {stated:g}")
 
-    def _even(self) -> tuple[np.ndarray, np.ndarray]:
+    def _from_xydata(self) -> tuple[np.ndarray, np.ndarray]:
         """x and y of an XYDATA table, whose abscissas are normally evenly spaced."""
         if not re.match(
             r"\(?X\+\+\([YR]\.\.[YR]\)", self.header["XYDATA"].replace(" ", "").upper()
         ):
-            return self._pairs()
+            return self._from_pairs()
         count = int(self.quantity("NPOINTS"))
         if not 2 <= count <= MAX_POINTS:
             raise ValueError(f"##NPOINTS must be from 2 to {MAX_POINTS}, got {count}")
@@ -77,7 +77,7 @@ class Block:
             x = np.interp(np.arange(count), index, stated)
         return x, np.array(y)
 
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
+    def _from_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """x and y of a table that lists them in pairs."""
         values = []
         for line, text in self.lines:

@@ -90,7 +90,7 @@ def _y_units(label: str) -> list[str]:
     return [name for name, words in _Y_UNITS.items() if re.search(words, _plain(label))]
 
 
-def _settle(name: str, given: str | None, known: list[str], stated: list[str]) -> str | None:
+def _resolve_unit(name: str, given: str | None, known: list[str], stated: list[str]) -> str | None:
     """Choose between the unit that the user has ``given`` and those that the file has ``stated``.
 
     ``known`` holds the units that the user's text matches. A contradiction raises a ValueError.
@@ -116,13 +116,13 @@ def _wavenumbers(x: np.ndarray, unit: str) -> np.ndarray:
 
 def _from_block(block: Block, x_unit: str | None, y_unit: str | None) -> xr.DataArray:
     x_label, y_label = (block.header.get(key, "") for key in ("XUNITS", "YUNITS"))
-    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), _x_units(x_label))
+    unit = _resolve_unit("x_unit", x_unit, _x_units(x_unit or ""), _x_units(x_label))
     if unit is None:
         raise ValueError(
             f"##XUNITS is {quoted(x_label or 'missing')}, not 1/CM, MICROMETERS or NANOMETERS: "
             "if this is an infrared spectrum, give x_unit"
         )
-    units = _settle("y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label))
+    units = _resolve_unit("y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label))
     with np.errstate(over="ignore", invalid="ignore"):  # reported by ``checked``
         x, y, notes = block.points()
     spectrum = make_spectrum(_wavenumbers(x, unit), y, units or y_label.lower() or ARBITRARY)
@@ -130,7 +130,7 @@ def _from_block(block: Block, x_unit: str | None, y_unit: str | None) -> xr.Data
     return checked(spectrum).assign_attrs(credits, notes=notes)
 
 
-def _pick(table: Table, labels: list[str]) -> list[int]:
+def _xy_columns(table: Table, labels: list[str]) -> list[int]:
     """The x and y columns: by their names, or because there are only two."""
     usable = [c for c, label in enumerate(labels) if not _NEITHER.search(label)]
     numeric = [c for c in table.numeric if c in usable]
@@ -155,7 +155,7 @@ def labelled_pair(table: Table, columns: Sequence[int] | None) -> tuple[list[int
         rows = rows[:1]
     width = table.values.shape[1]
     labels = [_plain(" ".join(row[c] for row in rows[::-1])) for c in range(width)]
-    return table.chosen(columns, (2,)) if columns else _pick(table, labels), labels
+    return table.chosen(columns, (2,)) if columns else _xy_columns(table, labels), labels
 
 
 def _from_table(
@@ -171,13 +171,15 @@ def _from_table(
     stated = _x_units(x_label)
     if not stated and "x" not in records:
         stated = _x_units(re.sub(r"\d ?(nm|[uμµ]m)\b", "", prose))
-    unit = _settle("x_unit", x_unit, _x_units(x_unit or ""), stated)
+    unit = _resolve_unit("x_unit", x_unit, _x_units(x_unit or ""), stated)
     if unit is None and (other or "x" in records or 0 < x.min() <= x.max() < 60):
         raise ValueError(
             f"x runs from {x.min():g} to {x.max():g}, with no unit that is known here, and may "
             "not be in cm^-1: give x_unit (cm^-1, um, nm or THz)"
         )
-    units = _settle("y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label) or _y_units(prose))
+    units = _resolve_unit(
+        "y_unit", y_unit, _y_units(y_unit or ""), _y_units(y_label) or _y_units(prose)
+    )
     if not units and (bracketed := re.fullmatch(r"intensity \((.+)\)", y_label)):
         units = bracketed[1]
     errors = [c for c in table.numeric if labels[c].startswith("standard error")]

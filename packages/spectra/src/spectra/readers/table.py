@@ -70,28 +70,28 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in line.split(separator)]
 
 
-def _count(cells: list[str]) -> int:
+def _count_numbers(cells: list[str]) -> int:
     return sum(number(cell) is not None for cell in cells)
 
 
-def _shape(line: str) -> tuple[str | None, int, int]:
+def _row_layout(line: str) -> tuple[str | None, int, int]:
     """A row's separator (None for whitespace), and its counts of cells and of numbers."""
     words = line.split()
     separator = next((mark for mark in ";|" if mark in line), None)
-    if not separator and _count(words) < len(words) and re.search(r"[^,\s] *\t", line):
+    if not separator and _count_numbers(words) < len(words) and re.search(r"[^,\s] *\t", line):
         separator = "\t"  # the row has cells of text, which may contain spaces
     decimal_commas = sum(bool(_GROUPED.fullmatch(word)) for word in words) > 1
     if not separator and "," in line and not decimal_commas:
         separator = ","
     cells = _cells(line, separator)
-    return separator, len(cells), _count(cells)
+    return separator, len(cells), _count_numbers(cells)
 
 
 def _is_prose(line: str, separator: str | None, width: int, numbers: int) -> bool:
     """Whether a line above or below the table is a title or a label, not a damaged row."""
     tabbed = separator is None and line.count("\t") == width - 1
     cells = _cells(line, "\t" if tabbed else separator)
-    count = _count(cells)
+    count = _count_numbers(cells)
     if cells in ([*map(str, range(width))], ["", *map(str, range(width - 1))]):
         return width > 2  # the names that pandas gives to unnamed columns
     if len(cells) != width:
@@ -160,7 +160,7 @@ def _check_decimal_comma(marked: str, text: str) -> None:
         )
 
 
-def _ends_cut(rows: list[str], separator: str | None, width: int) -> bool:
+def _last_row_is_cut_off(rows: list[str], separator: str | None, width: int) -> bool:
     """Whether the last row is cut off: it lacks columns, or its last number lacks digits."""
     cells = _cells(rows[-1], separator)
     above = [_cells(row, separator)[-1] for row in rows[-21:-1]]
@@ -177,7 +177,7 @@ def parse_table(text: str) -> Table:
         and (row[0] not in _COMMENT or _ERROR_CELL.match(row))
         and (row[-1].isdigit() or row.strip(',;\t"\x1a\xa0 '))
     ]
-    sample = (_shape(row.partition(" #")[0]) for row in rows[:: 1 + len(rows) // 100])
+    sample = (_row_layout(row.partition(" #")[0]) for row in rows[:: 1 + len(rows) // 100])
     shapes = Counter(shape for shape in sample if shape[2] > 1)
     if not shapes:
         raise ValueError(
@@ -192,7 +192,9 @@ def parse_table(text: str) -> Table:
     notes = []
     first = next((i for i, row in enumerate(rows) if not is_prose(row)), len(rows))
     if first < len(rows) - 1 and re.match(r"\s*[-+.\d]", rows[-1]):
-        unfinished = rows[-1] == lines[-1].strip(" ") and _ends_cut(rows, separator, width)
+        unfinished = rows[-1] == lines[-1].strip(" ") and _last_row_is_cut_off(
+            rows, separator, width
+        )
         if unfinished or (separator is None and len(rows[-1].split()) < width):
             notes.append(CUT_OFF)
             rows.pop()
@@ -203,7 +205,9 @@ def parse_table(text: str) -> Table:
         raise ValueError("found no rows of numbers below the header")
     start = next(i for i, line in enumerate(lines) if line.strip(" ") == rows[0])
     if titles:  # files that were concatenated repeat their titles
-        rows = [row for row in rows if row not in titles or _count(_cells(row, separator)) > 1]
+        rows = [
+            row for row in rows if row not in titles or _count_numbers(_cells(row, separator)) > 1
+        ]
     preamble = [line for line in lines[:start][-_MAX_PREAMBLE:] if 0 < len(line.strip()) < 5000]
     headings = [cells for line in preamble[::-1] if (cells := _heading(line, separator, width))]
     return Table(_values(rows, separator, width, lines), preamble, headings, notes, rows, lines)

@@ -67,8 +67,8 @@ def unwrap(dipoles: np.ndarray, quanta: np.ndarray) -> tuple[np.ndarray, int]:
     fractions = np.linalg.inv(quanta) @ dipoles[..., None]
     jumps = np.diff(fractions, axis=1, prepend=fractions[:, :1]).round()
     unwrapped = dipoles - (quanta @ jumps.cumsum(axis=1))[..., 0]
-    mended = jumps.any(axis=(2, 3))[:, 1:]
-    for before, after, places in zip(dipoles, unwrapped, mended, strict=True):
+    had_jump = jumps.any(axis=(2, 3))[:, 1:]
+    for before, after, places in zip(dipoles, unwrapped, had_jump, strict=True):
         steps = np.diff(after, axis=0)
         jump = first_jump(steps)
         if jump or _leaves_kinks(steps, places):
@@ -79,13 +79,13 @@ def unwrap(dipoles: np.ndarray, quanta: np.ndarray) -> tuple[np.ndarray, int]:
                 f"{index + 1} is not a sum of the cell's vectors. Check the cell, which is in A, "
                 "and the dipole's unit"
             )
-    return unwrapped, int(mended.sum())
+    return unwrapped, int(had_jump.sum())
 
 
-def _leaves_kinks(steps: np.ndarray, mended: np.ndarray) -> bool:
+def _leaves_kinks(steps: np.ndarray, had_jump: np.ndarray) -> bool:
     """Whether the unwrapped steps stand out from their neighbours, as in a slightly wrong cell."""
     kinks = ((np.diff(steps, 2, axis=0) / 2) ** 2).sum(axis=1)
-    here, elsewhere = mended[1:-1], ~(mended[:-2] | mended[1:-1] | mended[2:])
+    here, elsewhere = had_jump[1:-1], ~(had_jump[:-2] | had_jump[1:-1] | had_jump[2:])
     if not here.any() or elsewhere.sum() < 8:
         return False
     # The mean of few kinks scatters more, so it must be larger to count.

@@ -51,7 +51,7 @@ class Autoregression:
         return self.noise_variance / np.abs(fft.rfft(self.coefficients, size)) ** 2
 
 
-def thin(signal: np.ndarray, band: float) -> tuple[np.ndarray, int]:
+def downsample(signal: np.ndarray, band: float) -> tuple[np.ndarray, int]:
     """Low-pass filter and downsample ``signal``, and return it with the stride that was used.
 
     Frequencies up to ``band``, in cycles per sample, are unchanged. MD samples far faster than

@@ -10,7 +10,7 @@ from scipy import fft
 from ..spectrum import make_spectrum
 from ..units import LIGHT_SPEED, positive
 from .correlation import line_width, mean_and_error, taper, windowed_autocorrelation
-from .maximum_entropy import burg, thin
+from .maximum_entropy import burg, downsample
 from .scatter import Scatter
 from .series import Series
 
@@ -18,7 +18,7 @@ _DEFAULT_RESOLUTION = {"fft": 8.0, "maxent": 2.0}
 HIGHEST_FUNDAMENTAL = 4000.0  # cm^-1
 _DEFAULT_TOP = 5000.0  # cm^-1
 _MAX_TRANSFORM = 2**25
-_POINTS_A_LINE = 16
+_POINTS_PER_LINE = 16
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 16
 _SHORTEST_RUN = 50.0  # fs, which blurs a line over 1000 cm^-1
 
@@ -93,7 +93,7 @@ class Estimator:
                 f"a spacing of {spacing:g} cm^-1 would step over lines: it must be at most half "
                 f"of the resolution ({resolution:.3g} cm^-1) and of the range ({top:g} cm^-1)"
             )
-        padded = 1 / (LIGHT_SPEED * interval * min(spacing, resolution / _POINTS_A_LINE))
+        padded = 1 / (LIGHT_SPEED * interval * min(spacing, resolution / _POINTS_PER_LINE))
         if padded > _MAX_TRANSFORM:
             raise ValueError(
                 f"samples {interval:g} fs apart need a transform of {padded:.2g} points, and the "
@@ -128,7 +128,7 @@ def power_spectrum(
     scale = jacobian * gain(wavenumber, observed)
 
     attrs: dict[str, object] = {"method": estimator.method, "resolution": resolution}
-    fine = min(observed[1], resolution / _POINTS_A_LINE)
+    fine = min(observed[1], resolution / _POINTS_PER_LINE)
     powers, orders, blocks = [], [], None
     most = _MOST_BLOCKS if len(series.values) == 1 else 1
     for replica in series.values:
@@ -137,7 +137,7 @@ def power_spectrum(
             correlation, blocks = _by_fft(values, dt, resolution, estimator.window, most)
         else:
             if estimator.order is None:
-                values, stride = thin(values, observed[-1] * LIGHT_SPEED * dt)
+                values, stride = downsample(values, observed[-1] * LIGHT_SPEED * dt)
                 step = dt * stride
             correlation, order = _by_maximum_entropy(values, step, resolution, estimator.order)
             orders.append(order)

@@ -42,7 +42,7 @@ class Electrostatics:
 
     def __init__(self, mol: gto.Mole, fitting: gto.Mole) -> None:
         self.mol, self.fitting = mol, fitting
-        groups, self._spread = _primitives(mol)
+        groups, self._to_primitives = _primitives(mol)
         self._products = [_Products(*pair) for pair in combinations_with_replacement(groups, 2)]
         self._sources, spread = _primitives(fitting)
         # A solid harmonic times a Gaussian is the same polynomial of derivatives, over (2a)^l.
@@ -67,7 +67,7 @@ class Electrostatics:
             values = coefficients @ gto.cart2sph(l).T / (2 * exponents[:, None]) ** l
             sources.append((Sites(exponents, centres.T.copy(), l), values))
         found = [_potential(each.sites, sources)[-len(each.rows) :].T for each in self._sources]
-        return self._matrix(self._solved(found))
+        return self._matrix(self._solve_metric(found))
 
     def gradient(self, density: np.ndarray) -> np.ndarray:
         """The energy's nuclear gradient [atoms, 3], at a fixed density matrix."""
@@ -77,7 +77,7 @@ class Electrostatics:
         for each, values in zip(self._products, hermite, strict=True):
             order = each.sites.order
             potential = _potential(each.sites._replace(order=order + 1), sources)
-            both = np.einsum("hn,hxn->nx", values, potential[_raised(0, order)])
+            both = np.einsum("hn,hxn->nx", values, potential[_derivative_indices(0, order)])
             first = np.transpose(
                 [
                     np.einsum("abhn,abn,hn->n", each.expand(axis), spread[each.rows], potential)
@@ -89,7 +89,7 @@ class Electrostatics:
         owners = [each.atoms for each in self._sources] + [np.arange(self.mol.natm)]
         for (sites, values), atoms in zip(sources, owners, strict=True):
             field = self._projections(hermite, sites._replace(order=sites.order + 1))
-            rows = _raised(sites.order, sites.order)
+            rows = _derivative_indices(sites.order, sites.order)
             np.add.at(gradient, atoms, np.einsum("nk,nkx->nx", values, field[:, rows - rows.min()]))
         for atom, (first, last, start, stop) in enumerate(self.fitting.aoslice_by_atom()):
             slopes = self.fitting.intor(
@@ -100,7 +100,7 @@ class Electrostatics:
 
     def _in_primitives(self, density: np.ndarray) -> np.ndarray:
         """Twice the density matrix in the primitives, since each pair is counted only once."""
-        return np.asarray(2 * self._spread @ density @ self._spread.T)
+        return np.asarray(2 * self._to_primitives @ density @ self._to_primitives.T)
 
     def _hermite(self, density: np.ndarray) -> list[np.ndarray]:
         """The density's coefficients in the Hermite Gaussians of each group of products."""
@@ -119,9 +119,11 @@ class Electrostatics:
 
     def _fit(self, hermite: list[np.ndarray]) -> np.ndarray:
         """The density's coefficients in the fitting basis."""
-        return self._solved([self._projections(hermite, each.sites) for each in self._sources])
+        return self._solve_metric(
+            [self._projections(hermite, each.sites) for each in self._sources]
+        )
 
-    def _solved(self, projections: list[np.ndarray]) -> np.ndarray:
+    def _solve_metric(self, projections: list[np.ndarray]) -> np.ndarray:
         """Solve for the fit's coefficients, given its Coulomb integrals with the density."""
         joined = np.concatenate(projections, axis=None) @ self._to_hermite
         return np.asarray(cho_solve(self._metric, joined, check_finite=False))
@@ -133,11 +135,11 @@ class Electrostatics:
 
     def _matrix(self, fit: np.ndarray) -> np.ndarray:
         """The matrix of the potential of the fitted density and the nuclei."""
-        half, sources = np.zeros((self._spread.shape[0],) * 2), self._charges(fit)
+        half, sources = np.zeros((self._to_primitives.shape[0],) * 2), self._charges(fit)
         for each in self._products:
             potential = _potential(each.sites, sources)
             half[each.rows] = np.einsum("abhn,hn->abn", each.coefficients, potential)
-        half = self._spread.T @ half @ self._spread
+        half = self._to_primitives.T @ half @ self._to_primitives
         return np.asarray(half + half.T)
 
 
@@ -223,6 +225,6 @@ def _potential(sites: Sites, sources: list[tuple[Sites, np.ndarray]]) -> np.ndar
     return found
 
 
-def _raised(low: int, high: int) -> np.ndarray:
+def _derivative_indices(low: int, high: int) -> np.ndarray:
     """The index of each Hermite function's derivative along each axis: [functions, 3]."""
     return place(powers(low, high)[:, None] + np.eye(3, dtype=int))

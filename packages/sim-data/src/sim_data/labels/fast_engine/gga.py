@@ -30,7 +30,9 @@ class Grid:
     def __call__(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
         """The exchange-correlation energy, and the matrix of its potential."""
         orbitals = orbitals.astype(np.float32)
-        rho = [_density(orbitals[rows].T @ chi) for rows, chi in map(self._kept, self._blocks)]
+        rho = [
+            _density(orbitals[rows].T @ chi) for rows, chi in map(self._cached_values, self._blocks)
+        ]
         energies, slopes = self.local(np.concatenate(rho, axis=1))
         return energies @ self.weights, self.matrix(slopes)
 
@@ -47,7 +49,7 @@ class Grid:
         slopes = (slopes * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
         half = np.zeros((self.mol.nao,) * 2)
         for block in self._blocks:
-            rows, chi = self._kept(block)
+            rows, chi = self._cached_values(block)
             own = chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T
             _add_at(half, rows, own)
         return half + half.T
@@ -64,13 +66,15 @@ class Grid:
             energies[block], slopes = self.local(_density(psi))
             slopes = (slopes * self.weights[block]).astype(np.float32)
             first, second = orbitals[rows] @ [np.einsum("xnp,xp->np", psi, slopes), psi[0]]
-            _push(gradient, chi, first, second, slopes, homes[rows], owners[block])
+            _add_basis_gradient(gradient, chi, first, second, slopes, homes[rows], owners[block])
         adjust = self.grids.radii_adjust(mol, self.grids.atomic_radii)
         shifts = np.array([[adjust(i, j, 0.0) for j in range(mol.natm)] for i in range(mol.natm)])
         shares = energies * self.weights
-        return gradient + _partition_slopes(mol.atom_coords(), shifts, self.points, owners, shares)
+        return gradient + _partition_gradient(
+            mol.atom_coords(), shifts, self.points, owners, shares
+        )
 
-    def _kept(self, block: slice) -> Values:
+    def _cached_values(self, block: slice) -> Values:
         """The basis functions' values and gradients on a block, from the cache if possible."""
         if block.start in self._stored:
             return self._stored[block.start]
@@ -93,11 +97,11 @@ def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
     mask = dft.gen_grid.make_mask(mol, points, cutoff=1e-9)
     chi = dft.numint.eval_ao(mol, points, deriv=order, non0tab=mask, cutoff=1e-9).transpose(0, 2, 1)
     rows = np.flatnonzero(np.einsum("up,up->u", chi[0], chi[0]) > _NEGLIGIBLE)
-    return rows, _rounded(np.ascontiguousarray(chi), rows)
+    return rows, _to_single_precision(np.ascontiguousarray(chi), rows)
 
 
 @numba.njit(cache=True)
-def _rounded(chi: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _to_single_precision(chi: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """These ``rows`` of ``chi`` in single precision, with tiny values set to zero."""
     found = np.empty((len(chi), len(rows), chi.shape[2]), np.float32)
     for kind in range(len(chi)):
@@ -116,7 +120,7 @@ def _add_at(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _push(
+def _add_basis_gradient(
     gradient: np.ndarray,
     chi: np.ndarray,
     first: np.ndarray,
@@ -137,16 +141,16 @@ def _push(
             for p in range(len(owners)):
                 bend = chi[a, u, p] * slopes[1, p] + chi[b, u, p] * slopes[2, p]
                 bend += chi[c, u, p] * slopes[3, p]
-                push = np.float64(chi[1 + axis, u, p] * first[u, p] + bend * second[u, p])
-                on_points[p] += push
-                total += push
+                term = np.float64(chi[1 + axis, u, p] * first[u, p] + bend * second[u, p])
+                on_points[p] += term
+                total += term
             gradient[home, axis] -= 2 * total
         for p, owner in enumerate(owners):
             gradient[owner, axis] += 2 * on_points[p]
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _partition_slopes(
+def _partition_gradient(
     centres: np.ndarray,
     shifts: np.ndarray,
     points: np.ndarray,
@@ -179,14 +183,14 @@ def _partition_slopes(
         for i in range(n):
             share, total = energies[p] * cells[i], 0.0
             for j in range(n):
-                pull = share * slopes[i, j]
-                total += pull
-                radial[j] -= pull
-                stretch[i, j] -= pull * (r[i] - r[j])
+                term = share * slopes[i, j]
+                total += term
+                radial[j] -= term
+                stretch[i, j] -= term * (r[i] - r[j])
             radial[i] += total
         for i in range(n):
             for x in range(3):
-                pull = radial[i] * (points[p, x] - centres[i, x]) / r[i]
-                gradient[i, x] -= pull
-                gradient[owners[p], x] += pull
+                term = radial[i] * (points[p, x] - centres[i, x]) / r[i]
+                gradient[i, x] -= term
+                gradient[owners[p], x] += term
     return gradient + (((stretch + stretch.T) * inverse**2).reshape(n, n, 1) * apart).sum(axis=1)

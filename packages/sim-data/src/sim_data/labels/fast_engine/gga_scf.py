@@ -58,16 +58,16 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
         xc = coarse(orbitals)[1] + correction
         focks.append(basis.T @ (kinetic + coulomb + xc) @ basis)
         errors.append(_commutator(focks[-1], states[-1]))
-        if _size(errors[-1], occupied) < goal:
+        if _orbital_gradient(errors[-1], occupied) < goal:
             xc_energy, exact = fine(orbitals)
             correction, goal = correction + exact - xc, TOLERANCE
             change = basis.T @ (exact - xc) @ basis
             for each in focks:
                 each += change
             errors = deque(map(_commutator, focks, states), _HISTORY)
-            if _size(errors[-1], occupied) < TOLERANCE:
+            if _orbital_gradient(errors[-1], occupied) < TOLERANCE:
                 break
-        fock = _extrapolated(focks, errors)
+        fock = _diis_extrapolation(focks, errors)
     else:
         raise SampleRejected(f"the SCF did not converge in {scf.max_cycle} cycles")
 
@@ -123,12 +123,12 @@ def _commutator(fock: np.ndarray, state: np.ndarray) -> np.ndarray:
     return (half - half.T).ravel()
 
 
-def _size(error: np.ndarray, occupied: int) -> float:
+def _orbital_gradient(error: np.ndarray, occupied: int) -> float:
     """The orbital gradient that an ``error`` vector stands for, as RMS over occupied orbitals."""
     return float(np.linalg.norm(error) * (2 / occupied) ** 0.5)
 
 
-def _extrapolated(focks: Sequence[np.ndarray], errors: Sequence[np.ndarray]) -> np.ndarray:
+def _diis_extrapolation(focks: Sequence[np.ndarray], errors: Sequence[np.ndarray]) -> np.ndarray:
     """The combination of ``focks`` whose combined error is smallest (DIIS)."""
     products = np.array([[first @ second for first in errors] for second in errors])
     scales = products.diagonal() ** -0.5

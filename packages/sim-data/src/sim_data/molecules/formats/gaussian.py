@@ -43,7 +43,7 @@ def read_gaussian_input(text: str) -> list[ase.Atoms]:
             atoms.info.update(charge=int(stated[1]), multiplicity=int(stated[2]))
         if "readiso" in route.lower():
             _read_isotopes(atoms, sections)
-        if rows or _statements(atoms) != _statements(frames[-1]):
+        if rows or _electrons_and_masses(atoms) != _electrons_and_masses(frames[-1]):
             frames.append(atoms)
     return frames
 
@@ -53,7 +53,7 @@ def _is_untitled(sections: list[str]) -> bool:
     return [bool(_ELECTRONS.match(each)) for each in sections[:2]] in ([True], [True, False])
 
 
-def _statements(atoms: ase.Atoms) -> tuple[dict, list[float]]:
+def _electrons_and_masses(atoms: ase.Atoms) -> tuple[dict, list[float]]:
     """The charge, multiplicity and masses, which a job may change while it reuses a geometry."""
     return atoms.info, atoms.get_masses().tolist()
 

@@ -38,7 +38,7 @@ def read_wavefunction(text: str, kind: str) -> list[ase.Atoms]:
     if not data.atcorenums.all():
         raise ValueError("it has ghost atoms, and only real atoms are supported")
     atoms = ase.Atoms(data.atnums, data.atcoords * Bohr)
-    _note(atoms, data.charge or 0, data.spinpol or 0)
+    _set_charge_and_spin(atoms, data.charge or 0, data.spinpol or 0)
     if kind == "json_qcschema":  # IOData leaves these masses in amu, and may put them in `extra`
         masses = data.extra["molecule"].get("masses", data.atmasses)
     else:
@@ -85,7 +85,7 @@ def read_molden(text: str) -> list[ase.Atoms]:
             unpaired = occupations.count(1)
         cores = re.findall(r"(?m)^\s*\d+\s*:\s*(\d+)", sections.get("core", ("", ""))[1])
         nuclear = min(sum(charges), atoms.numbers.sum() - sum(map(int, cores)))
-        _note(atoms, nuclear - sum(occupations), unpaired)
+        _set_charge_and_spin(atoms, nuclear - sum(occupations), unpaired)
     return [atoms]
 
 
@@ -93,5 +93,5 @@ def _number(cell: str) -> float:
     return float(cell.lower().replace("d", "e"))
 
 
-def _note(atoms: ase.Atoms, charge: float, unpaired: float) -> None:
+def _set_charge_and_spin(atoms: ase.Atoms, charge: float, unpaired: float) -> None:
     atoms.info.update(charge=round(charge), multiplicity=round(abs(unpaired)) + 1)

@@ -58,7 +58,7 @@ def read_xyz(text: str) -> list[ase.Atoms]:
         if nuclei:
             set_nuclei(atoms, nuclei)
         if _MAY_STATE.search(comment.lower()):
-            _note_electrons(atoms, comment)
+            _read_charge_and_spin(atoms, comment)
             _convert_units(atoms, comment)
         frames.append(atoms)
     return frames
@@ -104,7 +104,7 @@ def _row(number: int, row: str) -> tuple[str, Nucleus]:
     return " ".join([found[0], repr(x), repr(y), repr(z), *cells[3:]]), found
 
 
-def _note_electrons(atoms: ase.Atoms, comment: str) -> None:
+def _read_charge_and_spin(atoms: ase.Atoms, comment: str) -> None:
     """Record the charge and spin of a comment such as "charge: 1", "Mult 3", "cation" or "0 1"."""
     for key, value, sign in _ELECTRONS.findall(comment):
         if isinstance(atoms.info.get(key, ""), str | bool):
