@@ -101,7 +101,7 @@ def test_no_tensor_is_made_on_the_default_device(device):
         (lambda: Stencil(Stencil.ball(1).offsets, np.arange(7.0)[None]), "cubic symmetry"),
         (lambda: Stencil(np.zeros((1, 3)), np.ones((1, 1))), "integers"),
         (lambda: Features()(torch.zeros(4, 4, 4)), r"shape \[..., 1, x, y, z\]"),
-        (lambda: Features(degree=-1), "degrees of 0 or more"),
+        (lambda: Features(degree=-1), "degrees must be 0 or more"),
         (lambda: Features(degree=9, order=6), "products"),
     ],
 )

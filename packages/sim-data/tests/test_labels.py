@@ -177,7 +177,7 @@ def test_imported_calculations_keep_their_density_and_gain_forces(finished):
 
 @pytest.mark.parametrize(
     ("method", "message"),
-    [(("blyp", "cc-pvdz"), "no converged blyp"), (("pbe", "def2-svp"), "not in the basis")],
+    [(("blyp", "cc-pvdz"), "not a converged blyp"), (("pbe", "def2-svp"), "not in the basis")],
 )
 def test_a_calculation_at_another_level_is_refused(finished, tmp_path, method, message):
     with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match=message):

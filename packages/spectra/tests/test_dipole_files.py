@@ -144,7 +144,7 @@ def test_berry_phase_jumps_are_unwrapped_in_a_skewed_cell(saved):
         (FILES["lammps"][0], {"unit": "eA"}, "give timestep"),
         (FILES["cp2k"][0], {"timestep": 0.5}, "give interval"),
         (CSV, {"unit": "eA"}, "the file states 'D'"),
-        (CSV, {"interval": 1}, "the file makes it 0.5 fs"),
+        (CSV, {"interval": 1}, "the file implies 0.5 fs"),
         (BODY, BY_ROW | {"unit": "furlong"}, "unknown dipole unit"),
         (CSV + BODY, {}, "separate runs"),
         (CSV.replace("\n3.0,", "\n#"), {}, "uneven or repeated times: 2.5 is followed by 3.5"),

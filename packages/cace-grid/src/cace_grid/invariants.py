@@ -38,7 +38,7 @@ class Invariants(nn.Module):
         super().__init__()
         if not degrees or min(degrees) < 0 or order < 1:
             raise ValueError(
-                f"need degrees of 0 or more and an order of 1 or more: {degrees}, {order}"
+                f"degrees must be 0 or more and the order 1 or more, got {degrees} and {order}"
             )
         size = sum(math.comb(degree + 3, 3) for degree in degrees)
         if math.comb(size + order, order) > MAX_PRODUCTS:
@@ -58,7 +58,9 @@ class Invariants(nn.Module):
     def forward(self, moments: Tensor, dim: int = -4) -> Tensor:
         """The invariants of ``moments``. Along the axis ``dim``, they take the moments' place."""
         if moments.shape[dim] != len(self.moments):
-            raise ValueError(f"axis {dim} must hold {len(self.moments)} moments: {moments.shape}")
+            raise ValueError(
+                f"axis {dim} must hold {len(self.moments)} moments, got shape {list(moments.shape)}"
+            )
         rows = moments.movedim(dim, 0)
         flat = rows.reshape(len(rows), -1)
         invariants = torch.cat([level(flat) for level in self.levels])

@@ -68,7 +68,7 @@ class Field(ABC):
         """
         if len(shape) != 3 or min(shape) < 1 or not 0 < spacing < float("inf"):
             raise ValueError(
-                f"a grid needs three counts and a positive spacing: {shape}, {spacing}"
+                f"a grid needs three counts and a positive spacing, got {shape} and {spacing}"
             )
         start = self._checked(as_floats(origin).reshape(1, -1))[0].numpy(force=True)
         found = means_minus_values(self._sites(), start, spacing, tuple(shape))

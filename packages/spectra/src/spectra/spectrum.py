@@ -114,7 +114,7 @@ def crop(spectrum: xr.DataArray, within: tuple[float, float] | None) -> xr.DataA
     if part.size < 8:
         x = spectrum.wavenumber.values
         raise ValueError(
-            f"too few points: {part.size} in the range, and 8 is the least "
+            f"too few points: {part.size} in the range, but at least 8 are needed "
             f"(the spectrum runs from {x[0]:g} to {x[-1]:g} cm^-1)"
         )
     return part

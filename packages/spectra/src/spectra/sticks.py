@@ -35,7 +35,7 @@ def broaden(
     centres, areas = np.atleast_1d(as_array(wavenumbers), as_array(intensities))
     if centres.ndim != 1 or centres.shape != areas.shape or not centres.size:
         raise ValueError(
-            f"wavenumbers and intensities must be two lists of one length, got shapes "
+            f"wavenumbers and intensities must be two lists of equal length, got shapes "
             f"{centres.shape} and {areas.shape}"
         )
     if not np.isfinite([centres, areas]).all() or (areas < 0).any():

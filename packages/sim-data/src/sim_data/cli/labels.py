@@ -12,22 +12,26 @@ from .console import add_pool, chosen_pool
 
 def register(commands: argparse._SubParsersAction) -> None:
     sample = commands.add_parser("geometries", help="thermal geometries from GFN2-xTB MD")
-    sample.add_argument("molecule", help="a geometry file; each record starts a trajectory")
+    sample.add_argument("molecule", help="a geometry file; each geometry in it starts a trajectory")
     sample.add_argument("-o", "--output", required=True, help="extended XYZ file; repeat to resume")
-    sample.add_argument("-n", "--count", type=int, default=100, help="frames in all (100)")
-    sample.add_argument("-T", "--temperature", type=float, default=600.0, help="K (600)")
-    sample.add_argument("--interval", type=int, default=60, help="fs between frames (60)")
+    sample.add_argument("-n", "--count", type=int, default=100, help="total frames (default: 100)")
+    sample.add_argument(
+        "-T", "--temperature", type=float, default=600.0, help="in K (default: 600)"
+    )
+    sample.add_argument("--interval", type=int, default=60, help="fs between frames (default: 60)")
     sample.add_argument("--seed", type=int, default=0)
     sample.set_defaults(run=_sample)
 
-    label = commands.add_parser("label", help="DFT orbitals, energies, forces and dipoles")
-    label.add_argument("geometries", help="a geometry file; every record is labelled")
+    label = commands.add_parser(
+        "label", help="reference DFT calculations (labels): orbitals, energies, forces, dipoles"
+    )
+    label.add_argument("geometries", help="a geometry file; every geometry in it is labelled")
     label.set_defaults(run=_label)
 
     finished = commands.add_parser(
         "import", help="labels from PySCF checkpoints, molden or fchk files"
     )
-    finished.add_argument("files", nargs="+", help="one finished calculation in each")
+    finished.add_argument("files", nargs="+", help="files with one finished calculation each")
     finished.set_defaults(run=_import)
     for command in (label, finished):
         command.add_argument("-o", "--output", required=True, help="Zarr store; repeat to resume")
@@ -36,8 +40,12 @@ def register(commands: argparse._SubParsersAction) -> None:
     chain = commands.add_parser("oligothiophene", help="build an alpha-linked thiophene chain")
     chain.add_argument("rings", type=int)
     chain.add_argument("-o", "--output", required=True, help="extended XYZ file to write")
-    chain.add_argument("--torsions", type=float, nargs="+", help="S-C-C-S, degrees (disordered)")
-    chain.add_argument("--syn", type=float, default=0.2, help="share of syn links (0.2)")
+    chain.add_argument(
+        "--torsions", type=float, nargs="+", help="S-C-C-S angles in degrees (default: random)"
+    )
+    chain.add_argument(
+        "--syn", type=float, default=0.2, help="fraction of syn links (default: 0.2)"
+    )
     chain.add_argument("--seed", type=int, default=0)
     chain.set_defaults(run=_chain)
 
@@ -45,12 +53,12 @@ def register(commands: argparse._SubParsersAction) -> None:
 def add_method(command: argparse.ArgumentParser) -> None:
     """Add the options that `chosen_method` and `chosen_pool` read."""
     add = functools.partial(command.add_argument, default=argparse.SUPPRESS)
-    add("--functional", help="any that PySCF knows (pbe)")
-    add("--basis", help="any that PySCF knows (aug-cc-pvdz)")
+    add("--functional", help="any that PySCF knows (default: pbe)")
+    add("--basis", help="any that PySCF knows (default: aug-cc-pvdz)")
     add("--d4", action="store_true", help="add D4 dispersion")
-    add("--grid-level", type=int, help="PySCF's grid level (2)")
-    add("--engine", help="fast, this package's SCF for pure GGAs, or pyscf (fast)")
-    add("--max-cycles", type=int, help="SCF cycles allowed (60)")
+    add("--grid-level", type=int, help="PySCF's grid level (default: 2)")
+    add("--engine", help="fast (default), this package's SCF for pure GGAs; or pyscf")
+    add("--max-cycles", type=int, help="SCF cycles allowed (default: 60)")
     add_pool(command)
 
 

@@ -98,7 +98,7 @@ def _read(file: Path) -> _Calculation:
     if (electrons := round(found.occupations.sum())) != found.atoms.numbers.sum():
         raise ValueError(
             f"{file} has {electrons} electrons for a nuclear charge of "
-            f"{found.atoms.numbers.sum()}; ions and core potentials are not supported"
+            f"{found.atoms.numbers.sum()}; ions and effective core potentials are not supported"
         )
     check_molecule(found.atoms, str(file))
     return found

@@ -29,7 +29,9 @@ def build(numbers: Sequence[int], positions: np.ndarray, method: Method) -> gto.
     """The PySCF molecule, with ``positions`` in angstrom."""
     if max(numbers) > _HEAVIEST:
         symbol = chemical_symbols[max(numbers)]
-        raise ValueError(f"{symbol} is too heavy: all-electron labels go up to krypton")
+        raise ValueError(
+            f"{symbol} is too heavy: reference calculations support the elements H to Kr"
+        )
     atom = list(zip(map(int, numbers), positions / Bohr, strict=True))
     try:
         with (
@@ -63,7 +65,8 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
         outside = start.orbitals - orbitals @ (orbitals.T @ overlap @ start.orbitals)
         if np.linalg.norm(outside.T @ overlap @ outside, 2) > _SAME_ORBITALS**2:
             raise ValueError(
-                f"{start.source} is no converged {method.functional} result: name its functional"
+                f"{start.source} is not a converged {method.functional} calculation: "
+                "name the functional that it used"
             )
     if method.d4:
         scf.disp = f"d4:{method.functional}"

@@ -33,7 +33,10 @@ def oligothiophene(
         raise ValueError(f"syn is a probability, from 0 to 1, got {syn}")
     if torsions is not None:
         if np.size(torsions) not in (1, rings - 1) or not np.isfinite(torsions).all():
-            raise ValueError(f"{rings} rings need one finite torsion or {rings - 1}: {torsions}")
+            raise ValueError(
+                f"{rings} rings need one finite torsion for all links, or one for each of the "
+                f"{rings - 1} links, got {torsions}"
+            )
         chain = _chain(np.broadcast_to(np.ravel(torsions), rings - 1))
         if clash := _first_clash(chain, _CLASH):
             raise ValueError(f"with these torsions, ring {clash + 1} runs into an earlier one")
@@ -50,7 +53,9 @@ def oligothiophene(
             return chain
         links = angles[max(0, clash - 10) : clash]
         links[:] = drawn(len(links))
-    raise ValueError(f"with syn = {syn}, {rings} rings keep running into each other")
+    raise ValueError(
+        f"with syn = {syn}, every chain of {rings} rings that was tried touches itself: lower syn"
+    )
 
 
 def twisted(chain: ase.Atoms, link: int, torsion: float) -> ase.Atoms:

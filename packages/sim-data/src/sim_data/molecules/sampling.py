@@ -85,7 +85,7 @@ def _checked_starts(given: Sequence[ase.Atoms]) -> list[ase.Atoms]:
         atoms = isolated_molecule(each, name)
         if atoms.constraints:
             raise ValueError(
-                f"{name} has fixed atoms, and sampling moves all: remove the constraint"
+                f"{name} has fixed atoms, but sampling moves every atom: remove the constraint"
             )
         starts.append(ase.Atoms(atoms.numbers, atoms.positions, masses=atoms.arrays.get("masses")))
     return starts

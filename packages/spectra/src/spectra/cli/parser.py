@@ -17,7 +17,10 @@ def _outputs(command: argparse.ArgumentParser, output: str) -> None:
 def _timing(group: Any) -> None:
     group.add_argument("--interval", type=float, metavar="FS", help="time between samples")
     group.add_argument(
-        "--timestep", type=float, metavar="FS", help="the integrator's step; undoes Verlet's shift"
+        "--timestep",
+        type=float,
+        metavar="FS",
+        help="the MD time step, to correct the Verlet integrator's frequency shift",
     )
 
 
@@ -36,17 +39,21 @@ def _dipole_input(command: argparse.ArgumentParser) -> None:
     )
     group = command.add_argument_group("what the file does not state")
     _timing(group)
-    group.add_argument("--unit", help="of the dipole: debye, eA, au, e*nm or C*m")
-    group.add_argument("--time-unit", help="of the time column: fs, ps, ns, s or au")
+    group.add_argument("--unit", help="the dipole's unit: debye, eA, au, e*nm or C*m")
+    group.add_argument("--time-unit", help="the time column's unit: fs, ps, ns, s or au")
     _columns(group, "[time] x y z")
     group.add_argument(
-        "--cell", type=float, nargs="+", metavar="A", help="3 or 9 numbers, to unwrap Berry phases"
+        "--cell",
+        type=float,
+        nargs="+",
+        metavar="A",
+        help="3 lengths or 3 vectors, to unwrap Berry-phase dipoles",
     )
 
 
 def _spectrum_input(command: argparse.ArgumentParser, whose: str = "the file") -> None:
     group = command.add_argument_group(f"reading {whose}")
-    group.add_argument("--block", type=int, help="of a JCAMP-DX file with several (default: 0)")
+    group.add_argument("--block", type=int, help="which spectrum of a JCAMP-DX file (default: 0)")
     group.add_argument("--x-unit", help="cm^-1, um, nm or THz, if not stated")
     group.add_argument("--y-unit", help="transmittance, reflectance or absorbance, if not stated")
     _columns(group, "x y")
@@ -59,10 +66,12 @@ def _estimate(command: argparse.ArgumentParser) -> Any:
     add("--method", help="fft (default), or maxent for short runs")
     add("--resolution", type=float, help="a sharp line's width (default: 8 if the run allows)")
     add("--window", help="gaussian (default), hann, hamming, blackman or rectangular")
-    add("--spacing", type=float, help="between points, by zero padding (default: 1 or less)")
-    add("--max-wavenumber", type=float, help="default: 5000, or what the sampling reaches")
-    add("--order", type=int, help="of maxent (default: by final prediction error)")
-    _switch_off(group, "correct_integrator", "keep Verlet's shift")
+    add("--spacing", type=float, help="the distance between points (default: 1 or less)")
+    add("--max-wavenumber", type=float, help="default: 5000, or as far as the sampling allows")
+    add("--order", type=int, help="the maxent model's order (default: by final prediction error)")
+    _switch_off(
+        group, "correct_integrator", "do not correct the Verlet integrator's frequency shift"
+    )
     return group
 
 
@@ -74,7 +83,9 @@ def _switch_off(group: Any, name: str, text: str) -> None:
 def _peak_search(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--within", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the range in cm^-1")
-    add("--threshold", type=float, help="least height, as a part of the tallest (default: 0.02)")
+    add(
+        "--threshold", type=float, help="least height, as a fraction of the tallest (default: 0.02)"
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -90,9 +101,11 @@ def _parser() -> argparse.ArgumentParser:
     ir = command("ir", "the infrared spectrum of dipole trajectories, and its peaks")
     _dipole_input(ir)
     group = _estimate(ir)
-    _switch_off(group, "correct_difference", "keep the finite difference's damping")
+    _switch_off(group, "correct_difference", "do not correct the finite difference's damping")
     group.add_argument(
-        "--quantum", help="harmonic (default), standard, schofield, harmonic-schofield or none"
+        "--quantum",
+        help="the quantum correction: harmonic (default), standard, schofield, "
+        "harmonic-schofield or none",
     )
     _outputs(ir, spectrum_file)
 
@@ -100,22 +113,22 @@ def _parser() -> argparse.ArgumentParser:
     _dipole_input(acf)
     acf.add_argument("--max-lag", type=float, metavar="FS", help="default: half the run")
     acf.add_argument("--normalise", action="store_true", help="divide by the value at lag 0")
-    _switch_off(acf, "subtract_mean", "keep the mean dipole in")
+    _switch_off(acf, "subtract_mean", "do not subtract the mean dipole")
     _outputs(acf, "the autocorrelation: .csv")
 
     vdos = command("vdos", "the vibrational density of states, from velocities")
     vdos.add_argument("file", help="a densnet run, or .npy of shape ([replica,] time, atom, 3)")
     group = vdos.add_argument_group("what a .npy file does not state")
     _timing(group)
-    group.add_argument("--unit", help="of the velocities, such as A/fs or nm/ps")
-    group.add_argument("--masses", type=float, nargs="+", metavar="AMU", help="one an atom")
+    group.add_argument("--unit", help="the velocities' unit, such as A/fs or nm/ps")
+    group.add_argument("--masses", type=float, nargs="+", metavar="AMU", help="one per atom")
     _estimate(vdos)
     _outputs(vdos, spectrum_file)
 
     peaks = command("peaks", "a Voigt fit of a spectrum's peaks")
     peaks.add_argument("file", help="JCAMP-DX or text columns")
-    peaks.add_argument("--positions", type=float, nargs="+", help="start peaks here, in cm^-1")
-    peaks.add_argument("--widths", type=float, nargs="+", help="with these widths")
+    peaks.add_argument("--positions", type=float, nargs="+", help="initial positions, in cm^-1")
+    peaks.add_argument("--widths", type=float, nargs="+", help="initial widths, in cm^-1")
     peaks.add_argument("--max-peaks", type=int, help="default: 20")
     peaks.add_argument("--baseline", help="none, constant or linear")
     _peak_search(peaks)
@@ -124,16 +137,22 @@ def _parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "matched peaks, a similarity score and an overlay of two spectra")
     compare.add_argument("spectrum", help="JCAMP-DX or text columns")
-    compare.add_argument("file", metavar="reference", help="likewise")
-    compare.add_argument("--tolerance", type=float, help="furthest match in cm^-1 (default: 100)")
-    compare.add_argument("--smoothing", type=float, help="blur both by this width in cm^-1")
+    compare.add_argument("file", metavar="reference", help="JCAMP-DX or text columns")
+    compare.add_argument(
+        "--tolerance",
+        type=float,
+        help="largest distance between matched peaks, in cm^-1 (default: 100)",
+    )
+    compare.add_argument("--smoothing", type=float, help="broaden both by this width, in cm^-1")
     _peak_search(compare)
     _spectrum_input(compare, "the reference")
     _outputs(compare, "the matched peaks: .csv")
 
     broaden = command("broaden", "a spectrum from harmonic frequencies and intensities")
     broaden.add_argument("file", help="columns of cm^-1 and km/mol")
-    broaden.add_argument("--width", type=float, help="at half maximum, in cm^-1 (default: 20)")
+    broaden.add_argument(
+        "--width", type=float, help="full width at half maximum, in cm^-1 (default: 20)"
+    )
     broaden.add_argument("--shape", help="gaussian (default), lorentzian or voigt")
     _columns(broaden, "wavenumber intensity")
     _outputs(broaden, spectrum_file)

@@ -58,7 +58,7 @@ def fit_peaks(
     if not 1 <= max_peaks <= MAX_PEAKS:
         raise ValueError(f"max_peaks must be from 1 to {MAX_PEAKS}, got {max_peaks}")
     if widths is not None and positions is None:
-        raise ValueError("widths go with positions: give both")
+        raise ValueError("widths apply only together with positions: give both")
     terms = _BASELINE_TERMS[baseline]
     offset = float(spectrum.min()) if terms else 0.0
     scale = float(np.abs(spectrum.values - offset).max()) or 1.0
@@ -71,7 +71,7 @@ def fit_peaks(
         bands = np.vstack([chosen, bands[others]])
     if len(bands) and bands.size + terms >= len(curve.x):
         raise ValueError(
-            f"too few points: {len(curve.x)} cannot fix {len(bands)} peaks. Fit a wider range"
+            f"too few points: {len(curve.x)} cannot determine {len(bands)} peaks. Fit a wider range"
         )
     if len(bands):
         curve = curve.downsampled(voigt.widths(bands).min())

@@ -87,7 +87,9 @@ def as_replicas(dipoles: Sequence[xr.DataArray]) -> xr.DataArray:
     intervals = [even_spacing(dipole.time.values) for dipole in dipoles]
     if not np.allclose(intervals, intervals[0], rtol=1e-5, atol=0):
         found = " and ".join(sorted({f"{each:.6g}" for each in intervals}))
-        raise ValueError(f"replicas must share one interval, got {found} fs: analyse them apart")
+        raise ValueError(
+            f"replicas must share one interval, got {found} fs: analyse them separately"
+        )
     for key in ("timestep", "temperature"):
         if len(stated := {dipole.attrs.get(key) for dipole in dipoles}) > 1:
             raise ValueError(f"replicas must share one {key}, got {stated}")
@@ -143,7 +145,7 @@ def _check_agreement(name: str, given: float | None, stated: float | None) -> No
     """Raise a ValueError if an argument contradicts the value that the file states."""
     if given and stated and not np.isclose(given, stated, rtol=1e-3, atol=0):
         raise ValueError(
-            f"{name} is given as {given:g} fs, but the file makes it {stated:g} fs: omit {name}"
+            f"{name} is given as {given:g} fs, but the file implies {stated:g} fs: omit {name}"
         )
 
 
@@ -171,7 +173,7 @@ def _ask_for_missing(found: Recording, unit: str | None, timing: float | None) -
     """Raise a ValueError that names each argument that is needed and was not given."""
     missing = []
     if not timing and found.clock_unit == STEPS:
-        missing.append("counts steps: give timestep (fs a step) or interval (fs between rows)")
+        missing.append("counts steps: give timestep (fs per step) or interval (fs between rows)")
     elif not timing and found.clock is not None:
         missing.append("does not state its time unit: give interval (fs between rows) or time_unit")
     elif not timing:

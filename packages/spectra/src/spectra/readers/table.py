@@ -40,7 +40,7 @@ class Table:
             row, column = np.argwhere(~finite)[0]
             where = _locate(self.rows[row], self.lines) if self.rows else f"row {row + 1}"
             raise ValueError(
-                f"column {columns[column] + 1} is NaN or not a number in {where}. Mend that row"
+                f"column {columns[column] + 1} is NaN or not a number in {where}. Correct that row"
             )
         return values
 
@@ -142,7 +142,7 @@ def _values(rows: list[str], separator: str | None, width: int, lines: list[str]
         cells = _cells(re.sub(r"\s+#\s.*", "", row), separator)
         if any(cells[width:]) or (len(cells) < width and separator is None):
             raise ValueError(
-                f"{len(cells)} columns, not {width}, in {_locate(row, lines)}. Mend that row"
+                f"{len(cells)} columns, not {width}, in {_locate(row, lines)}. Correct that row"
             )
         values[i, : len(cells)] = [number(cell) for cell in cells[:width]]
     return values

@@ -84,7 +84,7 @@ def density_of_states(
         raise ValueError("the velocities come without masses: give masses, in amu")
     mass, atoms = as_array(masses), series.values.shape[2]
     if mass.shape != (atoms,) or not ((mass > 0) & (mass < np.inf)).all():
-        raise ValueError(f"masses must be {atoms} positive numbers, one an atom; got {mass.shape}")
+        raise ValueError(f"masses must be {atoms} positive numbers, one per atom; got {mass.shape}")
     unit = require_velocity_unit(getattr(velocities, "attrs", {}).get("units", "A/fs"))
     weights = unit * np.sqrt(mass / series.thermal_energy)[:, None]
     return power_spectrum(
@@ -107,6 +107,6 @@ def _check_frames_of_run(velocities: Any, max_wavenumber: float | None) -> None:
     hydrogen = bool((velocities.masses < 3.5).any())
     if reach < HIGHEST_FUNDAMENTAL and (hydrogen or not max_wavenumber):
         raise ValueError(
-            f"this run stored velocities every {interval:g} fs, which folds back every band above "
+            f"this run stored velocities every {interval:g} fs, which aliases every band above "
             f"{int(reach)} cm^-1. To store them more often, run:\n{attrs['rerun']}"
         )

@@ -47,7 +47,7 @@ class Estimator:
         if self.method not in _DEFAULT_RESOLUTION:
             raise ValueError(f"method must be 'fft' or 'maxent', got {self.method!r}")
         if self.order is not None and self.method != "maxent":
-            raise ValueError("order belongs to method 'maxent'")
+            raise ValueError("order applies only to method 'maxent'")
         for name in ("resolution", "spacing", "max_wavenumber"):
             if getattr(self, name) is not None:
                 positive(name, getattr(self, name))
@@ -56,8 +56,8 @@ class Estimator:
         """The resolution in cm^-1 for a series of ``duration`` fs."""
         if duration < _SHORTEST_RUN:
             raise ValueError(
-                f"too few samples: they span {duration:g} fs, and no band can be told from "
-                f"another in under {_SHORTEST_RUN:g} fs. Run for longer"
+                f"too few samples: they span {duration:g} fs, and no bands can be resolved "
+                f"in under {_SHORTEST_RUN:g} fs. Run for longer"
             )
         wanted = self.resolution or _DEFAULT_RESOLUTION[self.method]
         if self.method == "maxent":
@@ -78,7 +78,7 @@ class Estimator:
         if needed > reach:
             raise ValueError(
                 f"the sampling is too coarse: samples {interval:g} fs apart reach {int(reach)} "
-                f"cm^-1, and faster bands fold back. Sample at least every "
+                f"cm^-1, and higher bands are aliased. Sample at least every "
                 f"{0.98 / (2 * LIGHT_SPEED * needed):.3g} fs to reach {needed:g}; or, if nothing "
                 "vibrates faster, lower max_wavenumber"
             )

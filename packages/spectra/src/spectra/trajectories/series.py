@@ -97,7 +97,7 @@ def as_series(
     if values.shape[1] < MIN_SAMPLES or not values.size:
         count = values.shape[1] if values.size else 0
         raise ValueError(
-            f"too few samples: {name} has {count}, and {MIN_SAMPLES} is the least. Run for longer"
+            f"too few samples: {name} has {count}, but needs at least {MIN_SAMPLES}. Run for longer"
         )
     if not (finite := np.isfinite(values)).all():
         replica, sample = np.unravel_index(finite.argmin(), values.shape)[:2]

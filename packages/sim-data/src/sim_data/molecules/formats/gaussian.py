@@ -109,7 +109,9 @@ def _read_isotopes(atoms: ase.Atoms, sections: list[str]) -> None:
             pairs = zip(atoms.symbols, map(float, masses), strict=True)
             set_nuclei(atoms, [(symbol, isotope_mass(symbol, mass)) for symbol, mass in pairs])
             return
-    raise ValueError(f"it asks for ReadIsotopes, but lists no {len(atoms)} masses, one in a line")
+    raise ValueError(
+        f"it asks for ReadIsotopes, but has no list of {len(atoms)} masses, one per line"
+    )
 
 
 def read_gaussian_output(text: str) -> list[ase.Atoms]:

@@ -63,7 +63,7 @@ def named_nucleus(name: str) -> Nucleus:
     if letters in atomic_numbers or letters.upper() in _TWO_CAPITALS:
         return nucleus(letters)
     if letters[:1].upper() not in (*atomic_numbers, *_HEAVY_HYDROGEN):
-        raise ValueError(f"the atom name {name.strip()!r} does not tell its element")
+        raise ValueError(f"the atom name {name.strip()!r} does not identify an element")
     return nucleus(letters[0])
 
 

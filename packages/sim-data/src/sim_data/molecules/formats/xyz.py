@@ -140,7 +140,7 @@ def _convert_units(atoms: ase.Atoms, comment: str) -> None:
             length != 1 or any(f not in (1, None) for f in factors.values())
         ):
             raise ValueError(
-                f"it states other units than eV and angstrom, but none for its {name}; "
+                f"it states units other than eV and angstrom, but none for its {name}; "
                 f"add {name}_unit=... to the comment line"
             )
         results[name] = results[name] * (factors[name] or 1)
