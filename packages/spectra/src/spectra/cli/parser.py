@@ -181,8 +181,6 @@ def _in_command_terms(problem: BaseException, arguments: argparse.Namespace) -> 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    if argv is None:  # xarray would import Dask just to look, which takes most of a second
-        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     try:
         from .commands import run
 
