@@ -88,7 +88,8 @@ def test_errors_are_one_line(folder, capsys, line, message):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, spectra.cli.parser as c; c._parser().format_help(); print('numpy' in sys.modules)"
+    code = "import sys, spectra.cli.parser as c; c._parser().format_help()"
+    code += "; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
