@@ -65,7 +65,7 @@ def test_compiled_forces_equal_those_of_openmm(seed):
         box.box,
         box.position,
         velocity,
-        box.kinds,
+        box.species,
         box.count,
         0.0,
         1e-6,

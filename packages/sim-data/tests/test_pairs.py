@@ -71,3 +71,23 @@ def test_a_dilute_mixture_follows_its_three_virial_coefficients():
     density = sim_data.sample_field(system, 400_000).density.ravel()
     expected = -2 * np.array([[aa, ab], [ab, bb]]) @ density
     np.testing.assert_allclose(np.log(density / activities), expected, atol=0.015)
+
+
+def test_three_species_follow_their_matrix_of_virial_coefficients():
+    pytest.importorskip("numba")
+    aa, ab, ac = Mie.wca(), Mie(epsilon=1.5), Mie.wca(sigma=1.2)
+    bb, bc, cc = Mie(epsilon=0.3), Mie.wca(sigma=0.9), Mie(epsilon=1.2)
+    fluid, r = Fluid(aa, ab, ac, bb, bc, cc), np.linspace(0, 3.2, 3000)
+    virial = [
+        [np.trapezoid(-2 * np.pi * r**2 * np.expm1(-u(r) / 1.3), r) for u in row]
+        for row in ([aa, ab, ac], [ab, bb, bc], [ac, bc, cc])
+    ]
+    activities = np.array([0.004, 0.005, 0.006])
+    mus = tuple(1.3 * np.log(activities))
+    system = FluidSystem(Potential((12, 12, 12)), (1, 1, 1), 1.3, None, mus, True, fluid)
+    density = sim_data.sample_field(system, 400_000).density.ravel()
+    expected = -2 * np.dot(virial, density)
+    np.testing.assert_allclose(np.log(density / activities), expected, atol=0.015)
+    assert len(sim_data.random_systems(1, symmetry="planar", fluid=fluid)[0].potentials) == 3
+    with pytest.raises(ValueError, match="got 4 pairs"):
+        Fluid(aa, ab, ac, bb)

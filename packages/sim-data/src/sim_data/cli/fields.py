@@ -10,7 +10,7 @@ from .console import add_pool, chosen_pool
 
 PAIR_HELP = (
     "lj, wca, mie:n=15,m=6,epsilon=1,sigma=1,cutoff=2.5, or a table of distance and energy; "
-    "for a mixture A and B, or A-A, A-B and B-B"
+    "for a binary mixture give A and B, or A-A, A-B and B-B"
 )
 
 
@@ -22,14 +22,14 @@ def register(subparsers: Any) -> None:
         "reduced units. Repeat an interrupted command to resume it.",
     )
     add = parser.add_argument
-    add("--steps", type=int, default=50_000, help="MD steps a field (default: %(default)s)")
+    add("--steps", type=int, default=50_000, help="MD steps per field (default: %(default)s)")
     add("--engine", choices=("numba", "openmm", "torch"), help="default: numba, or torch on a GPU")
     add("--device", help="cuda runs many copies of each box on the GPU")
     add("--platform", help="an OpenMM platform (default: its fastest)")
-    add("--spacing", type=float, help="of the histogram (default: 0.25; random: 0.21 to 0.25)")
+    add("--spacing", type=float, help="voxel size (default: 0.25; random: 0.21 to 0.25)")
     _add_shared(parser)
     add = parser.add_argument_group("random potentials").add_argument
-    add("--count", type=int, help="how many (default: 16)")
+    add("--count", type=int, help="number of fields (default: 16)")
     add("--symmetry", choices=("none", "planar", "axial", "cubic"), help="lowers the noise")
     add("--crowded", action="store_true", help="only dense fluid at steep walls")
     add("--canonical", action="store_true", help="fix N, not the chemical potential")
@@ -49,10 +49,15 @@ def register(subparsers: Any) -> None:
         "one Zarr shard. Repeat an interrupted command to resume it.",
     )
     add = parser.add_argument
-    add("--count", type=int, default=100, help="how many random ones (default: %(default)s)")
-    add("--chemical-potential", type=float, nargs="+", help="each at each temperature instead")
-    add("--start-empty", action="store_true", help="with those, begin as a vapour")
-    add("--steps", type=int, default=20_000, help="MD steps a state (default: %(default)s)")
+    add("--count", type=int, default=100, help="number of random states (default: %(default)s)")
+    add(
+        "--chemical-potential",
+        type=float,
+        nargs="+",
+        help="simulate these values at each temperature, in place of random states",
+    )
+    add("--start-empty", action="store_true", help="with --chemical-potential, begin as a vapour")
+    add("--steps", type=int, default=20_000, help="MD steps per state (default: %(default)s)")
     _add_shared(parser)
     parser.set_defaults(run=_states)
 
@@ -124,7 +129,7 @@ def _random(arguments: argparse.Namespace) -> list[Any]:
 
 def _given(arguments: argparse.Namespace) -> list[Any]:
     from ..fields.potentials import Potential
-    from ..fields.system import FluidSystem
+    from ..fields.system import FluidSystem, one_or_tuple
     from ..fields.voxels import grid_shape
 
     if (
@@ -137,9 +142,12 @@ def _given(arguments: argparse.Namespace) -> list[Any]:
     loadings: list[tuple[Any, Any]] = [(count, None) for count in arguments.particles]
     fluid, mus = sim_data.read_fluid(arguments.pair), arguments.chemical_potential
     if len(mus) % fluid.species:
-        raise ValueError("a mixture needs its chemical potentials in pairs, for A and B")
-    each = mus if fluid.species == 1 else zip(mus[::2], mus[1::2], strict=True)
-    loadings += [(None, mu) for mu in each]
+        raise ValueError(
+            f"this mixture needs its chemical potentials in groups of {fluid.species}, "
+            "one for each species"
+        )
+    starts = range(0, len(mus), fluid.species)
+    loadings += [(None, one_or_tuple(mus[start : start + fluid.species])) for start in starts]
     if not (arguments.temperature and loadings):
         raise ValueError("--potential needs --temperature, and --particles or --chemical-potential")
     potential = Potential.read(arguments.potential)

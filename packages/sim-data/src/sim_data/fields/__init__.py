@@ -1,4 +1,4 @@
-"""Density fields of the Lennard-Jones fluid in external potentials, in reduced units.
+"""Simulated density fields of simple fluids in external potentials, in reduced units.
 
 ``__init__.pyi`` lists what other packages may import from here.
 """

@@ -4,6 +4,7 @@ from . import potentials as potentials
 from .dataset import fluid_of as fluid_of
 from .pairs import LENNARD_JONES as LENNARD_JONES
 from .pairs import Fluid as Fluid
+from .pairs import species_labels as species_labels
 from .potentials import Potential as Potential
 from .voxels import boltzmann_average as boltzmann_average
 from .voxels import boltzmann_mean as boltzmann_mean

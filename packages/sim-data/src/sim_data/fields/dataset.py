@@ -13,7 +13,7 @@ from ..jobs.shards import write_shard
 from ..storage.atomic import PathLike
 from ..storage.schema import Schema
 from .engines.choice import Engine
-from .pairs import LENNARD_JONES, Fluid
+from .pairs import LENNARD_JONES, Fluid, species_labels
 from .sampler import check_steps, sample_field
 from .schema import FIELDS
 from .system import FluidSystem
@@ -38,7 +38,7 @@ def write_fields(
     chosen = Engine.chosen(engine, platform, device)
     work = functools.partial(_simulate, engine=chosen)
     if chosen.device not in (None, "cpu"):
-        workers = workers or 1  # each process would hold the same GPU
+        workers = workers or 1  # further processes would only compete for the same GPU
     running = {"workers": workers, "executor": executor, "progress": progress}
     return write_runs(path, FIELDS, work, systems, steps, seed, chosen, **running)
 
@@ -72,7 +72,7 @@ def write_runs(
         "seed": seed,
         "programs": engine.programs(),
     }
-    coords = {"species": ["LJ"] if fluid == LENNARD_JONES else list("AB")[: fluid.species]}
+    coords = {"species": ["LJ"] if fluid == LENNARD_JONES else species_labels(fluid.species)}
     coords |= {"axis": list("xyz")} if schema is FIELDS else {}
     seeds = np.random.SeedSequence(seed).generate_state(len(systems)).tolist()
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):  # every digit of any array
@@ -89,7 +89,7 @@ def write_runs(
 
 
 def fluid_of(shard: xr.Dataset) -> Fluid:
-    """A shard that lists no pair potentials is of Lennard-Jones."""
+    """The fluid that a shard simulates. If it lists no pair potentials, that is Lennard-Jones."""
     pairs = shard.attrs["fluid"].get("pairs")
     return Fluid.from_json(pairs) if pairs else LENNARD_JONES
 
@@ -121,6 +121,6 @@ def _simulate(system: FluidSystem, steps: int, seed: int, engine: Engine) -> dic
 
 
 def _round_bits(values: np.ndarray, bits: int) -> np.ndarray:
-    """Drop binary digits far below the noise, which halves the size on disk."""
+    """Round to a mantissa of ``bits`` bits, far below the noise, to halve the size on disk."""
     mantissa, exponent = np.frexp(values)
     return np.ldexp(np.round(mantissa * 2**bits), exponent - bits).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Named pores and solutes."""
+"""Ready-made external potentials: pores and solutes."""
 
 import math
 

@@ -23,14 +23,18 @@ _LAMMPS_UNITS = r"(?i)\bunits:?\s+(real|metal|si|cgs|electron|micro|nano)\b"
 
 
 def read_fluid(pairs: str | Sequence[str]) -> Fluid:
-    """From one to three pairs, each like ``mie:n=15,m=6``, ``wca``, or the path of a table."""
+    """Read a `Fluid` from its pair potentials, given in the order that `Fluid` takes them.
+
+    Each is written like ``mie:n=15,m=6`` or ``wca``, or is the path of a table.
+    """
     return Fluid(*map(_read_pair, [pairs] if isinstance(pairs, str) else pairs))
 
 
 def read_table(path: PathLike) -> Table:
-    """Columns of distance and energy, in reduced units. A table in any other unit is refused.
+    """Read a pair potential from columns of distance and energy, in reduced units.
 
-    Without a header, an index may come before the two columns and a force after them.
+    A table in any other unit is refused. Without a header, an index may come before the two columns
+    and a force after them.
     """
     table = read_text_table(path, _COLUMNS, _LAMMPS_COUNT)
     places = _named_columns(table)
@@ -61,10 +65,10 @@ def read_table(path: PathLike) -> Table:
 
 
 def _named_columns(table: TextTable) -> list[int]:
-    """Where a header puts the distance and the energy, once their units are known to be reduced.
+    """The indices of the distance and energy columns, after checking that their units are reduced.
 
-    A physical unit cannot be converted, since no file says which sigma and epsilon define the
-    reduced temperature and lengths that go with it.
+    The list is empty if the table has no header. A physical unit cannot be converted, since no file
+    says which sigma and epsilon define the reduced temperature and lengths that go with it.
     """
     columns = [] if table.columns is None else [table.column([n], "r,u")[1] for n in _COLUMNS]
     stated = [

@@ -1,8 +1,9 @@
-"""What a fluid is made of: one or two species, and the pair potentials between them."""
+"""What a fluid is made of: its species, and the pair potentials between them."""
 
 import dataclasses
 import json
 import math
+import string
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 LONGEST_CUTOFF = 3.2
+_MOST_SPECIES = 8
 _DIAMETERS = 0.75, 1.3
-_CORE = 20.0  # the least energy at which a table may begin
-_CLOSEST = 0.4
+_CORE = 20.0  # the lowest energy with which a table may begin
+_CLOSEST = 0.4  # potentials are held constant below this distance
 _RADII = np.linspace(_CLOSEST, LONGEST_CUTOFF, 5601)
 
 
@@ -37,7 +39,7 @@ class Mie:
 
     @classmethod
     def wca(cls, n: float = 12.0, m: float = 6.0, epsilon: float = 1.0, sigma: float = 1.0) -> Self:
-        """Weeks, Chandler and Andersen's repulsion: cut off at the minimum."""
+        """The Weeks-Chandler-Andersen (WCA) repulsion: the potential cut off at its minimum."""
         cls(n, m, epsilon, sigma)
         return cls(n, m, epsilon, sigma, (n / m) ** (1 / (n - m)))
 
@@ -82,7 +84,7 @@ class Table:
     def _spline(self) -> Any:
         from scipy.interpolate import CubicSpline
 
-        # Through asinh the steep core is nearly straight, so the spline does not ring.
+        # After an asinh transform the steep core is nearly straight, so the spline does not ring.
         return CubicSpline(
             self.distances, np.arcsinh(np.subtract(self.energies, self.energies[-1]))
         )
@@ -95,17 +97,23 @@ Pair = Mie | Table
 class Fluid:
     """``Fluid(pair)``, or a binary mixture ``Fluid(aa, ab, bb)``, in reduced units.
 
-    Two Mie potentials alone get their cross term from Lorentz and Berthelot's rules.
+    Given only two Mie potentials, for A-A and B-B, the cross term follows from the
+    Lorentz-Berthelot rules. For more species, give the upper triangle of the matrix of pairs, row
+    by row: ``Fluid(aa, ab, ac, bb, bc, cc)``.
     """
 
     pairs: tuple[Pair, ...]
 
     def __init__(self, *pairs: Pair) -> None:
         if len(pairs) == 2:
-            pairs = pairs[0], _mixed(*pairs), pairs[1]
-        if len(pairs) not in (1, 3):
-            raise ValueError(f"a fluid has one or two species, so 1 to 3 pairs, got {len(pairs)}")
+            pairs = pairs[0], _lorentz_berthelot(*pairs), pairs[1]
         object.__setattr__(self, "pairs", pairs)
+        species = self.species
+        if not (1 <= species <= _MOST_SPECIES and species * (species + 1) // 2 == len(pairs)):
+            raise ValueError(
+                "a fluid needs 1 pair potential for one species, 2 or 3 for two, 6 for three and "
+                f"so on, up to {_MOST_SPECIES} species, but got {len(pairs)} pairs"
+            )
         for pair in pairs:
             if not 0 < pair.reach <= LONGEST_CUTOFF:
                 raise ValueError(
@@ -120,7 +128,20 @@ class Fluid:
 
     @property
     def species(self) -> int:
-        return (len(self.pairs) + 1) // 2
+        """The number of species."""
+        return math.isqrt(2 * len(self.pairs))
+
+    @property
+    def pair_index(self) -> np.ndarray:
+        """A symmetric matrix: species i and j interact by ``pairs[pair_index[i, j]]``."""
+        index = np.zeros((self.species, self.species), int)
+        index[np.triu_indices(self.species)] = range(len(self.pairs))
+        return np.maximum(index, index.T)
+
+    @property
+    def like_pairs(self) -> list[Pair]:
+        """For each species, the potential between two of its particles."""
+        return [self.pairs[index] for index in self.pair_index.diagonal()]
 
     @property
     def cutoff(self) -> float:
@@ -134,18 +155,26 @@ class Fluid:
         return cls(*({"Mie": Mie, "Table": Table}[p.pop("kind")](**p) for p in json.loads(text)))
 
     def rough_chemical_potentials(self, densities: np.ndarray, temperature: float) -> np.ndarray:
-        """From hard spheres of the mean volume with mean-field attraction, to spread states."""
-        volumes = np.array([math.pi / 6 * diameter(p, temperature) ** 3 for p in self.pairs[::2]])
-        packing, species = volumes @ densities, np.arange(self.species)
-        cohesions = np.array(list(map(cohesion, self.pairs)))[species[:, None] + species]
+        """Estimate each species' chemical potential, well enough to spread random states.
+
+        The model is hard spheres of the mean volume, with mean-field attraction.
+        """
+        volumes = np.array([math.pi / 6 * diameter(p, temperature) ** 3 for p in self.like_pairs])
+        packing = volumes @ densities
+        cohesions = np.array(list(map(cohesion, self.pairs)))[self.pair_index]
         excess = packing * (4 - 3 * packing) / (1 - packing) ** 2
         excess = excess + densities.sum() * volumes * (4 - 2 * packing) / (1 - packing) ** 3
         return temperature * (np.log(densities) + excess) + cohesions @ densities
 
 
+def species_labels(count: int) -> list[str]:
+    """The names of a mixture's species in results: A, B and so on."""
+    return list(string.ascii_uppercase[:count])
+
+
 def attraction(pair: Pair, r: Any) -> Any:
-    """The attractive part, in the split of Weeks, Chandler and Andersen."""
-    return pair(np.maximum(r, _bottom(pair)))
+    """The attractive part of a pair potential, in the Weeks-Chandler-Andersen split."""
+    return pair(np.maximum(r, _position_of_minimum(pair)))
 
 
 def cohesion(pair: Pair) -> float:
@@ -155,18 +184,18 @@ def cohesion(pair: Pair) -> float:
 
 
 def diameter(pair: Pair, temperature: Any) -> Any:
-    """Barker and Henderson's for the repulsive part, less 2.5%, which suits dense fluid."""
+    """The Barker-Henderson diameter of the repulsive part, reduced by 2.5% to suit dense fluid."""
     repulsion = (pair(_RADII) - attraction(pair, _RADII)) / np.expand_dims(temperature, -1)
     return 0.975 * (_CLOSEST - np.trapezoid(np.expm1(-repulsion), _RADII))
 
 
-def _bottom(pair: Pair) -> float:
+def _position_of_minimum(pair: Pair) -> float:
     if isinstance(pair, Mie):
         return Mie.wca(pair.n, pair.m, sigma=pair.sigma).reach
     return float(_RADII[pair(_RADII).argmin()])
 
 
-def _mixed(first: Pair, second: Pair) -> Mie:
+def _lorentz_berthelot(first: Pair, second: Pair) -> Mie:
     if not (isinstance(first, Mie) and isinstance(second, Mie)):
         raise ValueError("a mixture with a table needs three pair potentials: A-A, A-B and B-B")
     mean = {key: (value + vars(second)[key]) / 2 for key, value in vars(first).items()}

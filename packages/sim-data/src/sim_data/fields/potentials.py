@@ -40,6 +40,7 @@ class Distance:
         return xp.sqrt(square)
 
     def extent(self, lengths: Vector) -> tuple[float, float]:
+        # Bounds on the shape's values within the box.
         return 0.0, math.hypot(*lengths) / 2
 
 
@@ -104,7 +105,7 @@ class Step:
 
 @dataclass(frozen=True)
 class NineThree:
-    """The wall ``strength * (2/15 u^-9 - u^-3)``, and a like one facing it at u = ``gap``."""
+    """The 9-3 wall ``strength * (2/15 u^-9 - u^-3)``, and one facing it at u = ``gap``."""
 
     strength: float
     gap: float | None = None
@@ -177,7 +178,7 @@ class Potential:
 
     @classmethod
     def read(cls, path: PathLike) -> "Potential":
-        """From a file of `to_json`."""
+        """Read a file in the format that `to_json` writes."""
         check_size(path, _MOST_BYTES)
         try:
             return cls.from_json(Path(path).read_bytes())

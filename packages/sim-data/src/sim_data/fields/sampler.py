@@ -1,4 +1,4 @@
-"""One density field: fill the box, let it settle, then count particles in voxels."""
+"""Sampling one density field: fill the box, equilibrate, then count particles in voxels."""
 
 import math
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from .engines.particles import Particles
 
 MIN_STEPS, MAX_STEPS = 1000, 10**9
-_SETTLING = 40  # MD steps between rounds of filling
-# For the torch engine: the steps of each copy, to forget the others and then to measure.
+_STEPS_BETWEEN_FILLS = 40  # MD steps between rounds of filling
+# For the torch engine: the steps that each replica takes to decorrelate, and then to measure.
 _FORGETTING, _EACH_COPY = 1000, 2000
 _MOST_COPIES, _LONGEST_FILLING = 1024, 100_000
 _NEGLIGIBLE_FACTOR = 1e-18  # a voxel with a smaller relative Boltzmann factor counts as wall
@@ -26,9 +26,9 @@ _NEGLIGIBLE_FACTOR = 1e-18  # a voxel with a smaller relative Boltzmann factor c
 
 @dataclass(frozen=True)
 class SampledField:
-    """``halves`` holds the mean density of each half of the run: their difference is the noise.
+    """``halves`` holds the mean density of each half of the run; their difference shows the noise.
 
-    For a mixture, the arrays have an axis for the species before x.
+    For a mixture, the arrays have a species axis before x.
     """
 
     halves: np.ndarray  # (2, x, y, z)
@@ -56,11 +56,12 @@ def sample_field(
     platform: str | None = None,
     device: Any = None,
 ) -> SampledField:
-    """Average the density over ``steps`` of MD, after a warm-up of a tenth as many.
+    """Average the density over ``steps`` of molecular dynamics (MD).
 
-    At fixed chemical potential, insertions and deletions alternate with the MD. The ``engine`` is
-    "numba", "openmm" on a ``platform``, or "torch", which shares the steps among copies of the box
-    on a ``device``. A run that froze or was still drifting raises `SampleRejected`.
+    A warm-up of a tenth as many steps comes first. At fixed chemical potential, insertions and
+    deletions alternate with the MD. The ``engine`` is "numba", "openmm" on a ``platform``, or
+    "torch", which shares the steps among copies of the box on a ``device``. A run that froze or was
+    still drifting raises `SampleRejected`.
     """
     chosen = Engine.chosen(engine, platform, device)
     check_steps(steps)
@@ -76,7 +77,7 @@ def sample_field(
     halves = np.array([[symmetrise(each, operations) for each in half] for half in histograms])
     halves *= math.prod(system.shape) / system.volume
     potential = np.array([_voxel_potential(each, system, operations) for each in system.potentials])
-    if system.fluid.species == 1:
+    if system.fluid.species == 1:  # the result for a pure fluid has no species axis
         halves, potential = halves[:, 0], potential[0]
     variance = counts.var(axis=(0, 1, 2))
     return SampledField(halves, potential, variance, int(accepted.sum()), len(operations))
@@ -88,7 +89,7 @@ def check_steps(steps: int) -> None:
 
 
 def settled(system: FluidSystem, steps: int, seed: int, engine: Engine) -> "Particles":
-    """A box that is filled, and warmed up for a run of ``steps``."""
+    """A box that is filled and equilibrated, ready for a run of ``steps``."""
     particles = engine.box(system, seed)
     if not system.start_empty or system.particles:
         _fill(particles)
@@ -124,39 +125,45 @@ def _voxel_potential(
 
 
 def _fill(particles: "Particles") -> None:
-    """Press particles in from a rich reservoir: all that were asked for, or a liquid's worth."""
+    """Insert particles from a reservoir at a high chemical potential.
+
+    A canonical run gets the requested number, and a grand-canonical one about a liquid's density.
+    """
     system = particles.system
     mu, attempts = system.chemical_potential, int(10 * system.volume)
     if mu is not None:
         for _ in range(25):
             particles.exchange(np.add(mu, max(-1.5 - np.max(mu), 0)), attempts)
-            particles.advance(_SETTLING)
+            particles.advance(_STEPS_BETWEEN_FILLS)
         return
     for round_ in range(300):
-        pressing = (0.2 * round_ - 6) * max(system.temperature, 1)
-        particles.exchange(pressing, attempts, system.particles)
+        raised_mu = (0.2 * round_ - 6) * max(system.temperature, 1)
+        particles.exchange(raised_mu, attempts, system.particles)
         if particles.count == system.particles:
             return
-        particles.advance(_SETTLING)
+        particles.advance(_STEPS_BETWEEN_FILLS)
     raise SampleRejected(f"only {particles.count} of {system.particles} particles fit in the pores")
 
 
 def check_mixing(particles: "Particles", counts: np.ndarray, exchanges: int) -> None:
-    """``counts`` is (halves, stretches, copies, species)."""
+    """Raise `SampleRejected` if the number of particles drifted, or the particles hardly move.
+
+    ``counts`` holds particle numbers, with the shape (halves, stretches, copies, species).
+    """
     copies = counts.shape[2]
     for own in counts.transpose(3, 0, 1, 2):
         first, last = own.mean(axis=(1, 2))
         noise = 1.5 * own.std(axis=(1, 2)).min()
-        if copies >= 16:  # enough to tell the error of their mean
+        if copies >= 16:  # enough copies to estimate the standard error of their mean
             noise = 5 * np.diff(own.mean(axis=1), axis=0).std() / copies**0.5
         if abs(first - last) > max(noise, 0.02 * first, 1):
             raise SampleRejected(f"the loading drifted from {first:.1f} to {last:.1f}: run longer")
-    if exchanges < 5 * copies * counts.sum(axis=3).mean() and _mobile_share(particles) < 0.2:
+    if exchanges < 5 * copies * counts.sum(axis=3).mean() and _mobile_fraction(particles) < 0.2:
         raise SampleRejected("the particles hardly move: the fluid froze or is trapped")
 
 
-def _mobile_share(particles: "Particles") -> float:
-    """The share of particles that leave their cage of neighbours within 1,000 steps."""
+def _mobile_fraction(particles: "Particles") -> float:
+    """The fraction of particles that leave their cage of neighbours within 1,000 steps."""
     if particles.count < 10:
         return 1.0
     travelled = np.zeros((3, particles.count))

@@ -39,7 +39,7 @@ def find_symmetries(
             continue
         images = np.where(np.c_[list(mirrored)], -1, 1) * points[axes]
         images += np.c_[list(shifted)] * lengths / 2
-        # A few points turn most candidates down cheaply.
+        # A first test on a few points rejects most candidates cheaply.
         if all(
             np.allclose(potential(*images[:, :n]), energy[:n], 1e-7, 1e-7)
             for n in (16, None)

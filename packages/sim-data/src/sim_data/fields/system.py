@@ -1,14 +1,17 @@
-"""What to simulate."""
+"""The definition of one simulation: the fluid, its external potential and its state."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from .pairs import LENNARD_JONES, Fluid, Pair
 from .potentials import Potential
 
+Value = TypeVar("Value")
 MAX_VOLUME = 40.0**3
 MAX_VOXELS = 2**24
 
@@ -17,9 +20,9 @@ MAX_VOXELS = 2**24
 class FluidSystem:
     """The fluid in ``potential``, at either fixed ``particles`` or ``chemical_potential``.
 
-    ``shape`` is the histogram's; one voxel along an axis averages over it. A grand-canonical run
-    begins with a full box, or with an empty one if ``start_empty``. Where liquid and vapour are
-    both long-lived, that chooses between them.
+    ``shape`` is the shape of the density histogram; a single voxel along an axis averages over that
+    axis. A grand-canonical run begins with a full box, or with an empty one if ``start_empty``.
+    Where liquid and vapour are both long-lived, the start decides which of them is sampled.
 
     A mixture needs a chemical potential for each species, and may have a potential for each.
     """
@@ -59,7 +62,7 @@ class FluidSystem:
 
     @property
     def potentials(self) -> tuple[Potential, ...]:
-        """One for each species."""
+        """The external potential of each species."""
         if isinstance(self.potential, Potential):
             return (self.potential,) * self.fluid.species
         return tuple(self.potential)
@@ -74,9 +77,18 @@ class FluidSystem:
 
     @property
     def timestep(self) -> float:
-        """Shorter when hot, so that a step covers the same distance, and for harder cores."""
+        """The time step of the molecular dynamics (MD).
+
+        It is shorter for harder cores, and at high temperature, so that a step covers the same
+        distance.
+        """
         softness = min(map(_softness, self.fluid.pairs)) / _softness(LENNARD_JONES.pairs[0])
         return 0.009 * min(softness, 1) / math.sqrt(max(self.temperature, 0.8))
+
+
+def one_or_tuple(values: Sequence[Value]) -> Value | tuple[Value, ...]:
+    """A value for each species, in the form that `FluidSystem` shows: bare for a pure fluid."""
+    return values[0] if len(values) == 1 else tuple(values)
 
 
 @cache

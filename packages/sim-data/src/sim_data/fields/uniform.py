@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from .engines.particles import Particles
 
 _SIDE = 8.0
-_ORDERS = 14  # of the box's longest wave, which reaches k = 11
-_SHELL = 0.25
-_BINS = 4096  # of the squared distance
-_BRAGG = 12.0  # a mean S(k) above this is a crystal
-_CRITICAL = 8.0  # a Var(N) / N above this feels the size of the box
+_ORDERS = 14  # multiples of the box's smallest wavenumber, which reach k = 11
+_SHELL = 0.25  # the width in k over which S(k) is averaged
+_BINS = 4096  # in the histogram of squared pair distances
+_BRAGG = 12.0  # a mean S(k) above this indicates a crystal
+_CRITICAL = 8.0  # a Var(N) / N above this suffers from finite-size effects
 
 
 def empty_box(

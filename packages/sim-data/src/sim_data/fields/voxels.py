@@ -115,7 +115,7 @@ def _evaluate(potential: PointFunction, points: np.ndarray) -> np.ndarray:
 def _on_lattice(
     potential: PointFunction, spacing: np.ndarray, shape: Any, offset: float
 ) -> np.ndarray:
-    # Slightly irregular positions keep clear of the singular points that users put on the grid.
+    # Tiny offsets avoid singularities that users place exactly on grid points.
     axes = [(np.arange(n) + offset) * h for n, h in zip(shape, spacing, strict=True)]
     axes = [axis * (1 - 2e-9) + 1e-9 * h for axis, h in zip(axes, spacing, strict=True)]
     slabs = np.array_split(axes[0], min(shape[0], 1 + np.prod(shape) // _BLOCK_POINTS))

@@ -1,4 +1,4 @@
-"""The choice of what moves the particles."""
+"""Choosing the simulation engine."""
 
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -16,7 +16,7 @@ NAMES = ("numba", "openmm", "torch")
 
 @dataclass(frozen=True)
 class Engine:
-    """``platform`` is OpenMM's, and ``device`` torch's."""
+    """An engine's name, with a ``platform`` for OpenMM or a ``device`` for torch."""
 
     name: str = "numba"
     platform: str | None = None
@@ -24,7 +24,7 @@ class Engine:
 
     @classmethod
     def chosen(cls, name: str | None, platform: str | None, device: object) -> Self:
-        """By default numba, or torch for a ``device`` other than the CPU."""
+        """Check a choice. The default is numba, or torch for a ``device`` other than the CPU."""
         name = name or ("numba" if device is None or str(device) == "cpu" else "torch")
         if name not in NAMES:
             raise ValueError(f"the engine must be one of {', '.join(NAMES)}, got {name!r}")
@@ -41,14 +41,16 @@ class Engine:
         return engine
 
     def programs(self) -> dict[str, str]:
-        """Their versions."""
+        """The versions of the libraries that this engine uses."""
         try:
             return {name: version(name) for name in ("numpy", "numba", self.name)}
         except PackageNotFoundError as error:
             raise ImportError(f"{error.name} is missing: install sim-data[{self.name}]") from None
 
     def box(self, system: FluidSystem, seed: int) -> "Particles":
-        """An empty one. Torch starts from a box that numba has filled."""
+        """An empty box. The torch engine starts from a box that numba has filled."""
+        if self.name == "torch" and system.fluid.species > 2:
+            raise ValueError("the torch engine runs one or two species: use the numba engine")
         if self.name == "openmm":
             from .openmm_particles import OpenMMParticles
 

@@ -25,8 +25,8 @@ _WALL = 1e30
 _CIRCLE_BITS = 12
 _ANGLES = 2 * np.pi * np.arange(2**_CIRCLE_BITS) / 2**_CIRCLE_BITS
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
-# A pair that crosses the skin between two listings is rare, and feels almost no force there.
-# A short potential is steep at its end, so its list reaches as far as if it were longer.
+# A pair rarely crosses the skin between two updates of the neighbour list, and then feels almost
+# no force. A short potential is steep at its cutoff, so its list is built as for a longer one.
 _SKIN, _SHORTEST = 0.35, 2.4
 _LIST_EVERY = 20
 _MAX_PAIRS = 160  # per particle
@@ -62,14 +62,15 @@ class Box(NamedTuple):
     terms: np.ndarray
     waves: np.ndarray
     tables: np.ndarray  # (terms, knots + 2, 2)
-    # (pairs, knots + 3, 2): energy and force / r over r^2. Lennard-Jones is faster without.
+    # (species, species, knots + 3, 2): energy and force / r, tabulated in r^2. It is empty for
+    # Lennard-Jones, whose formula is faster than a table.
     pairs: np.ndarray
     cutoff: float
-    deepest: float  # no site binds a particle more strongly to the others
+    deepest: float  # a lower bound on one particle's interaction energy with all others
 
 
 def pair_tables(fluid: Fluid) -> np.ndarray:
-    """`Box.pairs`."""
+    """Energy and force / r in equal steps of r^2, with the shape (pairs, knots + 3, 2)."""
     r = fluid.cutoff * np.sqrt(np.arange(KNOTS + 3).clip(1) / KNOTS)
     pairs = np.array([[u(r), (u(r - 2e-6) - u(r - 1e-6)) / 1e-6 / r] for u in fluid.pairs])
     return pairs.swapaxes(1, 2).clip(max=1e6).astype(np.float32, order="C")
@@ -103,7 +104,7 @@ def tabulate(system: FluidSystem) -> Box:
         table[:, 0] = term.at_level(levels)
         table[:, 1] = (term.at_level(levels + 1e-6) - term.at_level(levels - 1e-6)) / 2e-6
         row["reach"] = levels[np.abs(table[:, 0]) > 1e-4].max(initial=0) ** 2
-    pairs = pair_tables(fluid)
+    pairs = pair_tables(fluid)[fluid.pair_index]
     deepest = min(1.2 * min(map(cohesion, fluid.pairs)), 14.0 * float(pairs[..., 0].min()))
     if fluid == LENNARD_JONES:
         pairs = pairs[:0]
@@ -116,7 +117,7 @@ def tabulate(system: FluidSystem) -> Box:
 def _external(
     terms: Any, waves: Any, tables: Any, species: int, x: int, y: int, z: int
 ) -> tuple[float, float, float, float]:
-    """Energy and force of one particle."""
+    """The external energy and force of one particle."""
     energy = fx = fy = fz = 0.0
     for index in range(len(terms)):
         term = terms[index]
@@ -165,25 +166,30 @@ def _separation(position: Any, j: Any, point: Any, unit: Any) -> tuple[Any, Any,
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _looked_up(pairs: Any, pair: int, place: float, column: int) -> float:
-    knot = uint64(place)
-    left, right = pairs[uint64(pair), knot, column], pairs[uint64(pair), knot + uint64(1), column]
+def _looked_up(pairs: Any, first: int, second: int, place: float, column: int) -> float:
+    """Interpolate in the table for the species ``first`` and ``second``."""
+    a, b, knot = uint64(first), uint64(second), uint64(place)
+    left, right = pairs[a, b, knot, column], pairs[a, b, knot + uint64(1), column]
     return left + (place - float32(knot)) * (right - left)
 
 
 @numba.njit(**_OPTIONS)
-def _tabulated_binding(
+def _tabulated_interaction_energy(
     pairs: Any,
     cutoff: float,
     position: Any,
-    kinds: Any,
+    species: Any,
     count: int,
     unit: Any,
     itself: int,
     limit: float,
     work: Any,
 ) -> float:
-    """`_binding` for any fluid. Most trials overlap, which shows without a table."""
+    """The interaction energy of particle ``itself`` with all others, for any fluid.
+
+    Most trial insertions overlap another particle, and are rejected from the nearest distance
+    alone.
+    """
     point = position[0, itself], position[1, itself], position[2, itself]
     scale = KNOTS / cutoff**2
     nearest = np.uint32(KNOTS)
@@ -191,18 +197,22 @@ def _tabulated_binding(
         work[j] = _separation(position, j, point, unit)[3] * float32(scale)
         knot = np.uint32(KNOTS if int32(j) == int32(itself) else int32(work[j]))
         nearest = min(nearest, knot)
-    closest = pairs[:, nearest + 1, 0]
-    if min(closest[0], closest[len(pairs) // 2], closest[-1]) > limit:
+    closest = _WALL
+    for other in range(len(pairs)):
+        closest = min(closest, pairs[species[itself], other, nearest + 1, 0])
+    if closest > limit:
         return _WALL
     total = 0.0
     for j in range(count):
         if work[j] < KNOTS and j != itself:
-            total += _looked_up(pairs, kinds[itself] + kinds[j], work[j], 0)
+            total += _looked_up(pairs, species[itself], species[j], work[j], 0)
     return total
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _binding(position: Any, count: int, point: Any, unit: Any, itself: int, limit: float) -> Any:
+def _interaction_energy(
+    position: Any, count: int, point: Any, unit: Any, itself: int, limit: float
+) -> Any:
     """Lennard-Jones energy of a particle at ``point``; abandoned once a part exceeds ``limit``."""
     total = float32(0)
     end = -(-count // LANES) * LANES  # whole vectors, masked, leave no scalar remainder
@@ -222,7 +232,7 @@ def _binding(position: Any, count: int, point: Any, unit: Any, itself: int, limi
 def _list_pairs(
     position: Any, count: int, unit: Any, cutoff: float, partners: Any, ends: Any
 ) -> None:
-    """Particle i gets the nearby j > i as ``partners[ends[i] : ends[i + 1]]``."""
+    """Build the neighbour list: i has the nearby j > i in ``partners[ends[i] : ends[i + 1]]``."""
     near, reach = (
         np.zeros(position.shape[1], np.uint32),
         float32((max(cutoff, _SHORTEST) + _SKIN) ** 2),
@@ -244,7 +254,7 @@ def _add_pair_forces(
     pairs: Any,
     cutoff: float,
     position: Any,
-    kinds: Any,
+    species: Any,
     count: int,
     unit: Any,
     partners: Any,
@@ -252,7 +262,7 @@ def _add_pair_forces(
     force: Any,
     work: Any,
 ) -> None:
-    """Gather, compute, scatter: apart, the middle loop runs on whole vectors."""
+    """Add the pair forces. Gather, compute and scatter are separate, so the middle vectorises."""
     px, py, pz, fx, fy, fz = position[0], position[1], position[2], force[0], force[1], force[2]
     wx, wy, wz = work[0], work[1], work[2]
     ix, iy, iz = wx.view(np.int32), wy.view(np.int32), wz.view(np.int32)
@@ -274,7 +284,7 @@ def _add_pair_forces(
         gx[pair], gy[pair], gz[pair] = push * dx, push * dy, push * dz
     for i in range(count if len(pairs) else 0):
         for pair in range(ends[i], ends[i + 1]):
-            push = _looked_up(pairs, kinds[i] + kinds[partners[pair]], places[pair], 1)
+            push = _looked_up(pairs, species[i], species[partners[pair]], places[pair], 1)
             gx[pair], gy[pair], gz[pair] = push * gx[pair], push * gy[pair], push * gz[pair]
     for i in range(count):
         sx, sy, sz = fx[i], fy[i], fz[i]
@@ -299,12 +309,12 @@ def count_pairs(box: Box, position: Any, count: int, histogram: Any) -> None:
 
 
 @numba.njit(**_OPTIONS)
-def deposit(position: Any, kinds: Any, count: int, histogram: Any) -> None:
+def deposit(position: Any, species: Any, count: int, histogram: Any) -> None:
     """Count every particle in its voxel."""
     _, nx, ny, nz = histogram.shape
     for i in range(count):
         x, y, z = position[0, i] % 2**32, position[1, i] % 2**32, position[2, i] % 2**32
-        histogram[kinds[i], x * nx >> 32, y * ny >> 32, z * nz >> 32] += 1
+        histogram[species[i], x * nx >> 32, y * ny >> 32, z * nz >> 32] += 1
 
 
 @numba.njit(**_OPTIONS)
@@ -312,7 +322,7 @@ def langevin(
     box: Box,
     position: Any,
     velocity: Any,
-    kinds: Any,
+    species: Any,
     count: int,
     temperature: float,
     timestep: float,
@@ -322,7 +332,7 @@ def langevin(
 ) -> int:
     """BAOAB steps, with the thermostat in every tenth. Returns how many frames were counted.
 
-    A particle that would enter a hard wall stays and turns back, which keeps the distribution.
+    A particle that would enter a hard wall stays and turns back, which preserves the ensemble.
     """
     _, terms, waves, tables, pairs, cutoff, _ = box
     unit = float32(box.unit[0]), float32(box.unit[1]), float32(box.unit[2])
@@ -345,23 +355,23 @@ def langevin(
                 x = int32(x + int(stride[0] * (vx + velocity[0, i])))
                 y = int32(y + int(stride[1] * (vy + velocity[1, i])))
                 z = int32(z + int(stride[2] * (vz + velocity[2, i])))
-            energy, fx, fy, fz = _external(terms, waves, tables, kinds[i], x, y, z)
+            energy, fx, fy, fz = _external(terms, waves, tables, species[i], x, y, z)
             if energy >= _WALL:
                 x, y, z = position[0, i], position[1, i], position[2, i]
                 vx, vy, vz = -velocity[0, i], -velocity[1, i], -velocity[2, i]
-                energy, fx, fy, fz = _external(terms, waves, tables, kinds[i], x, y, z)
+                energy, fx, fy, fz = _external(terms, waves, tables, species[i], x, y, z)
             position[0, i], position[1, i], position[2, i] = x, y, z
             velocity[0, i], velocity[1, i], velocity[2, i] = vx, vy, vz
             force[0, i], force[1, i], force[2, i] = fx, fy, fz
         if step % _LIST_EVERY == 0 and step < steps:
             _list_pairs(position, count, unit, cutoff, partners, ends)
-        _add_pair_forces(pairs, cutoff, position, kinds, count, unit, partners, ends, force, work)
+        _add_pair_forces(pairs, cutoff, position, species, count, unit, partners, ends, force, work)
         kick = timestep if 0 < step < steps else timestep / 2
         for axis in range(3):
             for i in range(count):
                 velocity[axis, i] += kick * force[axis, i]
         if step and step % _HISTOGRAM_EVERY == 0:
-            deposit(position, kinds, count, histogram)
+            deposit(position, species, count, histogram)
     return steps // _HISTOGRAM_EVERY
 
 
@@ -370,7 +380,7 @@ def exchange(
     box: Box,
     position: Any,
     velocity: Any,
-    kinds: Any,
+    species: Any,
     count: int,
     temperature: float,
     chemical_potentials: Any,
@@ -384,9 +394,11 @@ def exchange(
     """
     _, terms, waves, tables, pairs, cutoff, deepest = box
     unit = float32(box.unit[0]), float32(box.unit[1]), float32(box.unit[2])
-    species, work = len(chemical_potentials), np.empty(position.shape[1], float32)
-    reservoirs = chemical_potentials + temperature * math.log(species * np.prod(box.unit * TURN))
-    known = np.full(position.shape[1], _WALL)  # particles' energies, good until a move is accepted
+    species_count, work = len(chemical_potentials), np.empty(position.shape[1], float32)
+    reservoirs = chemical_potentials + temperature * math.log(
+        species_count * np.prod(box.unit * TURN)
+    )
+    known = np.full(position.shape[1], _WALL)  # cached energies, valid until a move is accepted
     accepted, filled = 0, -1
     ideal = ideal_next = 0.0
     for _ in range(attempts):
@@ -401,20 +413,20 @@ def exchange(
         if count == (most if inserting else 0):
             continue
         if inserting:
-            kinds[i] = int((choice - 1) * species)
+            species[i] = int((choice - 1) * species_count)
             for axis in range(3):
                 position[axis, i] = int32(int(rng.random() * TURN))
-        reservoir = reservoirs[kinds[i]]
+        reservoir = reservoirs[species[i]]
         if inserting or known[i] == _WALL:
             point = position[0, i], position[1, i], position[2, i]
-            known[i] = _external(terms, waves, tables, kinds[i], point[0], point[1], point[2])[0]
+            known[i] = _external(terms, waves, tables, species[i], point[0], point[1], point[2])[0]
             limit = allowance + reservoir - ideal_next - known[i] if inserting else _WALL
             limit -= deepest
             if not len(pairs):
-                known[i] += _binding(position, count, point, unit, i, limit)
+                known[i] += _interaction_energy(position, count, point, unit, i, limit)
             elif limit > 0:
-                known[i] += _tabulated_binding(
-                    pairs, cutoff, position, kinds, count, unit, i, limit, work
+                known[i] += _tabulated_interaction_energy(
+                    pairs, cutoff, position, species, count, unit, i, limit, work
                 )
             else:
                 known[i] = _WALL
@@ -424,7 +436,7 @@ def exchange(
             count, accepted = count + 1, accepted + 1
         elif not inserting and reservoir - ideal - known[i] < allowance:
             count, accepted = count - 1, accepted + 1
-            kinds[i] = kinds[count]
+            species[i] = species[count]
             for axis in range(3):
                 position[axis, i], velocity[axis, i] = position[axis, count], velocity[axis, count]
     return count, accepted

@@ -1,4 +1,4 @@
-"""A box of particles that moves by OpenMM. Insertions and deletions come in between."""
+"""A box of particles that is moved by OpenMM, with insertions and deletions between its runs."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -22,7 +22,7 @@ _SPARE = 16
 
 
 class OpenMMParticles(Particles):
-    """The context holds a few more particles than are in use; the spare ones feel nothing."""
+    """The OpenMM context holds a few more particles than are in use; spare ones do not interact."""
 
     def __init__(self, system: FluidSystem, rng: np.random.Generator, platform: str | None) -> None:
         super().__init__(system, rng)
@@ -46,13 +46,13 @@ class OpenMMParticles(Particles):
             np.vstack([self.position[:, : self.count].T * self.box.unit, spare])
         )
         self.context.setVelocities(np.vstack([self.velocity[:, : self.count].T, 0 * spare]))
-        self._kick(-0.5)  # OpenMM's velocities lag half a step, and the inserted ones do not
+        self._kick(-0.5)  # OpenMM's velocities lag the positions by half a step, unlike ours
         for _ in range(frames):
             self.integrator.step(_HISTOGRAM_EVERY)
             position = self._read("Positions")[: self.count] / self.box.unit
             self.position[:, : self.count] = position.T.astype(np.int64).astype(np.int32)
             if histogram is not None:
-                moves.deposit(self.position, self.kinds, self.count, histogram)
+                moves.deposit(self.position, self.species, self.count, histogram)
         self.velocity[:, : self.count] = self._kick(0.5)[: self.count].T
         return frames
 

@@ -1,4 +1,4 @@
-"""A box of particles that moves by the compiled kernels."""
+"""A box of particles that is moved by the numba kernels."""
 
 import math
 from collections.abc import Iterator
@@ -11,12 +11,15 @@ from ..system import FluidSystem
 from . import moves
 
 STRETCH = 40  # MD steps between rounds of insertions and deletions
-_ATTEMPTS = 9  # of those, per particle and round
+_ATTEMPTS = 9  # attempted insertions and deletions, per particle and round
 _MAX_DENSITY = 2.5
 
 
 class Particles:
-    """Positions (32-bit fractions of the box) and velocities; the first ``count`` are in use."""
+    """Positions (32-bit fractions of the box), velocities and species of the particles.
+
+    Only the first ``count`` entries of each array are in use.
+    """
 
     def __init__(self, system: FluidSystem, rng: np.random.Generator) -> None:
         self.system, self.rng = system, rng
@@ -24,23 +27,26 @@ class Particles:
         self.capacity = int(_MAX_DENSITY * system.volume)
         self.position = np.zeros((3, self.capacity + moves.LANES), np.int32)
         self.velocity = np.zeros(self.position.shape)
-        self.kinds = np.zeros(self.position.shape[1], np.int32)
+        self.species = np.zeros(self.position.shape[1], np.int32)
         self.count, self.timestep = 0, system.timestep
         self.adapt()
 
     @property
     def counts(self) -> np.ndarray:
-        """Of each species."""
-        return np.bincount(self.kinds[: self.count], minlength=self.system.fluid.species)
+        """The number of particles of each species."""
+        return np.bincount(self.species[: self.count], minlength=self.system.fluid.species)
 
     def adapt(self) -> None:
-        """Fit the rate of exchanges to the loading. During a measurement, that would bias it."""
+        """Scale the number of attempted exchanges with the number of particles.
+
+        Calling this during a measurement would bias the result.
+        """
         self.attempts = _ATTEMPTS * (self.count + 4)
 
     def stretches(
         self, steps: int, histogram: np.ndarray | None = None
     ) -> Iterator[tuple[int, int]]:
-        """Run, pausing after each stretch with its accepted exchanges and its counted frames."""
+        """Run the MD, yielding each stretch's accepted exchanges and counted frames."""
         for _ in range(steps // STRETCH):
             mu = self.system.chemical_potential
             accepted = 0 if mu is None else self.exchange(mu, self.attempts)
@@ -49,7 +55,7 @@ class Particles:
             yield accepted, frames
 
     def run(self, steps: int) -> tuple[np.ndarray, np.ndarray, int]:
-        """Mean particles a voxel, counts (stretches, 1, species) and accepted exchanges."""
+        """Return mean particles per voxel, counts (stretches, 1, species), accepted exchanges."""
         histogram = np.zeros((self.system.fluid.species, *self.system.shape))
         rows = [(*row, self.counts) for row in self.stretches(steps, histogram)]
         accepted, frames, counts = zip(*rows, strict=True)
@@ -60,8 +66,12 @@ class Particles:
             raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
 
     def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
-        """Run Langevin dynamics, add frames to ``histogram`` (species, x, y, z), and count them."""
-        histogram = np.zeros((2, 1, 1, 1)) if histogram is None else histogram
+        """Run Langevin dynamics, and return the number of frames that were counted.
+
+        The frames are added to ``histogram``, of shape (species, x, y, z).
+        """
+        if histogram is None:
+            histogram = np.zeros((self.system.fluid.species, 1, 1, 1))
         return moves.langevin(*self._state, self.timestep, steps, histogram, self.rng)
 
     def exchange(self, chemical_potential: Any, attempts: int, most: int | None = None) -> int:
@@ -74,5 +84,5 @@ class Particles:
 
     @property
     def _state(self) -> tuple[moves.Box, np.ndarray, np.ndarray, np.ndarray, int, float]:
-        arrays = self.position, self.velocity, self.kinds
+        arrays = self.position, self.velocity, self.species
         return self.box, *arrays, self.count, float(self.system.temperature)

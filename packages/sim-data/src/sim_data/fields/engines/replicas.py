@@ -53,7 +53,7 @@ class Replicas:
         places = source.position[:, None, :count] / 2**32 % 1
         self.position = self._padded(self._tensor(places) * self._lengths, slots, copies)
         self.kinds = self._padded(
-            to_device(source.kinds[None, :count], device).long(), slots, copies
+            to_device(source.species[None, :count], device).long(), slots, copies
         )
         self.present = self._padded(torch.ones_like(self.kinds[:1, :count]) > 0, slots, copies)
         self._prepare()
@@ -102,7 +102,7 @@ class Replicas:
         turns = (self.position / self._lengths)[:, 0, chosen].double().numpy(force=True) * 2**32
         source.position[:, :count] = turns.astype(np.int64).astype(np.int32)
         source.velocity[:, :count] = self.velocity[:, 0, chosen].numpy(force=True)
-        source.kinds[:count] = self.kinds[0, chosen].numpy(force=True)
+        source.species[:count] = self.kinds[0, chosen].numpy(force=True)
 
     def _steps(self, *state: Tensor) -> Sequence[Tensor]:
         """Two of velocity Verlet. A particle that would enter a hard wall stays and turns back."""
