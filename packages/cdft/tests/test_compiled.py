@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import cdft
-from cdft.functionals import compiled
+from cdft.acceleration import compiled
 from sim_data.fields import geometries
 
 

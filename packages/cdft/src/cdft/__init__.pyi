@@ -1,5 +1,5 @@
+from .acceleration.compiled import compile_functional as compile_functional
 from .functionals.base import Functional as Functional
-from .functionals.compiled import compile_functional as compile_functional
 from .functionals.validity import OutOfRangeError as OutOfRangeError
 from .grid import Grid as Grid
 from .io.potential_files import read_potential as read_potential

@@ -11,9 +11,9 @@ from torch import Tensor
 from cace_grid import correlate, correlate_adjoint
 from sim_data.compute import Cores, Function
 
+from ..acceleration.compiled import LocalCode
 from ..grid import Grid
 from .base import Functional
-from .compiled import LocalCode
 
 CORES = Cores(8)
 # Voxels at a time, eager and compiled, to stay in the cache. A power of two would crowd its sets.

@@ -11,11 +11,11 @@ from torch import Tensor
 import cace_grid
 from sim_data.compute import Cache, Function
 
+from ..functionals.base import Functional, Spacing
 from ..io.storage import load, save
-from .base import Functional, Spacing
 
 _WORTH_BUILDING_ASIDE = 5.0  # seconds of eager work
-_CACHE = Cache("cdft", [Path(__file__).parent, Path(cace_grid.__file__).parent])
+_CACHE = Cache("cdft", [Path(__file__).parents[1] / "functionals", Path(cace_grid.__file__).parent])
 _SPENT: Counter[Path] = Counter()  # milliseconds
 
 

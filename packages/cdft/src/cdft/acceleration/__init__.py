@@ -1,0 +1,1 @@
+"""Speed only: threads and compiled code around the functionals, which know nothing of either."""
