@@ -18,11 +18,12 @@ _MAX_BYTES = {".json": 2**24, ".npy": 16 * MAX_VOXELS, ".extxyz": MOST_BYTES, ".
 def read_potential(
     path: PathLike, *, lengths: Sequence[float] | None = None, spacing: float | None = None
 ) -> tuple[Grid, Potential | np.ndarray]:
-    """A grid, and the potential on it.
+    """Read an external potential, and return its grid and the potential.
 
-    A ``.json`` file holds sim-data's terms, and takes a ``spacing`` (0.25 by default). A ``.npy``
-    file holds voxel values, and needs the box's ``lengths``. An ``.extxyz`` file has a row for each
-    voxel, with its integer indices as ``pos`` and a column ``V_ext``, and ``grid_spacing`` on top.
+    A ``.json`` file holds the terms of a `sim_data.Potential`, and takes a ``spacing`` (0.25 by
+    default). A ``.npy`` file holds voxel values, and needs the box's ``lengths``. An ``.extxyz``
+    file has a row for each voxel, with its integer indices as ``pos`` and a column ``V_ext``, and
+    has ``grid_spacing`` in its header.
     """
     path = Path(path)
     kind = path.suffix.lower()
@@ -58,7 +59,7 @@ def read_potential(
 
 def _read_npy(path: Path) -> np.ndarray:
     try:
-        values = np.lib.format.open_memmap(path, "r")  # so that a false header allocates nothing
+        values = np.lib.format.open_memmap(path, "r")  # a wrong header then allocates no memory
     except ValueError as error:
         raise ValueError(f"it is no whole array of numbers ({error}): use numpy.save") from None
     if values.ndim != 3 or not values.size or values.dtype.kind not in "fiu":

@@ -1,4 +1,4 @@
-"""The adsorbed density, in the files that viewers open."""
+"""Writing the adsorbed density in formats that 3D viewers open."""
 
 from pathlib import Path
 
@@ -11,7 +11,10 @@ from sim_data.storage import PathLike, atomic_path
 
 
 def write_density(state: xr.Dataset, path: PathLike) -> None:
-    """One pressure of a `gas_isotherm`, as ``.cube`` (bohr^-3, with atoms) or ``.vtk`` (A^-3)."""
+    """Write the density at one pressure of a `gas_isotherm`.
+
+    The format is ``.cube`` (bohr^-3, with atoms) or ``.vtk`` (A^-3).
+    """
     from ase.io.cube import write_cube
 
     kind, values = Path(path).suffix.lower(), state.density.values

@@ -1,4 +1,4 @@
-"""Extended XYZ files with a row for each voxel, as the paper's program writes them."""
+"""Extended XYZ files with a row for each voxel, as the program of Cheng's paper writes them."""
 
 import io
 import re
@@ -27,7 +27,7 @@ def read_frames(
     check_size(path, MOST_BYTES)
     with path.open(encoding="utf-8-sig") as file:
         lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
-        for number, count in chain([next(lines, (1, ""))], lines):  # an empty file is no frame
+        for number, count in chain([next(lines, (1, ""))], lines):  # so an empty file is refused
             size = int(count) + 1 if count.strip().isdigit() else 0
             rows = [line for _, line in islice(lines, size)]
             if not 0 < size == len(rows):

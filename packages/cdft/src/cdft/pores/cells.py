@@ -19,7 +19,7 @@ SPACING = 0.25
 _MOST_VOXELS = 2**20
 _MOST_BYTES = 2**25
 _SKEW = 5e-4  # a cosine below this is a rounded right angle
-_LONGEST = 6  # multiples of a lattice vector in a side of the supercell
+_LONGEST = 6  # the most multiples of a lattice vector in one side of the supercell
 
 
 def read_structure(path: PathLike) -> ase.Atoms:
@@ -52,14 +52,14 @@ def read_structure(path: PathLike) -> ase.Atoms:
 
 
 def rectangular(atoms: ase.Atoms) -> ase.Atoms:
-    """The smallest supercell with right angles, turned to lie along the axes."""
+    """The smallest supercell with right angles, rotated to lie along the axes."""
     atoms = ordered_atoms(atoms)
     masses = atoms.arrays.get("masses")
     atoms = ase.Atoms(atoms.numbers, atoms.positions, masses=masses, cell=atoms.cell, pbc=True)
-    if not _right(atoms.cell[:])[np.triu_indices(3, 1)].all():
+    if not _perpendicular(atoms.cell[:])[np.triu_indices(3, 1)].all():
         from ase.build import make_supercell  # slow to import
 
-        atoms = make_supercell(atoms, _multiples(atoms))
+        atoms = make_supercell(atoms, _supercell_matrix(atoms))
     atoms.wrap(eps=0)
     atoms.set_cell(atoms.cell.lengths(), scale_atoms=True)
     return atoms
@@ -80,17 +80,17 @@ def on_grid(atoms: ase.Atoms, sigma: float, slack: float) -> tuple[ase.Atoms, Gr
     return atoms.repeat(repeats), Grid(tuple(sides * repeats), SPACING)
 
 
-def _right(vectors: np.ndarray) -> np.ndarray:
+def _perpendicular(vectors: np.ndarray) -> np.ndarray:
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return abs(units @ units.T) < _SKEW
 
 
-def _multiples(atoms: ase.Atoms) -> np.ndarray:
+def _supercell_matrix(atoms: ase.Atoms) -> np.ndarray:
     cell, reduction = atoms.cell.minkowski_reduce()
     steps = np.array(list(itertools.product(range(-_LONGEST, _LONGEST + 1), repeat=3)))
     steps = steps[len(steps) // 2 + 1 :]  # one of each opposite pair
     steps = steps[np.gcd.reduce(steps, axis=1) == 1]
-    right = np.triu(_right(steps @ cell[:]))
+    right = np.triu(_perpendicular(steps @ cell[:]))
     triples = [
         (i, j, k) for i, j in np.argwhere(right) for k in np.flatnonzero(right[i] & right[j])
     ]

@@ -8,7 +8,7 @@ from ase import units
 
 @dataclass(frozen=True)
 class Gas:
-    """``sigma`` in A and ``epsilon`` in K."""
+    """A Lennard-Jones gas, with ``sigma`` in A and ``epsilon`` in K."""
 
     sigma: float
     epsilon: float
@@ -38,7 +38,7 @@ HELIUM = Gas(2.64, 10.9, "helium")  # the usual probe of pore volume
 
 
 def find_gas(name: str) -> Gas:
-    """By name or formula, or as ``SIGMA:EPSILON``."""
+    """Find a gas by name or formula, or make one from ``SIGMA:EPSILON``."""
     for formula, gas in GASES.items():
         if name.strip().lower() in (formula.lower(), gas.name):
             return gas

@@ -21,7 +21,7 @@ _COLUMNS = {
     "epsilon": "(lj)?(eps(ilon)?|\u03b5|(well)?depth|d[i01])(lj|ii)?",
 }
 _TO_SIGMA = {"sigma": 1.0, "Rmin": 2 ** (-1 / 6), "Rmin/2": 2 ** (5 / 6)}
-# Patterns for squashed units, and the size of each unit in A or in K.
+# Patterns for the units as `squashed` normalises them, and the size of each unit in A or in K.
 _LENGTHS = {
     "|a|aa|ang|angstroms?": 1.0,
     "nm|nanomet(er|re)s?": 10.0,
@@ -42,7 +42,7 @@ _UNITS = "sigma in A, nm, pm or bohr, and epsilon in K, kcal/mol, kJ/mol, eV, me
 
 
 class _Row(NamedTuple):
-    """One element's parameters as typed. The units are squashed, and empty if none is stated."""
+    """One element's parameters as typed. Units are normalised, and empty if not stated."""
 
     place: str
     element: str
@@ -82,7 +82,7 @@ def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
 
 
 def check_parameters(name: str, sigma: float, epsilon: float, typed: str) -> None:
-    """Refuse values that no atom has, which come of swapped columns or a wrong unit."""
+    """Refuse values that no atom has, which result from swapped columns or a wrong unit."""
     if not (0 <= epsilon < 5000 and (epsilon == 0 or 0.5 <= sigma <= 8)):
         raise ValueError(
             f"{name} needs a sigma of 0.5 to 8 A, then an epsilon of 0 to 5,000 K, got {typed}: "

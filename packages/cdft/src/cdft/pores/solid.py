@@ -13,15 +13,16 @@ from .parameters import check_parameters
 from .parameters import read_parameters as read_parameters
 
 Parameters = Mapping[str, tuple[float, float]]
-_NEAR = 1.0, 1.85  # in sigma: where an atom's potential passes from the fine lattice to the coarse
+# Between these distances, in sigma, an atom's potential switches from the fine to the coarse grid.
+_NEAR = 1.0, 1.85
 
 
 @dataclass(frozen=True)
 class Solid:
     """``atoms`` in a rectangular cell, with each element's sigma (A) and epsilon (K).
 
-    They mix with a gas's by Lorentz and Berthelot's rules. The potential is truncated and shifted
-    at ``cutoff`` A, and sums over all periodic images.
+    These mix with the parameters of a gas by the Lorentz-Berthelot rules. The potential is
+    truncated and shifted at ``cutoff`` A, and is summed over all periodic images.
     """
 
     atoms: ase.Atoms
@@ -42,9 +43,10 @@ class Solid:
             check_parameters(element, sigma, epsilon, f"{sigma} and {epsilon}")
 
     def potential(self, gas: Gas, shape: Sequence[int]) -> np.ndarray:
-        """In K, at the centres of a grid of this even ``shape``.
+        """The potential in K, at the voxel centres of a grid whose ``shape`` has even sizes.
 
-        Distant atoms add something smooth, which is summed on every second point and interpolated.
+        The contribution of distant atoms is smooth, so it is summed on every second point and
+        Fourier-interpolated.
         """
         origin = self.atoms.cell.lengths() / shape / 2
         near, far = np.zeros(shape, np.float32), np.zeros(np.floor_divide(shape, 2), np.float32)
@@ -54,11 +56,13 @@ class Solid:
             centres = self.atoms.positions[self.atoms.symbols == element] - origin
             inner, outer = (edge * sigma for edge in _NEAR)
             for lattice, radius in ((near, min(outer, self.cutoff)), (far, self.cutoff)):
-                part = _part(sigma, epsilon, self.cutoff, inner, outer, lattice is near)
+                part = _switched_potential(
+                    sigma, epsilon, self.cutoff, inner, outer, lattice is near
+                )
                 self._add(lattice, centres, radius, part)
         for axis, size in enumerate(shape):
             spectrum = fft.rfft(far, axis=axis)
-            # Nyquist's wave splits in two.
+            # The Nyquist component is split between the positive and negative frequency.
             spectrum.swapaxes(0, axis)[-1] /= 2 - far.shape[axis] % 2
             far = 2 * fft.irfft(spectrum, size, axis=axis)
         return near + far
@@ -76,9 +80,10 @@ class Solid:
             _add_wrapped(lattice, block, [first for first, _ in spans])
 
 
-def _part(
+def _switched_potential(
     sigma: float, epsilon: float, cutoff: float, inner: float, outer: float, near: bool
 ) -> Callable[[np.ndarray], np.ndarray]:
+    """The near or the far part of one atom's potential, as a function of the squared distance."""
     last = (sigma / cutoff) ** 6
 
     def of_squares(squares: np.ndarray) -> np.ndarray:
@@ -94,7 +99,7 @@ def _part(
 
 
 def _add_wrapped(lattice: np.ndarray, block: np.ndarray, starts: Sequence[int]) -> None:
-    """Add a ``block`` that begins at ``starts``, and may go round the lattice many times."""
+    """Add a ``block`` that begins at ``starts``, and may wrap around the lattice many times."""
     if not starts:
         lattice += block
         return

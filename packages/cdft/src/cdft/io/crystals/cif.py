@@ -51,7 +51,7 @@ def read_cif(text: str) -> ase.Atoms:
 
     def check(atoms: ase.Atoms) -> None:
         _check_formula(atoms, formula, block.numbers("_cell_formula_units_z", 0)[0])
-        # Programs fill in multiplicities loosely, so they count only if the symmetry is in doubt.
+        # Multiplicities are often wrong, so they are checked only if the symmetry is in doubt.
         if len(settings) > 1 or len(settings[0].operations) == 1:
             _check_multiplicities(atoms, labels, [multiplicities[n] for n in present])
 
@@ -100,7 +100,7 @@ def _fractions(block: Block, cell: np.ndarray) -> np.ndarray:
 
 
 def _transform(block: Block, target: str) -> np.ndarray | None:
-    """The stated matrix (3, 4) that takes coordinates to the ``target`` kind."""
+    """The file's matrix (3, 4) that converts to ``target`` coordinates, if it states one."""
     for tag, index in zip(_TRANSFORMS[target], ("{}", "[{}]"), strict=True):
         matrix, vector = partial(tag.format, "matrix"), partial(tag.format, "vector")
         rows = [index.format(n) for n in "123"]
@@ -118,7 +118,7 @@ def _site_column(block: Block, count: int, *names: str) -> list[str]:
 
 
 def _present_sites(block: Block, labels: list[str]) -> list[int]:
-    """The rows that are atoms, and not dummy or empty sites. Disorder is refused."""
+    """The rows that hold real atoms, leaving out dummy and empty sites. Disorder is refused."""
     column = partial(_site_column, block, len(labels))
     stated = any(column("occupancy"))
     shares = block.numbers("_atom_site_occupancy", 1) if stated else [1.0] * len(labels)
@@ -163,11 +163,11 @@ def _settings(block: Block, cell: np.ndarray) -> list[Setting]:
 
 
 def _formula(text: str) -> dict[str, float]:
-    """The amounts in a sum formula such as "C24 H12 O13 Zn4". Free text gives none."""
+    """The amounts in a sum formula such as "C24 H12 O13 Zn4", or nothing if it is free text."""
     amounts: dict[str, float] = {}
     for word in (words := text.split()):
         if len(words) > 1 and word.rstrip("0123456789.").capitalize() in atomic_numbers:
-            word = word.capitalize()  # CU3 among other words is copper, but CO2 alone is no cobalt
+            word = word.capitalize()  # CU3 among other words is copper; CO2 alone is not cobalt
         parts = re.findall(r"([A-Z][a-z]?)(\d*\.?\d+|)", word)
         if "".join(map("".join, parts)) != word:
             return {}

@@ -33,7 +33,7 @@ class Block:
         return next(iter(self.column(*tags)), "")
 
     def numbers(self, tag: str, default: float | None = None) -> list[float]:
-        """A column of numbers, less their uncertainties in brackets."""
+        """A column of numbers, without their uncertainties in brackets."""
         from gemmi import cif
 
         texts = self.column(tag) or [""]
@@ -47,12 +47,15 @@ class Block:
 
 
 def read_blocks(text: str) -> list[Block]:
-    """Text before the first item is passed over, and the first ``data_`` line may be missing."""
+    """Parse a CIF.
+
+    Text before the first item is skipped, and the first ``data_`` may be missing.
+    """
     from gemmi import cif
 
     if not (start := _START.search(text)):
         raise ValueError("it holds no CIF item, such as _cell_length_a: check that it is a CIF")
-    # Blank lines replace the text that is passed over, so that gemmi's line numbers hold.
+    # Blank lines replace the skipped text, so that gemmi's line numbers stay right.
     head = "\n" * text.count("\n", 0, start.start()) + ("" if start[1] else "data_unnamed ")
     text = re.sub(r"(?m)^```.*|\x1a", "", text[start.start() :]).replace("\N{MINUS SIGN}", "-")
     text = _BARE_OPERATION.sub(lambda m: m[1] + m[2].replace(" ", ""), text.replace("\xa0", " "))

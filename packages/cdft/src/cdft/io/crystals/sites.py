@@ -79,7 +79,7 @@ def atoms_of(symbols: Sequence[str], positions: np.ndarray, cell: np.ndarray) ->
 
 
 def check_occupancies(labels: Sequence[str], occupancies: Sequence[float]) -> None:
-    """Refuse partly occupied sites, since a gas feels one arrangement and not their average."""
+    """Refuse partly occupied sites, since a gas sees one arrangement of atoms, not an average."""
     pairs = zip(labels, occupancies, strict=True)
     partial = [f"{label} ({share:g})" for label, share in pairs if abs(share - 1) > _FULL + 1e-9]
     if partial:
@@ -107,7 +107,7 @@ def distinct_atoms(atoms: ase.Atoms, labels: Sequence[str] | None = None) -> ase
     if (shortest := cell.lengths().min()) < 2 * _CLOSEST:
         raise ValueError(f"the cell repeats every {shortest:.3g} A: give its lengths in angstrom")
     fractions = cell.scaled_positions(atoms.positions) % 1
-    # Drop exact copies first, which a search for pairs would find in quadratic numbers.
+    # Drop exact copies first, since their number of pairs grows quadratically.
     bins = np.c_[atoms.numbers, np.rint(fractions @ cell[:] / 0.02)]
     kept = np.sort(np.unique(bins, axis=0, return_index=True)[1])
     if len(kept) > _MOST_ATOMS:
@@ -129,7 +129,7 @@ def distinct_atoms(atoms: ase.Atoms, labels: Sequence[str] | None = None) -> ase
 
 
 def _contacts(fractions: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The pairs i < j closer than `_CLOSEST`, across the faces too, and their distances."""
+    """The pairs i < j closer than `_CLOSEST`, also across the cell's faces, and their distances."""
     from scipy.spatial import KDTree
 
     margin = _CLOSEST * np.linalg.norm(np.linalg.inv(cell), axis=0)

@@ -1,4 +1,4 @@
-"""From what a file says about its space group to the settings that it may mean."""
+"""Finding the space-group settings that agree with what a file states."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 if TYPE_CHECKING:
     import gemmi
 
-_DENOMINATOR = 24  # gemmi holds operations as integers, in these parts of 1
+_DENOMINATOR = 24  # gemmi holds operations as integer multiples of 1/24
 _MOST_OPERATIONS = 1536  # those of a face-centred cubic group in a cell doubled along each axis
 _STRAIN = 5e-3  # how far a rounded cell may be from the shape that its symmetry demands
 # The origin choice or the kind of axes after a name, as in ":2", "(origin choice 2)" or ICSD's "Z".
@@ -33,7 +33,11 @@ class Setting:
         return bool((abs(rotations.mT @ metric @ rotations - metric) < _STRAIN * scale).all())
 
     def agrees(self, other: "Setting") -> bool:
-        """A name cannot describe a shifted origin, so an unusual setting need only be as large."""
+        """Whether two settings can describe the same symmetry.
+
+        A name cannot express a shifted origin, so a setting that is not tabulated only needs to
+        have the same number of rotations.
+        """
         if self.tabulated and other.tabulated:
             return np.array_equal(self._sorted(), other._sorted())
         return len(np.unique(self.operations[:, :, :3], axis=0)) == len(
@@ -52,9 +56,10 @@ def possible_settings(
     triplets: Sequence[str] = (),
     choice: str = "",
 ) -> list[Setting]:
-    """The settings that fit the cell and every statement, or each one's own if they disagree.
+    """The settings that fit the cell and agree with all the file's statements about symmetry.
 
-    ``triplets`` are operations such as "-x,y+1/2,z", and ``choice`` names an origin or axes.
+    If the statements contradict each other, the settings of each are returned. ``triplets`` are
+    operations such as "-x,y+1/2,z", and ``choice`` names an origin or axes.
     """
     exact = [[_listed(triplets)]] if triplets else []
     exact += _from_hall(hall, needed=not triplets and not name) if hall else []
@@ -138,7 +143,7 @@ def _named(name: str, choice: str) -> list[Setting]:
 
     if suffix := _SUFFIX.search(name := re.sub(r"(?<=\d)\((\d)\)|_", r"\1", name.strip())):
         name, choice = name[: suffix.start()].rstrip(" :"), suffix[1] or suffix[2]
-    # A full symbol, such as P 42/m 21/n 2/m, loses its axes after the first, or all of them.
+    # A full symbol, such as P 42/m 21/n 2/m, is also tried in its two shortened forms.
     axis, (head, slash, tail) = r"(?:4[123]?|21?)/", name.partition("/")
     spellings = name, head + slash + re.sub(axis, "", tail), re.sub(axis, "", name)
     found = next(filter(None, map(gemmi.find_spacegroup_by_name, spellings)), None)

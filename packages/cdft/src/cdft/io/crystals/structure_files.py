@@ -1,4 +1,4 @@
-"""Structures in formats other than CIF: ASE reads them, and what it passes over is read here."""
+"""Structures in formats other than CIF. ASE reads them, and this module adds what ASE ignores."""
 
 import io
 import re

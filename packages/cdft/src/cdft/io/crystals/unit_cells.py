@@ -57,7 +57,7 @@ def _expanded(sites: ase.Atoms, labels: Sequence[str], setting: Setting) -> ase.
         return (fractions @ rotations.mT).swapaxes(0, 1) + translations
 
     # A site whose coordinates were rounded moves onto its special position, the mean of its
-    # nearby images. The second pass takes in images that were too far from the first guess.
+    # nearby images. The second pass includes images that were too far from the first guess.
     fractions = sites.get_scaled_positions(wrap=False)
     for _ in range(2):
         shifts = (images(fractions) - fractions[:, None] + 0.5) % 1 - 0.5
