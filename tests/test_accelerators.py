@@ -20,8 +20,8 @@ from torch.utils._pytree import tree_leaves
 import cdft
 import densnet
 import sim_data
-from cdft.functionals import on_grid
-from cdft.functionals.on_grid import GridFunctional
+from cdft.acceleration import threaded
+from cdft.acceleration.threaded import FastGridFunctional
 from cdft.solver.minimiser import Problem
 from cdft.training import fit
 from cdft.training.uniform import States
@@ -177,14 +177,16 @@ def test_a_step_of_fluid_training(accelerator, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ljts", STORED / "mixture"])
-def test_an_iteration_of_the_solver_reads_once(name, accelerator, monkeypatch):
+@pytest.mark.parametrize("canonical", [False, True])
+def test_an_iteration_of_the_solver_reads_once(canonical, name, accelerator, monkeypatch):
     fluid, grid = cdft.load(name).to(accelerator), cdft.Grid((2, 2, 2))
-    external = torch.zeros(*fluid.axes, *grid.shape, device=accelerator)
-    problem, reads = Problem(GridFunctional(fluid, grid, 1.5), external, None, -2.0), []
+    external = torch.zeros(fluid.species, *grid.shape, device=accelerator)
+    loading = (np.ones(fluid.species), None) if canonical else (None, -2.0)
+    problem, reads = Problem(FastGridFunctional(fluid, grid, 1.5), external, *loading), []
 
     def read(values):
         reads.append(values)
-        return [0.0, -len(reads), 1.0, 1.0, 0.1 * len(reads)]
+        return [0.0] * fluid.species + [-len(reads), 1.0, 1.0, 0.1 * len(reads)]
 
     monkeypatch.setattr(torch.Tensor, "tolist", read)
     monkeypatch.setattr(Problem, "check_range", lambda *_: 1 / 0)
@@ -212,12 +214,14 @@ def test_a_large_solve_stays_on_the_callers_thread(accelerator, monkeypatch):
     def watched(function):
         return lambda *arguments: threads.add(threading.current_thread()) or function(*arguments)
 
-    for owner, name in ((on_grid, "correlate"), (GridFunctional, "_slopes")):
+    for owner, name in ((threaded, "correlate"), (FastGridFunctional, "_slopes")):
         monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
-    monkeypatch.setattr(on_grid, "_LARGE_CHUNK", 2**15)
-    GridFunctional(fluid, grid, 1.5).evaluate(torch.full(grid.shape, 0.3, device=accelerator))
+    monkeypatch.setattr(threaded, "_ACCELERATOR_CHUNK", 2**15)
+    FastGridFunctional(fluid, grid, 1.5).evaluate(
+        torch.full((1, *grid.shape), 0.3, device=accelerator)
+    )
     assert threads == {threading.current_thread()}
 
 

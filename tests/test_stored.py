@@ -54,7 +54,7 @@ def test_a_molecular_model(name):
 )
 def test_a_fluid_model(name, temperature, energy):
     fluid, grid = cdft.load(STORED / name), cdft.Grid((4, 0.25, 0.25))
-    density = np.broadcast_to(0.1 + 0.05 * np.cos(np.pi * grid.axes[0]), (*fluid.axes, 1, 1, 16))
+    density = np.broadcast_to(0.1 + 0.05 * np.cos(np.pi * grid.axes[0]), (fluid.species, 1, 1, 16))
     found = cdft.excess_free_energy(fluid, grid, density.swapaxes(-1, -3), temperature)
     assert found == pytest.approx(energy, rel=1e-4)
 

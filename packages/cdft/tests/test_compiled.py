@@ -21,7 +21,7 @@ def test_solves_go_on_while_their_code_is_built_and_then_agree(fluid, monkeypatc
 
     monkeypatch.delenv("CDFT_COMPILE")
     monkeypatch.setattr(compiled, "_WORTH_BUILDING_ASIDE", 0)
-    eager, code = densities(), compiled.LocalCode(fluid, 0.25)
+    eager, code = densities(), compiled.CompiledSlopes(fluid, 0.25)
     assert code.find() is None
     with compiled._CACHE._builders[code._path] as builder:
         assert builder.wait() == 0
@@ -31,4 +31,4 @@ def test_solves_go_on_while_their_code_is_built_and_then_agree(fluid, monkeypatc
 
     changed = cdft.load(device=fluid.bulk.device)
     changed.bulk[0, 0] += 0.1
-    assert compiled.LocalCode(changed, 0.25).find() is None
+    assert compiled.CompiledSlopes(changed, 0.25).find() is None

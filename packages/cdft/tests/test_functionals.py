@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import cdft
+from cdft.acceleration.threaded import FastGridFunctional
 from cdft.functionals.hard_spheres import hard_sphere_energy
 from cdft.functionals.on_grid import GridFunctional
 from cdft.io.storage import create
@@ -23,7 +24,9 @@ def model(request, device):
 
 
 def random_density(model, seed=0):
-    return model.functional.tensor(np.random.default_rng(seed).uniform(0, 1, model.grid.shape))
+    return model.functional.tensor(
+        np.random.default_rng(seed).uniform(0, 1, (1, *model.grid.shape))
+    )
 
 
 def test_c1_and_c2_are_derivatives_of_the_energy(model):
@@ -39,7 +42,7 @@ def test_c1_and_c2_are_derivatives_of_the_energy(model):
 def test_the_energy_is_invariant_and_extensive(model):
     density = random_density(model)
     energy, c1 = model.evaluate(density)
-    for move in (lambda f: f.flip(0), lambda f: f.transpose(0, 2), lambda f: f.roll(2, 1)):
+    for move in (lambda f: f.flip(1), lambda f: f.transpose(1, 3), lambda f: f.roll(2, 2)):
         torch.testing.assert_close(model.evaluate(move(density)), (energy, move(c1)))
     side = model.grid.lengths[0]
     large = GridFunctional(
@@ -57,6 +60,17 @@ def test_the_uniform_limits_agree_with_the_grid(model):
     torch.testing.assert_close(model.evaluate(uniform)[0], bulk[0] * model.grid.volume)
     expected = torch.fft.irfftn(torch.fft.rfftn(change) * model.uniform_c2(0.6))
     torch.testing.assert_close(model.c2_product(uniform, change), expected)
+
+
+def test_threads_and_chunks_change_no_result(model, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    spacing = model.grid.spacing
+    request = model.functional, cdft.Grid((17 * spacing,) * 3, spacing), 1.1
+    plain, fast = GridFunctional(*request), FastGridFunctional(*request)
+    density, change = random_density(plain), random_density(plain, 1)
+    torch.testing.assert_close(fast.evaluate(density), plain.evaluate(density))
+    torch.testing.assert_close(fast.c2_product(density, change), plain.c2_product(density, change))
 
 
 def test_empty_space_is_an_ideal_gas(model):

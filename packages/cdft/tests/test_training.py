@@ -7,6 +7,7 @@ import torch
 import cdft
 from cdft.cli import main
 from cdft.functionals.on_grid import GridFunctional
+from cdft.io.storage import create
 from cdft.training import fit
 from cdft.training.balance import Example, imbalances, response_loss
 from cdft.training.examples import Field
@@ -34,7 +35,7 @@ def test_the_shortcut_through_symmetry_gives_the_full_c1(fluid, potential):
     model = GridFunctional(fluid, grid, 1.2)
     example = Example.prepare(Field(grid, np.stack([density] * 2), energy, 1.2, -2.0), model, True)
     assert len(example.chosen) < density.size / 2
-    expected = example.ideal[0] - model.evaluate(fluid.tensor(density))[1]
+    expected = example.ideal[0] - model.evaluate(fluid.tensor(density[None]))[1]
     torch.testing.assert_close(imbalances(fluid, [[example]])[0][0, 1], expected, atol=1e-4, rtol=0)
 
 
@@ -68,11 +69,11 @@ def test_training_flattens_the_chemical_potential_of_other_fields(
 ):
     with torch.device("meta"):
         trained = cdft.train(shard, tmp_path / "model", cdft.Recipe(form, steps), device=device)
-    untrained = fit.create(form, 0, **trained.settings).to(device)
+    untrained = create(form, 0, **trained.settings).to(device)
     fields = [f.coarsened() for f in cdft.read_fields(datasets / "test" / "planar-101.zarr")]
 
     def loss(functional, field):
-        density = functional.tensor(field.density)
+        density = functional.tensor(field.species_density)
         c1 = GridFunctional(functional, field.grid, field.temperature).evaluate(density)[1]
         local_mu = density.log() + functional.tensor(field.potential / field.temperature) - c1
         return cdft.balance_loss(local_mu, density).item()
@@ -92,7 +93,7 @@ def test_least_squares_recovers_an_equation_of_state_from_its_own_values(fluid, 
     free = rho * mu - pressure - np.c_[[1, 1.005, 1.01]] * t * rho * (np.log(rho) - 1)
     energy = free[0] - np.gradient(free, 0.005, axis=0, edge_order=2)[0]
     exact = {"pressure": pressure[0], "chemical_potential": mu[0], "energy_density": energy}
-    fresh = fit.create("hybrid", 0).to(fluid.bulk.device)
+    fresh = create("hybrid", 0).to(fluid.bulk.device)
     fresh.trained = fluid.trained
     States(table.assign({k: ("sample", v) for k, v in exact.items()})).fit_equation_of_state(fresh)
     np.testing.assert_allclose(cdft.pressure(fresh, rho, t), pressure[0], atol=0.01)

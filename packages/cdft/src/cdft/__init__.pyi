@@ -1,6 +1,7 @@
 from .acceleration.compiled import compile_functional as compile_functional
 from .functionals.base import Functional as Functional
 from .functionals.validity import OutOfRangeError as OutOfRangeError
+from .functionals.validity import TrainedRange as TrainedRange
 from .grid import Grid as Grid
 from .io.potential_files import read_potential as read_potential
 from .io.storage import load as load

@@ -9,17 +9,21 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from sim_data.fields import grid_shape
+from sim_data.fields import grid_shape, species_labels
+
+from .species import without_single_species
 
 MAX_VOXELS = 2**24
+SPACE = (-3, -2, -1)  # the x, y and z axes of a field, which is (species, x, y, z)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A periodic box, cut into ceil(length / spacing) voxels a side, with values at their centres.
+    """A periodic box, cut into ceil(length / spacing) voxels along each side.
 
-    A spacing of 0.5 is 8 times faster, and as good wherever the potential has no steep wall.
-    A side of one voxel makes the fluid uniform along it, so planar problems cost almost nothing.
+    Values belong to the voxels' centres. A spacing of 0.5 is 8 times faster than 0.25, and as
+    accurate wherever the potential has no steep wall. A side of one voxel makes the fluid uniform
+    along it, so planar problems cost almost nothing.
     """
 
     lengths: tuple[float, ...]
@@ -37,7 +41,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """The voxels along x, y and z."""
+        """The number of voxels along x, y and z."""
         return grid_shape(self.lengths, self.spacing)
 
     @property
@@ -74,9 +78,16 @@ class Grid:
         return (-0.5 * width**2 * squares).clamp(min=-30).exp()[None]
 
     def label(self, values: Any, name: str, units: str) -> xr.DataArray:
-        """Voxel values as a DataArray over x, y and z, and for a mixture first the species."""
+        """Voxel values as a DataArray over x, y and z.
+
+        The values may have a species axis first. It is kept for a mixture, and dropped for a pure
+        fluid.
+        """
         coords = {
             a: (a, axis, {"units": "sigma"}) for a, axis in zip("xyz", self.axes, strict=True)
         }
-        axes: dict[str, Any] = ({"species": ["A", "B"]} if np.ndim(values) > 3 else {}) | coords
-        return xr.DataArray(values, axes, tuple(axes), name, {"units": units})
+        fields = np.reshape(values, (-1, *np.shape(values)[-3:]))
+        axes: dict[str, Any] = {"species": species_labels(len(fields))} | coords
+        return without_single_species(
+            xr.DataArray(fields, axes, tuple(axes), name, {"units": units})
+        )

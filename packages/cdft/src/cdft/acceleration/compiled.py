@@ -11,39 +11,50 @@ from torch import Tensor
 import cace_grid
 from sim_data.compute import Cache, Function
 
+from .. import functionals
 from ..functionals.base import Functional, Spacing
-from ..io.storage import load, save
+from ..io.storage import FORMS, load, save
 
-_WORTH_BUILDING_ASIDE = 5.0  # seconds of eager work
-_CACHE = Cache("cdft", [Path(__file__).parents[1] / "functionals", Path(cace_grid.__file__).parent])
-_SPENT: Counter[Path] = Counter()  # milliseconds
+_WORTH_BUILDING_ASIDE = 5.0  # seconds of uncompiled work, after which a background build starts
+_SOURCES = Path(__file__), Path(functionals.__file__).parent, Path(cace_grid.__file__).parent
+_CACHE = Cache("cdft", _SOURCES)
+_SPENT: Counter[Path] = Counter()  # milliseconds of uncompiled work, for each missing build
 
 
 def compile_functional(fluid: Functional) -> None:
-    """Build the model's faster code, unless it is in the cache. Later solves then use it."""
+    """Compile the model, unless its code is in the cache. Later solves then run faster."""
+    if not _is_built_in(fluid):
+        raise ValueError(f"only the built-in forms can be compiled, and {fluid.form} is not one")
     for spacing in fluid.trained.spacings:
-        LocalCode(fluid, spacing).build()
+        CompiledSlopes(fluid, spacing).build()
 
 
 def compile_saved(path: Path, device: str, dtype: str, spacing: str) -> None:
-    LocalCode(load(path, device=device, dtype=getattr(torch, dtype)), float(spacing)).build()
+    """The entry point of the background process that makes a build."""
+    CompiledSlopes(load(path, device=device, dtype=getattr(torch, dtype)), float(spacing)).build()
 
 
-class LocalCode:
-    """The build of `Functional.local_slopes` for voxels of about this ``side``."""
+def _is_built_in(functional: Functional) -> bool:
+    """The cache cannot see changes to a user's code, so it would serve outdated builds of that."""
+    return type(functional) in FORMS.values()
+
+
+class CompiledSlopes:
+    """The compiled `Functional.local_slopes`, for voxels of about this ``side``."""
 
     def __init__(self, functional: Functional, side: float) -> None:
         self.functional = functional
         self.nominal = min(functional.spacings, key=lambda spacing: abs(spacing / side - 1.1))
-        # A build holds the weights, so none is used during training.
+        # A build has the weights fixed in it, so none is used during training.
         frozen = not any(weight.requires_grad for weight in functional.parameters())
-        self.wanted = frozen and _CACHE.automatic and not next(functional.parameters()).is_meta
+        real = not functional.tensor([]).is_meta
+        self.wanted = _CACHE.automatic and _is_built_in(functional) and frozen and real
 
     def find(self) -> Function | None:
         return _CACHE.find(self._path) if self.wanted else None
 
-    def count(self, seconds: float) -> None:
-        """Add eager work. Enough of it starts a build, which nothing waits for."""
+    def record_eager_time(self, seconds: float) -> None:
+        """Count time spent without compiled code. Enough of it starts a build in the background."""
         if self.wanted:
             _SPENT[self._path] += round(1e3 * seconds)
             if _SPENT[self._path] > 1e3 * _WORTH_BUILDING_ASIDE:
@@ -58,7 +69,7 @@ class LocalCode:
         def flat(weighted: Tensor, temperature: Tensor, sides: Tensor) -> Sequence[Tensor]:
             return functional.local_slopes(weighted, temperature, Spacing(nominal, sides))
 
-        totals = functional.stencil((nominal,) * 3)[1].sum(-1, keepdim=True)
+        totals = functional.stencil((nominal,) * 3)[1].sum(-1).view(functional.species, -1, 1)
         ripple = functional.tensor(torch.arange(2053 * totals.numel(), device="cpu")).sin()
         weighted = 0.3 * totals + 0.05 * ripple.view(*totals.shape[:-1], -1)
         example = weighted, functional.tensor([1.3]), functional.tensor([nominal])

@@ -1,4 +1,4 @@
-"""From options to a potential, a loading and a range."""
+"""Turning command-line options into a potential, a loading and a range of values."""
 
 import inspect
 from argparse import Namespace
@@ -47,8 +47,7 @@ def geometry(arguments: Namespace) -> tuple[cdft.Grid, Any, float]:
 
 def loading(arguments: Namespace, has_default: bool) -> dict[str, Any]:
     if arguments.particles is not None or arguments.chemical_potential is not None:
-        mus = arguments.chemical_potential or [None]
-        return {"particles": arguments.particles, "chemical_potential": mus if mus[1:] else mus[0]}
+        return {name: getattr(arguments, name) for name in ("particles", "chemical_potential")}
     if not has_default:
         raise ValueError("a potential from a file needs --particles or --chemical-potential")
     return {"chemical_potential": _CHEMICAL_POTENTIAL}

@@ -1,4 +1,4 @@
-"""What a command prints and writes. Every part of it names the model."""
+"""What a command prints and writes. Every output names the model."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def begin(arguments: Namespace) -> tuple[cdft.Functional, Path]:
 
 
 def print_table(data: xr.Dataset) -> None:
-    """The reasons for a table's gaps are too long to print, and stay in the files."""
+    """Print a table. The reasons for missing values are too long, and appear only in the files."""
     table = data.drop_vars("reason", errors="ignore").to_dataframe()
     print(table.reset_index().to_string(index=False, float_format="{:.5g}".format))
 

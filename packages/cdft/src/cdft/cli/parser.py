@@ -36,17 +36,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--gas", help="argon, krypton, xenon, methane, or SIGMA:EPSILON in A and K")
     add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, or a table of them")
     add("--pressure", type=float, nargs="+", help="in bar")
-    add("--points", type=int, help="so many pressures, spaced by ratio between the two given")
+    add("--points", type=int, help="this many pressures, log-spaced between the two given")
     add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
-    add("--density-at", type=float, help="the pressure of the cube and VTK files (the highest)")
+    add("--density-at", type=float, help="the pressure of the density files (default: highest)")
 
     selectivity = _command(
         commands, "confined:selectivity", "how a pore separates a binary mixture"
     )
     _geometry(selectivity)
     add = selectivity.add_argument
-    add("--affinity", type=float, default=1.0, help="B's potential over A's (default: 1)")
-    add("--density", type=float, required=True, help="of both species in the reservoir")
+    add("--affinity", type=float, default=1.0, help="B's potential divided by A's (default: 1)")
+    add("--density", type=float, required=True, help="the total density of the reservoir")
     _range(selectivity, "--fraction", (0.1, 0.9, 9))
 
     solvation = _command(
@@ -63,9 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     invert.add_argument("--temperature", type=float, required=True)
     invert.add_argument("--chemical-potential", type=float, default=0.0, help="default: 0")
 
-    force = _command(
-        commands, "confined:force", "the force that the fluid puts between two colloids"
-    )
+    force = _command(commands, "confined:force", "the solvation force between two colloids")
     _range(force, "--separation", (4.5, 9.0, 10))
     force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
     force.add_argument("--spacing", type=float, default=0.5, help="default: %(default)s")
@@ -74,7 +72,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     phases = _command(
         commands, "uniform:phases", "the binodal, the spinodal and the critical point"
     )
-    phases.add_argument("--temperature", type=float, nargs="+", help="default: up to critical")
+    phases.add_argument(
+        "--temperature", type=float, nargs="+", help="default: up to the critical point"
+    )
 
     eos = _command(commands, "uniform:eos", "pressure, chemical potential and compressibility")
     eos.add_argument("--temperature", type=float, nargs="+", required=True)
@@ -127,7 +127,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _command(commands: Any, name: str, summary: str, uses_model: bool = True) -> Any:
-    """``name`` is a module of `cdft.commands` and a function in it."""
+    """``name`` is a module of `cdft.cli` and a function in it."""
     run, name = deferred(f"cdft.cli.{name}"), name.partition(":")[2].rstrip("_")
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run, command=name)
@@ -161,7 +161,7 @@ def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:
 
 def _loading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--particles", type=float)
+    group.add_argument("--particles", type=float, nargs="+", help="one number for each species")
     group.add_argument(
         "--chemical-potential",
         type=float,

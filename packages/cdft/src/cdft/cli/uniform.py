@@ -1,4 +1,4 @@
-"""The commands for the fluid by itself."""
+"""The commands for the fluid without an external potential."""
 
 from argparse import Namespace
 

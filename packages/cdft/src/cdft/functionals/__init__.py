@@ -1,1 +1,1 @@
-"""Excess free energies: each is a set of kernels, and a local function of what they measure."""
+"""Excess free energies, each defined by its kernels and a function of the weighted densities."""

@@ -1,20 +1,21 @@
-"""The learned part of the hybrid functional that only inhomogeneous fluid feels."""
+"""The learned part of the hybrid functional, which vanishes in a uniform fluid."""
 
 import itertools
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from .weights import SHELL_RADII, FixedKernels
+from .weights import SHELL_RADII, FixedKernels, Scalars
 
-_FIRST_RADII = ((1.0, 1.5, 0.7, 1.9), (1.1, 1.6, 0.8), (0.8, 1.3))  # by degree
-_FIXED_SCALARS = 5
+_FIRST_RADII = ((1.0, 1.5, 0.7, 1.9), (1.1, 1.6, 0.8), (0.8, 1.3))  # initial shell radii, by degree
+_FIXED_SCALARS = len(Scalars._fields)
 _MOMENT_SCALE = 3.0
 _SATURATION = 6.0
 
 
 class Perceptron(nn.Module):
-    """SiLU layers on (features, points). The last starts at zero."""
+    """A SiLU network on arrays (features, points), whose last layer starts at zero."""
 
     def __init__(self, *widths: int) -> None:
         super().__init__()
@@ -30,14 +31,30 @@ class Perceptron(nn.Module):
         return values
 
 
+class WeightedDensities(NamedTuple):
+    """The rows that `Correction.kernels` measure, each group as (..., rows, points)."""
+
+    even: Tensor  # the `Scalars`, then the learned scalars
+    directional: Tensor  # the normal vector, then the learned vectors and traceless tensors
+
+    @property
+    def scalars(self) -> Scalars[Tensor]:
+        return Scalars(*self.even[..., :_FIXED_SCALARS, :].unbind(-2))
+
+    @property
+    def normal(self) -> Tensor:
+        """The density averaged over a hard sphere's surface, times the normal vector."""
+        return self.directional[..., :3, :]
+
+
 class Correction(nn.Module):
-    """phi = sum_f g_f(state, z) z_f, over cubic invariants z of the weighted densities.
+    """phi = sum_f g_f(state, z) z_f, with invariants z of the weighted densities.
 
-    Each z is a difference of two scalars, or the square of a vector or of a part of a tensor. So
-    phi and c1 vanish in a uniform fluid. The invariants saturate, so phi is bounded.
+    Each z is a difference of two scalars, or the square of a vector or of a part of a tensor, and
+    is unchanged by the symmetries of a cube. So phi and c1 vanish in a uniform fluid. The
+    invariants saturate, so phi is bounded. The network ``gates`` gives the factors g.
 
-    The weighted densities are the five scalars of the analytic functional, learned scalars, its
-    vector, learned vectors, and learned traceless tensors; ``channels`` counts the learned ones.
+    ``channels`` counts the learned scalars, vectors and tensors among the `WeightedDensities`.
     """
 
     differences: Tensor
@@ -53,11 +70,14 @@ class Correction(nn.Module):
         self.radial = nn.Parameter(radial / radial.sum(1, keepdim=True))
         self.reshaping = nn.Parameter(torch.zeros(4, len(SHELL_RADII)))
 
-        # Every scalar less the smooth one. A voxel's own density varies far more than the rest.
+        # The smooth density is subtracted from each other scalar. The voxel's own density varies
+        # far more than the rest, and is scaled down.
+        voxel, smooth = map(Scalars._fields.index, ("voxel", "smooth"))
         differences = torch.eye(_FIXED_SCALARS + scalars)
-        differences[:, 2] = -1
-        differences[0] /= _MOMENT_SCALE
-        self.register_buffer("differences", torch.cat([differences[:2], differences[3:]]), False)
+        differences[:, smooth] = -1
+        differences[voxel] /= _MOMENT_SCALE
+        others = torch.cat([differences[:smooth], differences[smooth + 1 :]])
+        self.register_buffer("differences", others, False)
         self.vector_mix = nn.Parameter(_pairs(vectors + 1))
         self.tensor_mix = nn.Parameter(_pairs(tensors))
         parts = [
@@ -68,24 +88,37 @@ class Correction(nn.Module):
         self.gates = Perceptron(3 + count, *widths, count)
 
     def kernels(self, fixed: FixedKernels[Tensor]) -> Tensor:
-        """The analytic functional's kernels, reshaped, among the learned ones. Scalars sum to 1."""
-        factors = torch.exp(self.reshaping[1:] @ fixed.bumps)
-        scalars = fixed.scalars[2:] * factors
-        totals = scalars.sum(1, keepdim=True)
-        scalars, normal = scalars / totals, fixed.normal * factors[2] / totals[2]
-        radial = torch.cat([0.2 * self.reshaping[:1], self.radial]) @ fixed.shells
-        even, odd, second = radial.split([1 + self.channels[0], *self.channels[1:]])
-        even = torch.cat([fixed.scalars[1:2] + even[:1], even[1:]])
-        even = even + (1 - even.sum(1, keepdim=True)) * scalars[0]
-        vectors, tensors = odd[:, None] * fixed.angular[:3], second[:, None] * fixed.angular[3:]
-        rows = fixed.scalars[:1], even[:1], scalars, even[1:], normal
-        return torch.cat([*rows, vectors.flatten(0, 1), tensors.flatten(0, 1)])
+        """The analytic functional's kernels, reshaped by training, and the learned kernels.
 
-    def forward(self, even: Tensor, odd: Tensor, state: Tensor) -> Tensor:
-        eye = torch.eye(5, dtype=even.dtype, device=even.device)
+        The rows are in the order of `WeightedDensities`, and each scalar kernel sums to 1.
+        """
+        plain = Scalars(*fixed.scalars)
+        attraction_change, log_factors = self.reshaping[:1], self.reshaping[1:]
+        factors = torch.exp(log_factors @ fixed.bumps)
+        reshaped = torch.stack([plain.smooth, plain.ball, plain.surface]) * factors
+        totals = reshaped.sum(1, keepdim=True)
+        smooth, ball, surface = reshaped / totals
+        normal = fixed.normal * factors[-1] / totals[-1]  # reshaped like the surface
+
+        radial = torch.cat([0.2 * attraction_change, self.radial]) @ fixed.shells
+        added, even, vectors, tensors = radial.split([1, *self.channels])
+        even = torch.cat([plain.attraction + added, even])
+        attraction, *learned = even + (1 - even.sum(1, keepdim=True)) * smooth
+        scalars = torch.stack([*Scalars(plain.voxel, attraction, smooth, ball, surface), *learned])
+        vectors = (vectors[:, None] * fixed.vector_harmonics).flatten(0, 1)
+        tensors = (tensors[:, None] * fixed.tensor_harmonics).flatten(0, 1)
+        return torch.cat([scalars, normal, vectors, tensors])
+
+    def named(self, weighted: Tensor) -> WeightedDensities:
+        """Name the rows of the weighted densities (..., m, points)."""
+        count = self.differences.shape[1]
+        return WeightedDensities(*weighted.split([count, weighted.shape[-2] - count], dim=-2))
+
+    def forward(self, weighted: WeightedDensities, state: Tensor) -> Tensor:
+        eye = torch.eye(5, dtype=state.dtype, device=state.device)
         blocks = torch.kron(self.vector_mix, eye[:3, :3].clone()), torch.kron(self.tensor_mix, eye)
-        linear = (_MOMENT_SCALE * self.differences) @ even
-        tensors = (_MOMENT_SCALE * torch.block_diag(*blocks)) @ odd
+        linear = (_MOMENT_SCALE * self.differences) @ weighted.even
+        tensors = (_MOMENT_SCALE * torch.block_diag(*blocks)) @ weighted.directional
         quadratic = self.squares @ (tensors * tensors)
         size = (linear * linear).sum(0) + quadratic.sum(0)
         damping = torch.rsqrt(1 + size / _SATURATION**2)
@@ -94,6 +127,6 @@ class Correction(nn.Module):
 
 
 def _pairs(count: int) -> Tensor:
-    """Each channel, and the difference of each pair: the squares of these hold all products."""
+    """Each channel, and each difference of two. Their squares span all products of channels."""
     eye, (first, second) = torch.eye(count), torch.triu_indices(count, count, 1)
     return torch.cat([eye, (eye[first] - eye[second]) / 2**0.5])

@@ -1,4 +1,4 @@
-"""Fundamental measure theory."""
+"""The free energy of hard spheres, by fundamental measure theory."""
 
 import math
 
@@ -14,11 +14,13 @@ def hard_sphere_energy(packing: Tensor, surface: Tensor, normal2: Tensor, volume
 
     ``surface`` is the density averaged over a sphere's surface, ``normal2`` the square of that
     average taken with the normal vector, and ``volume`` the sphere's volume. Past a ``packing``
-    of 1, which a coarse grid can reach, the energy rises steeply in place of diverging.
+    fraction of 1, which a coarse grid can reach, the energy rises steeply instead of diverging.
     """
     free = 1 - packing
-    # 1 / (1 - packing), made smooth
-    crowding = (1 + math.hypot(1, _SOFTNESS)) / (free + torch.sqrt(free * free + _SOFTNESS**2))
+    # 1 / (1 - packing), softened so that it stays finite
+    inverse_free_volume = (1 + math.hypot(1, _SOFTNESS)) / (
+        free + torch.sqrt(free * free + _SOFTNESS**2)
+    )
     isotropy = (1 - normal2 / (surface * surface + 1e-6)).clamp(min=0)
-    pair = volume * surface * isotropy * crowding
-    return surface * (torch.log(crowding) + pair * (3 + 1.5 * pair * isotropy))
+    pair = volume * surface * isotropy * inverse_free_volume
+    return surface * (torch.log(inverse_free_volume) + pair * (3 + 1.5 * pair * isotropy))

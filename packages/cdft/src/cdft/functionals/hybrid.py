@@ -13,22 +13,23 @@ from .base import Functional, Spacing
 from .correction import Correction
 from .hard_spheres import hard_sphere_energy
 from .pair_terms import PairTerms
-from .weights import FixedKernels, coldness, fixed_kernels
+from .weights import FixedKernels, Scalars, fixed_kernels, scaled_beta
 
-_BULK_TERMS = 8, 6  # powers of density and of coldness
+_BULK_TERMS = 8, 6  # powers of the occupancy and of `scaled_beta`
 
 
 class HybridFunctional(Functional):
     """Hard spheres + mean-field attraction + a learned bulk term + a `Correction` per spacing.
 
-    The first three are shared, so that both spacings have one equation of state. The bulk term
-    keeps the second virial coefficient exact. ``fluid`` is the JSON of a `sim_data.Fluid`, and by
-    default Lennard-Jones. Inside, lengths count in the particle's size.
+    Both spacings share the first three terms, and so have one equation of state. The bulk term
+    keeps the second virial coefficient exact. ``fluid`` is the JSON of a `sim_data.Fluid`, and is
+    Lennard-Jones by default. Inside, lengths are in units of the particle's size.
     """
 
     form = "hybrid"
     spacings = (0.5, 0.25)
     slack = 0.2
+    fluid: Fluid
 
     def __init__(
         self,
@@ -38,22 +39,32 @@ class HybridFunctional(Functional):
     ) -> None:
         super().__init__()
         if not (len(widths) <= 8 and all(1 <= width <= 1024 for width in widths)):
-            raise ValueError(f"the gates may have 8 layers of up to 1,024, got {widths}")
+            raise ValueError(f"the gate network may have 8 layers up to 1,024 wide, got {widths}")
         self.settings = {"channels": list(channels), "widths": list(widths), "fluid": fluid}
         self.fluid = Fluid.from_json(fluid) if fluid else LENNARD_JONES
         self.terms = list(map(PairTerms.of, self.fluid.pairs))
-        self.volumes = [each.size**3 for each in self.terms[::2]]
         self.bulk = nn.Parameter(torch.zeros(_BULK_TERMS))
         self.corrections = nn.ModuleList(
-            Correction(list(channels), list(widths)) for _ in self.spacings for _ in self.volumes
+            Correction(list(channels), list(widths))
+            for _ in range(len(self.spacings) * self.fluid.species)
         )
 
+    @classmethod
+    def untrained(cls, fluid: Fluid, mean_density: float, mean_temperature: float) -> Functional:
+        from .mixture import MixtureFunctional  # which extends this class
+
+        form = MixtureFunctional if cls is HybridFunctional and fluid.species > 1 else cls
+        return form(fluid=fluid.to_json())
+
     def inherit(self, other: Functional) -> None:
-        """Take the corrections of a pure fluid's model, which mostly hold how spheres pack."""
-        if not isinstance(other, HybridFunctional) or other.axes:
+        """Take the corrections of a pure fluid's model, which mostly describe how spheres pack."""
+        if not isinstance(other, HybridFunctional) or other.species > 1:
             raise ValueError("the model to start from must be a hybrid one of a pure fluid")
         for index, correction in enumerate(self.corrections):
-            correction.load_state_dict(other.corrections[index // len(self.volumes)].state_dict())
+            correction.load_state_dict(other.corrections[index // self.species].state_dict())
+
+    def bulk_coefficients(self) -> nn.Parameter:
+        return self.bulk
 
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
         offsets, fixed = fixed_kernels(steps, self.fluid.pairs[0], self.terms[0].reach)
@@ -65,40 +76,38 @@ class HybridFunctional(Functional):
         return self._corrections(spacing)[0][0]
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
-        ((correction,), nominal), (scale,) = self._corrections(spacing.typical), self.volumes
-        count = correction.differences.shape[1]
-        weighted = weighted if scale == 1 else scale * weighted
-        scalars, tensors = weighted.split([count, len(weighted) - count])
-        normal = tensors[:3]
-        phi, filled = self._shared(scalars[:5], (normal * normal).sum(0), temperature)
-        state = gate_state(filled, temperature, spacing.sides / nominal)
-        return (phi + correction(scalars, tensors, state)) / scale
+        (correction,), nominal = self._corrections(spacing.typical)
+        scale = self.terms[0].size ** 3
+        rows = correction.named(weighted if scale == 1 else scale * weighted)
+        normal = rows.normal
+        phi, occupancy = self._shared(rows.scalars, (normal * normal).sum(0), temperature)
+        state = gate_state(occupancy, temperature, spacing.sides / nominal)
+        return (phi + correction(rows, state)) / scale
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:
-        (scale,) = self.volumes
-        return self._shared([scale * density] * 5, 0 * density.detach(), temperature)[0] / scale
+        scale = self.terms[0].size ** 3
+        uniform = Scalars(*[scale * density] * len(Scalars._fields))
+        return self._shared(uniform, 0 * density.detach(), temperature)[0] / scale
 
     def _shared(
-        self, scalars: Tensor | list[Tensor], normal2: Tensor, temperature: Tensor
+        self, n: Scalars[Tensor], normal2: Tensor, temperature: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """phi without the correction, and how full space is, from 0 to about 0.8."""
-        (density, attraction, smooth, ball, surface), (terms,) = scalars, self.terms
-        filled, volume = (
-            torch.tanh(smooth),
-            math.pi / 6 * terms.diameter(coldness(temperature)) ** 3,
-        )
-        phi = hard_sphere_energy(volume * ball, surface, normal2, volume)
-        phi = phi + density * attraction * (terms.cohesion / temperature)
-        return phi + smooth * smooth * terms.bulk(self.bulk, filled, temperature), filled
+        """phi without the correction, and the occupancy tanh(smooth density), up to about 0.8."""
+        (terms,) = self.terms
+        occupancy = torch.tanh(n.smooth)
+        volume = math.pi / 6 * terms.diameter(scaled_beta(temperature)) ** 3
+        phi = hard_sphere_energy(volume * n.ball, n.surface, normal2, volume)
+        phi = phi + n.voxel * n.attraction * (terms.cohesion / temperature)
+        return phi + n.smooth * n.smooth * terms.bulk(self.bulk, occupancy, temperature), occupancy
 
     def _corrections(self, spacing: float) -> tuple[list[Correction], float]:
-        """Each species', and their nominal spacing."""
-        index, count = int(spacing < 1.2 * self.spacings[1]), len(self.volumes)
+        """Each species' correction for voxels of this size, and the nominal spacing they serve."""
+        index, count = int(spacing < 1.2 * self.spacings[1]), self.species
         every = [each for each in self.corrections if isinstance(each, Correction)]
         return every[index * count : (index + 1) * count], self.spacings[index]
 
 
-def gate_state(filled: Tensor, temperature: Tensor, relative_spacing: Tensor) -> Tensor:
-    """What a correction knows beside the invariants, each about -1 to 1."""
-    state = 5.2 * filled - 2, coldness(temperature), 5 * (relative_spacing - 1)
+def gate_state(occupancy: Tensor, temperature: Tensor, relative_spacing: Tensor) -> Tensor:
+    """The inputs of a correction's gates besides the invariants, each scaled to about [-1, 1]."""
+    state = 5.2 * occupancy - 2, scaled_beta(temperature), 5 * (relative_spacing - 1)
     return torch.stack(torch.broadcast_tensors(*state))

@@ -1,52 +1,70 @@
-"""The hybrid functional of a binary mixture."""
+"""The hybrid functional of a mixture."""
 
 import math
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import torch
 from torch import Tensor, nn
 
 from sim_data.compute import to_device
 
-from .base import Spacing
+from .base import Functional, Spacing
 from .hard_spheres import hard_sphere_energy
 from .hybrid import HybridFunctional, gate_state
-from .weights import FixedKernels, coldness, fixed_kernels
+from .weights import FixedKernels, Scalars, fixed_kernels, scaled_beta
 
-_TRACE = 0.02  # below this density, the composition fades to even
-_BULK_TERMS = 6, 4
+_TRACE = 0.02  # below this density, the local composition fades to equal parts
+_BULK_TERMS = 6, 4  # powers of the occupancy and of `scaled_beta`
 
 
 class MixtureFunctional(HybridFunctional):
-    """Each species has the pure fluid's weighted densities, and one for the other's attraction.
+    """The hybrid functional for two or more species.
 
-    Hard spheres mix by their mean diameters. Each pair has its own mean field and bulk term. Each
-    species has a `Correction`, which reads a learned blend of both and counts by its local share.
+    Each species has the pure fluid's weighted densities, followed by one for its attraction to
+    each other species. Hard spheres mix by their mean diameters. Each pair of species has its own
+    mean field and bulk term. Each species has a `Correction`, which reads a learned blend of all
+    species' weighted densities, and is weighted by that species' local volume fraction.
     """
 
     form = "mixture"
-    axes = (2,)
     sizes: Tensor
 
     def __init__(
         self, fluid: str, channels: Sequence[int] = (2, 1, 1), widths: Sequence[int] = (32, 32)
     ) -> None:
         super().__init__(channels, widths, fluid)
-        self.bulk = nn.Parameter(torch.zeros(3, *_BULK_TERMS))
+        self._pair_index = self.fluid.pair_index.tolist()
+        self._like_terms = [self.terms[index] for index in self.fluid.pair_index.diagonal()]
+        self.volumes = [each.size**3 for each in self._like_terms]
+        self.bulk = nn.Parameter(torch.zeros(len(self.terms), *_BULK_TERMS))
         self.register_buffer("sizes", torch.tensor(self.volumes), persistent=False)
         self.blends = nn.ModuleList(
-            nn.ParameterList([nn.Parameter(torch.zeros(2, 2))]) for _ in self.spacings
+            nn.ParameterList([nn.Parameter(torch.zeros(self.species, self.species))])
+            for _ in self.spacings
         )
 
+    def inherit(self, other: Functional) -> None:
+        """Take all the weights of the same mixture's model, or else a pure fluid's corrections."""
+        if (other.form, other.settings) == (self.form, self.settings):
+            self.load_state_dict(other.state_dict())
+        else:
+            super().inherit(other)
+
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
-        reach, pairs, rows = max(each.reach for each in self.terms), self.fluid.pairs, []
-        offsets, cross = fixed_kernels(steps, pairs[1], reach)
-        for correction, pair in zip(self._corrections(max(steps))[0], pairs[::2], strict=True):
-            fixed = FixedKernels(*map(self.tensor, fixed_kernels(steps, pair, reach)[1]))
-            own = correction.kernels(fixed)
-            learned = own[1:2] - fixed.scalars[1]  # what the attraction's kernel has gained
-            rows.append(torch.cat([own, learned + self.tensor(cross.scalars[1])]))
-        return to_device(offsets, rows[0].device), torch.stack(rows)
+        reach, rows = max(each.reach for each in self.terms), []
+        offsets, of_pairs = zip(
+            *(fixed_kernels(steps, pair, reach) for pair in self.fluid.pairs), strict=True
+        )
+        attractions = [self.tensor(Scalars(*each.scalars).attraction) for each in of_pairs]
+        for i, correction in enumerate(self._corrections(max(steps))[0]):
+            pairs = self._pair_index[i]
+            own = correction.kernels(FixedKernels(*map(self.tensor, of_pairs[pairs[i]])))
+            # The attraction to other species gets the same learned change as the species' own.
+            learned = correction.named(own).scalars.attraction - attractions[pairs[i]]
+            cross = [learned + attractions[pair] for j, pair in enumerate(pairs) if j != i]
+            rows.append(torch.cat([own, torch.stack(cross)]))
+        return to_device(offsets[0], rows[0].device), torch.stack(rows)
 
     def part(self, spacing: float) -> nn.Module:
         corrections, nominal = self._corrections(spacing)
@@ -54,44 +72,54 @@ class MixtureFunctional(HybridFunctional):
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
         corrections, nominal = self._corrections(spacing.typical)
-        count = corrections[0].differences.shape[1]
-        normal = weighted[:, count : count + 3].sum(0)
-        scalars = (*weighted[:, :5].unbind(1), weighted[:, -1])
-        phi, filled, shares = self._mixed(scalars, (normal * normal).sum(0), temperature)
-        state = gate_state(filled, temperature, spacing.sides / nominal)
+        others = self.species - 1
+        own, cross = weighted.split([weighted.shape[1] - others, others], dim=1)
+        rows = corrections[0].named(own)
+        normal = rows.normal.sum(0)
+        phi, occupancy, fractions = self._mixed(
+            rows.scalars, cross, (normal * normal).sum(0), temperature
+        )
+        state = gate_state(occupancy, temperature, spacing.sides / nominal)
         (blend,) = self.blends[self.spacings.index(nominal)].parameters()
-        sizes = self.sizes
-        blended = torch.tensordot((1 + blend) * sizes, weighted[:, :-1], 1)
-        for correction, rows, share in zip(
-            corrections, blended, shares / sizes[:, None], strict=True
-        ):
-            phi = phi + share * correction(rows[:count], rows[count:], state)
+        blended = torch.tensordot((1 + blend) * self.sizes, own, 1)
+        shares = fractions / self.sizes[:, None]
+        for correction, inputs, share in zip(corrections, blended, shares, strict=True):
+            phi = phi + share * correction(correction.named(inputs), state)
         return phi
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:
         """``density`` is (species, points)."""
-        return self._mixed([density] * 6, torch.zeros_like(density[0]), temperature)[0]
+        uniform = Scalars(*[density] * len(Scalars._fields))
+        cross = density[:, None].expand(-1, self.species - 1, -1)
+        return self._mixed(uniform, cross, torch.zeros_like(density[0]), temperature)[0]
 
     def _mixed(
-        self, scalars: Sequence[Tensor], normal2: Tensor, temperature: Tensor
+        self, n: Scalars[Tensor], cross: Tensor, normal2: Tensor, temperature: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """phi without the corrections, how full space is, and each species' share of that."""
-        density, attraction, smooth, ball, surface, cross = scalars
-        cold = coldness(temperature)
-        d = torch.stack([each.size * each.diameter(cold) for each in self.terms[::2]])
-        weights = surface.clamp(min=0) + 1e-4
+        """phi without the corrections, the occupancy, and each species' local volume fraction.
+
+        ``cross[i]`` holds the density of species i, weighted with its attraction to each of the
+        other species in turn.
+        """
+        beta = scaled_beta(temperature)
+        d = torch.stack([each.size * each.diameter(beta) for each in self._like_terms])
+        weights = n.surface.clamp(min=0) + 1e-4
         weights = weights / weights.sum(0)
         volume = math.pi / 6 * (weights * d).sum(0) * (weights * d * d).sum(0)
-        phi = hard_sphere_energy(
-            math.pi / 6 * (d**3 * ball).sum(0), surface.sum(0), normal2, volume
-        )
+        packing = math.pi / 6 * (d**3 * n.ball).sum(0)
+        phi = hard_sphere_energy(packing, n.surface.sum(0), normal2, volume)
 
-        taken = smooth * self.sizes[:, None]
-        filled = torch.tanh(taken.sum(0))
-        (a, b), (at_a, at_b) = density, smooth
-        fields = a * attraction[0], a * cross[1] + b * cross[0], b * attraction[1]
-        pairs = at_a * at_a, 2 * at_a * at_b, at_b * at_b
-        for terms, table, field, pair in zip(self.terms, self.bulk, fields, pairs, strict=True):
-            energy = terms.cohesion / temperature * field
-            phi = phi + terms.size**3 * (energy + pair * terms.bulk(table, filled, temperature))
-        return phi, filled, (taken + _TRACE) / (taken + _TRACE).sum(0)
+        occupied = n.smooth * self.sizes[:, None]
+        occupancy = torch.tanh(occupied.sum(0))
+        density, smooth, attraction = n.voxel.unbind(), n.smooth.unbind(), n.attraction.unbind()
+        species_pairs = combinations_with_replacement(range(self.species), 2)
+        for (i, j), terms, table in zip(species_pairs, self.terms, self.bulk, strict=True):
+            if i == j:
+                mean_field, product = density[i] * attraction[i], smooth[i] * smooth[i]
+            else:  # i < j, and cross[i] has no row for i itself
+                mean_field = density[i] * cross[j, i] + density[j] * cross[i, j - 1]
+                product = 2 * smooth[i] * smooth[j]
+            energy = terms.cohesion / temperature * mean_field
+            bulk = product * terms.bulk(table, occupancy, temperature)
+            phi = phi + terms.size**3 * (energy + bulk)
+        return phi, occupancy, (occupied + _TRACE) / (occupied + _TRACE).sum(0)

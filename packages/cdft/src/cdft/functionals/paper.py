@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cace_grid import Features
+from sim_data.fields import Fluid
 
 from .base import Functional, Spacing
 from .correction import Perceptron
@@ -19,6 +20,7 @@ class PaperFunctional(Functional):
     form = "paper"
     spacings = (0.5,)
     slack = 0.0
+    loss = "variance"
 
     def __init__(self, mean_density: float = 0.4, mean_temperature: float = 1.1) -> None:
         super().__init__()
@@ -27,6 +29,13 @@ class PaperFunctional(Functional):
         self.pointwise = Perceptron(2, 32, 16, 1)
         self.environment = Perceptron(2 + self.features.count, 32, 16, 1)
 
+    @classmethod
+    def untrained(cls, fluid: Fluid, mean_density: float, mean_temperature: float) -> Functional:
+        return cls(mean_density, mean_temperature)
+
+    def inherit(self, other: Functional) -> None:
+        raise ValueError("the paper's form cannot start from another model: leave out --init")
+
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
         offsets, kernels = self.features.offsets, self.features.kernels
         centre = (offsets == 0).all(1)[None]
@@ -34,14 +43,15 @@ class PaperFunctional(Functional):
         return offsets, self.tensor(kernels)
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
-        scaled = weighted / self.settings["mean_density"]
-        warmth = (temperature / self.settings["mean_temperature"]).expand_as(scaled[:1])
-        invariants = self.features.invariants(scaled[1:], dim=0)
-        features = torch.cat([warmth, scaled[:1], invariants])
-        empty = nn.functional.pad(warmth[:, : temperature.shape[0]], (0, 0, 0, len(features) - 1))
-        return (
-            weighted[0] * (self._per_particle(features) - self._per_particle(empty)) / temperature
-        )
+        density, moments = weighted.split([1, len(weighted) - 1])
+        scale = self.settings["mean_density"]
+        scaled_temperature = (temperature / self.settings["mean_temperature"]).expand_as(density)
+        invariants = self.features.invariants(moments / scale, dim=0)
+        features = torch.cat([scaled_temperature, density / scale, invariants])
+        # The features of empty space are zero, apart from the temperature.
+        padding = 0, 0, 0, len(features) - 1
+        empty = nn.functional.pad(scaled_temperature[:, : temperature.shape[0]], padding)
+        return density[0] * (self._per_particle(features) - self._per_particle(empty)) / temperature
 
     def _per_particle(self, features: Tensor) -> Tensor:
         return (self.pointwise(features[:2]) + self.environment(features))[0]

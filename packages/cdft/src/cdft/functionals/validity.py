@@ -1,4 +1,4 @@
-"""Where a model may be trusted."""
+"""The range of conditions in which a model may be trusted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,20 +30,20 @@ def serves(spacing: float, slack: float, grid: Grid) -> bool:
 def local_density(density: Tensor, grid: Grid, volumes: Sequence[float]) -> Tensor:
     """The density smoothed over a Gaussian of width 1 sigma, which evens out molecular layers.
 
-    The species of a mixture count by their relative ``volumes``.
+    ``density`` is (species, x, y, z). The species are weighted by their relative ``volumes``.
     """
-    density = (
-        torch.tensordot(density.new_tensor(volumes), density, 1) if density.ndim > 3 else density
-    )
-    return correlate(density, grid.blur(_SMOOTHING, density))
+    total = torch.tensordot(density.new_tensor(volumes), density, 1)
+    return correlate(total, grid.blur(_SMOOTHING, density))
 
 
 @dataclass(frozen=True)
 class TrainedRange:
-    """``local_densities[i]`` is the highest `local_density` seen at ``temperatures[i]``.
+    """The conditions in which a model may be used. Anything else raises `OutOfRangeError`.
 
-    ``peak_densities[i]`` is the highest density of one voxel at ``spacings[i]``. Voxels may be
-    smaller than that by the share ``slack``.
+    ``temperatures`` rise from the lowest allowed to the highest. ``local_densities[i]`` is the
+    highest allowed density at ``temperatures[i]``, after smoothing over a Gaussian of width 1
+    sigma. ``peak_densities[i]`` is the highest density of one voxel at the nominal spacing
+    ``spacings[i]``. Voxels may be smaller than a nominal spacing by the fraction ``slack``.
     """
 
     temperatures: list[float]
@@ -74,6 +74,10 @@ class TrainedRange:
             f"model's range: the spacing along all three sides must be {served}"
         )
 
+    def peak_density(self, grid: Grid) -> float:
+        """The highest density that one voxel of this grid may have."""
+        return self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
+
     def check_conditions(self, grid: Grid, temperature: float) -> None:
         """Refuse a temperature or voxels that the model was not trained for."""
         self.densest(temperature)
@@ -89,7 +93,7 @@ class TrainedRange:
     def check_field(
         self, density: Tensor, grid: Grid, temperature: float, volumes: Sequence[float]
     ) -> None:
-        peak = self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
+        peak = self.peak_density(grid)
         for kind, highest, limit in (
             ("local", local_density(density, grid, volumes).max(), self.densest(temperature)),
             ("voxel", density.max(), peak),

@@ -1,4 +1,4 @@
-"""Pictures of results. They need no display."""
+"""Figures of results, drawn without a display."""
 
 import numpy as np
 import xarray as xr

@@ -1,6 +1,8 @@
-"""Models on disk."""
+"""Saving and loading models."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -22,13 +24,27 @@ _SHIPPED = Path(__file__).parents[1] / "models"
 
 
 def load(
-    name: PathLike = "ljts", *, device: Device = "cpu", dtype: torch.dtype = torch.float32
+    name: PathLike = "ljts",
+    *,
+    device: Device = "cpu",
+    dtype: torch.dtype = torch.float32,
+    form: type[Functional] | None = None,
 ) -> Functional:
-    """Open a shipped model by name, or a model folder by path."""
+    """Open a shipped model by name, or a model folder by path.
+
+    A model of your own subclass of `Functional` needs that class as ``form``.
+    """
     path = find_model(name, _SHIPPED)
     settings, arrays = read_model(path, _KIND, _VERSION)
     try:
-        functional = create(settings["form"], 0, **settings["settings"])
+        saved = settings["form"]
+        form = form or FORMS.get(saved)
+        if form is None or form.form != saved:
+            raise ValueError(
+                f"{path} holds a functional of the form {saved!r}: open it in Python with "
+                "cdft.load(path, form=...), giving the class that defines that form"
+            )
+        functional = create(form, 0, **settings["settings"])
         functional.load_state_dict({key: torch.from_numpy(a) for key, a in arrays.items()})
         functional.trained = TrainedRange(**settings["trained"])
         functional.provenance = settings["provenance"]
@@ -51,8 +67,20 @@ def save(functional: Functional, path: PathLike, *, overwrite: bool = False) -> 
     write_model(path, _KIND, _VERSION, settings, functional.state_dict(), overwrite=overwrite)
 
 
-def create(form: str, seed: int, **settings: object) -> Functional:
-    """An untrained functional on the CPU. Torch's random state is left as it was."""
+def create(form: str | type[Functional], seed: int, **settings: object) -> Functional:
+    """An untrained functional on the CPU."""
+    with seeded(seed):
+        return class_of(form)(**settings)
+
+
+def class_of(form: str | type[Functional]) -> type[Functional]:
+    """The class of a form that is given either by its built-in name or as a class."""
+    return FORMS[form] if isinstance(form, str) else form
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Draw initial weights on the CPU from this seed, and leave torch's random state as it was."""
     with torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
-        return FORMS[form](**settings)
+        yield

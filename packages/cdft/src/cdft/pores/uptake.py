@@ -1,4 +1,4 @@
-"""Adsorption of a gas in a solid, in the units of the laboratory."""
+"""Adsorption of a real gas in a solid, in laboratory units."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -12,6 +12,7 @@ from ase import units
 from sim_data.fields import LENNARD_JONES, boltzmann_mean
 from sim_data.storage import PathLike
 
+from ..acceleration.threaded import FastGridFunctional
 from ..functionals.base import Functional
 from ..functionals.validity import OutOfRangeError, TooDenseError
 from ..properties.adsorption import BRANCHES, Outcome, branches, check_held, differential_energies
@@ -23,13 +24,13 @@ from ..properties.bulk import (
     pressure,
 )
 from ..properties.failures import mark_failures, values_of
-from ..solver.equilibrium import Equilibrium
 from ..solver.minimiser import ConvergenceError
+from ..solver.solution import Solution
 from .cells import on_grid, read_structure, rectangular
 from .gases import HELIUM, Gas, find_gas
 from .solid import Parameters, Solid
 
-_POINTS = 4  # along each side of a voxel
+_POINTS = 4  # quadrature points along each side of a voxel
 _HELIUM_TEMPERATURE = 298.0
 _KJ_PER_MOL = units.kB * units.mol / units.kJ  # of 1 K
 _TOLERANCE = 1e-3
@@ -49,13 +50,13 @@ def gas_isotherm(
     """The uptake of ``gas`` by a rigid, periodic ``structure``, at ``pressures`` in bar.
 
     ``temperature`` is in K, and ``parameters`` maps each element to its sigma (A) and epsilon (K).
-    ``absolute`` and ``excess`` loading and the isosteric ``heat`` have the branches of `isotherm`.
-    ``density`` is that of the stable branch, in the rectangular cell that holds the atoms
-    ``numbers`` and ``positions``. The attributes have the Henry constant and the pore volume.
-    A state that has no result is NaN, and ``reason`` then says why.
+    The ``absolute`` and ``excess`` loadings and the isosteric ``heat`` have the branches of
+    `isotherm`. ``density`` is that of the stable branch, in the rectangular cell whose atoms are
+    given by ``numbers`` and ``positions``. The attributes include the Henry constant and the pore
+    volume. A state that has no result is NaN, and ``reason`` then says why.
     """
     gas = find_gas(gas) if isinstance(gas, str) else gas
-    if getattr(fluid, "fluid", LENNARD_JONES) != LENNARD_JONES or not fluid.slack:
+    if fluid.fluid != LENNARD_JONES or not fluid.slack:
         raise ValueError(
             f"the model {fluid.name} cannot stand for a real gas, which needs a hybrid model of "
             "the pure Lennard-Jones fluid: use ljts"
@@ -82,7 +83,7 @@ def gas_isotherm(
     bulk[served] = density_at_pressure(fluid, bars[served] / gas.bar, t)
     enthalpy[served] = energy_per_particle(fluid, bulk[served], t)
     enthalpy += bars / gas.bar / bulk
-    levels = [*chemical_potential(fluid, bulk[served], t), *[too_high] * (~served).sum()]
+    levels = [*chemical_potential(fluid, bulk[served], t)[:, None], *[too_high] * (~served).sum()]
     given = structure if isinstance(structure, ase.Atoms) else read_structure(structure)
     atoms, grid = on_grid(rectangular(given), gas.sigma, fluid.slack)
     check_held(grid, len(bars))
@@ -95,19 +96,22 @@ def gas_isotherm(
             f"the structure has no pore that {gas.name} fits in: remove any solvent from it, and "
             "check the atoms' sigma"
         )
-    states, transitions = branches(fluid, grid, effective, t, levels, executor, _TOLERANCE)
+    states, transitions = branches(fluid, grid, effective[None], t, levels, executor, _TOLERANCE)
     solved = zip(states, np.tile(served, len(BRANCHES)), strict=True)
     states = [_reworded(state, gas, temperature) if ok else state for state, ok in solved]
-    distinct = {id(state): state for state in states if isinstance(state, Equilibrium)}
-    slopes = dict(zip(distinct, differential_energies(fluid, distinct.values(), mean), strict=True))
+    distinct = {id(state): state for state in states if isinstance(state, Solution)}
+    model = FastGridFunctional(fluid, grid, t)
+    slopes = dict(zip(distinct, differential_energies(model, distinct.values(), mean), strict=True))
     heat = enthalpy - values_of(states, lambda state: slopes[id(state)]).reshape(-1, len(bars))
 
     per_mass = 1e3 / atoms.get_masses().sum()  # mol/kg for one particle in the cell
     helium = solid.potential(HELIUM, np.multiply(2, grid.shape).tolist())
     void = float(np.exp(-helium / _HELIUM_TEMPERATURE).mean()) * grid.volume
-    absolute = per_mass * values_of(states, lambda state: state.particles).reshape(heat.shape)
+    absolute = per_mass * values_of(states, lambda state: state.particles[0]).reshape(heat.shape)
     factors = np.exp(-effective / t)
-    stable = values_of(states[-len(bars) :], lambda state: state.density.values, grid.shape)
+    stable = values_of(
+        states[-len(bars) :], lambda state: state.density[0].numpy(force=True), grid.shape
+    )
     density = (stable / gas.sigma**3).astype(np.float32)
     both, loading = ("branch", "pressure"), {"units": "mol/kg"}
     variables = {
@@ -120,7 +124,7 @@ def gas_isotherm(
     }
     coords = {a: (a, gas.sigma * x, {"units": "A"}) for a, x in zip("xyz", grid.axes, strict=True)}
     coords |= {"pressure": ("pressure", bars, {"units": "bar"})}
-    crossings = [pressure(fluid, bulk_density(fluid, mu, t), t) for mu in transitions]
+    crossings = [pressure(fluid, bulk_density(fluid, mu.item(), t), t) for mu in transitions]
     attrs = {
         "gas": gas.name,
         "temperature": temperature,
@@ -136,7 +140,7 @@ def gas_isotherm(
 
 
 def _reworded(outcome: Outcome, gas: Gas, temperature: float) -> Outcome:
-    """The solver explains a failure in reduced units, which a user of real gases never sees."""
+    """Restate a solver's failure, which is in reduced units, in terms of the real gas."""
     subject = f"{gas.name} at {temperature:g} K"
     if isinstance(outcome, TooDenseError):
         return OutOfRangeError(

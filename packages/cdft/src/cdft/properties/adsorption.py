@@ -3,36 +3,41 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 import torch
 import xarray as xr
+from numpy.typing import ArrayLike
 
+from sim_data.fields import species_labels
 from sim_data.jobs import spread
 
+from ..acceleration.threaded import CORES, FastGridFunctional
 from ..functionals.base import Functional
-from ..functionals.on_grid import CORES, GridFunctional
-from ..grid import Grid
-from ..solver.equilibrium import Equilibrium, solve_on
-from ..solver.external import External, voxel_potential
+from ..functionals.on_grid import GridFunctional
+from ..grid import SPACE, Grid
+from ..solver.external import External, species_potentials
 from ..solver.implicit import solve_linear
 from ..solver.minimiser import Problem
-from .bulk import Isotherm, bulk_density, pressure
+from ..solver.solution import Solution, solve_on
+from ..species import number_or_array, without_single_species
+from .bulk import Isotherm
 from .failures import Failure, attempt, mark_failures, values_of
+from .mixtures import reservoir
 from .transitions import Transitions
 
 BRANCHES = ["adsorption", "desorption", "equilibrium"]
-Outcome = Equilibrium | Failure
+Outcome = Solution | Failure
 _MOST_HELD = 2**27  # voxels in all the states of one branch
 
 
 def isotherm(
     fluid: Functional,
     grid: Grid,
-    potential: External,
+    potential: External | Sequence[External],
     temperature: float,
-    chemical_potentials: Sequence[float],
+    chemical_potentials: ArrayLike,
     *,
     executor: Executor | None = None,
 ) -> xr.Dataset:
@@ -43,41 +48,67 @@ def isotherm(
     integral of min(1, exp(-V / T)). ``attrs["transitions"]`` lists every jump of the equilibrium.
     Each state starts from the last, so an ``executor`` gets just two tasks: see `sweep` for more.
     A state that has no result is NaN, and ``reason`` then says why.
+
+    For a mixture, ``chemical_potentials`` has a row for each point and a column for each species.
+    No species' value may fall while another's rises. The result then has the axes ``species`` and
+    ``point`` in place of ``chemical_potential``.
     """
-    mus = np.unique(np.asarray(chemical_potentials, dtype=float))
-    if not len(mus):
-        raise ValueError("give at least one chemical potential")
-    check_held(grid, len(mus))
+    mus, species = _rising_path(chemical_potentials, fluid.species), fluid.species
+    check_held(grid, mus.size)
     fluid.trained.check_conditions(grid, temperature)
-    reservoirs = [attempt(bulk_density, fluid, mu, temperature) for mu in mus]
-    bulk = values_of(reservoirs, float)
-    pressures = values_of(reservoirs, partial(pressure, fluid, temperature=temperature))
-    energy = voxel_potential(potential, grid, temperature).numpy(force=True)
+    reservoirs = [attempt(reservoir, fluid, mu, temperature) for mu in mus]
+    bulk = values_of(reservoirs, itemgetter(0), species).T
+    energy = species_potentials(potential, grid, temperature, species).numpy(force=True)
     levels = [r if isinstance(r, Failure) else mu for r, mu in zip(reservoirs, mus, strict=True)]
     states, crossings = branches(fluid, grid, energy, temperature, levels, executor)
-    particles, omega = (
-        values_of(states, attrgetter(name)).reshape(len(BRANCHES), -1)
-        for name in ("particles", "grand_potential")
-    )
-    accessible = float(np.exp(-np.maximum(energy, 0) / temperature).sum()) * grid.voxel_volume
-    both, along = ("branch", "chemical_potential"), "chemical_potential"
+
+    particles = values_of(states, attrgetter("particles"), species)
+    particles = particles.reshape(len(BRANCHES), *mus.shape).swapaxes(1, 2)
+    omega = values_of(states, attrgetter("grand_potential")).reshape(len(BRANCHES), -1)
+    accessible = np.exp(-np.maximum(energy, 0) / temperature).sum(SPACE) * grid.voxel_volume
+    along = "chemical_potential" if species == 1 else "point"
+    axes = "branch", "species", along
     variables = {
-        "particles": (both, particles, {"units": "1"}),
-        "excess": (both, particles - bulk * accessible, {"units": "1"}),
-        "grand_potential": (both, omega, {"units": "epsilon"}),
-        "bulk_density": (along, bulk, {"units": "sigma^-3"}),
-        "pressure": (along, pressures, {"units": "epsilon/sigma^3"}),
+        "particles": (axes, particles, {"units": "1"}),
+        "excess": (axes, particles - bulk * accessible[:, None], {"units": "1"}),
+        "grand_potential": (("branch", along), omega, {"units": "epsilon"}),
+        "bulk_density": (axes[1:], bulk, {"units": "sigma^-3"}),
+        "pressure": (along, values_of(reservoirs, itemgetter(1)), {"units": "epsilon/sigma^3"}),
     }
-    coords = {
-        "branch": BRANCHES,
-        along: (along, mus, {"units": "epsilon"}),
+    labels = {"species": species_labels(species)}
+    path = xr.DataArray(mus.T, labels, axes[1:], attrs={"units": "epsilon"})
+    coords = {"branch": BRANCHES, "chemical_potential": without_single_species(path).variable}
+    attrs = {
+        "temperature": temperature,
+        "accessible_volume": np.asarray(number_or_array(accessible)).tolist(),
+        "transitions": np.array(list(map(number_or_array, crossings))).tolist(),
+        "model": fluid.name,
     }
-    attrs = {"temperature": temperature, "accessible_volume": accessible}
-    result = xr.Dataset(variables, coords, {**attrs, "transitions": crossings, "model": fluid.name})
-    return mark_failures(result, both, states)
+    result = without_single_species(xr.Dataset(variables, coords | labels, attrs))
+    return mark_failures(result, ("branch", along), states)
+
+
+def _rising_path(chemical_potentials: ArrayLike, species: int) -> np.ndarray:
+    """The distinct points as rows (points, species), in rising order."""
+    mus = np.asarray(chemical_potentials, dtype=float)
+    if not mus.size:
+        raise ValueError("give at least one chemical potential")
+    if species > 1 and mus.shape[1:] != (species,):
+        raise ValueError(
+            f"this model needs a chemical potential for each species ({species}) at each point: "
+            "call `cdft.isotherm` with one row of them for each point"
+        )
+    mus = np.unique(mus.reshape(-1, species), axis=0)
+    if (np.diff(mus, axis=0) < 0).any():
+        raise ValueError(
+            "along an isotherm, no species' chemical potential may fall while another's rises: "
+            "`solve` such points one by one, or use `selectivity` to vary the composition"
+        )
+    return mus
 
 
 def check_held(grid: Grid, states: int) -> None:
+    """Refuse an isotherm whose densities would take too much memory."""
     if states * np.prod(grid.shape, dtype=float) > _MOST_HELD:
         raise ValueError(
             f"{states} states of this grid are past the limit of {_MOST_HELD:,} voxels: "
@@ -90,32 +121,34 @@ def branches(
     grid: Grid,
     energy: np.ndarray,
     temperature: float,
-    levels: Sequence[float | Failure],
+    levels: Sequence[np.ndarray | Failure],
     executor: Executor | None,
     tolerance: float = 1e-4,
-) -> tuple[list[Outcome], list[float]]:
+) -> tuple[list[Outcome], list[np.ndarray]]:
     """The states of all `BRANCHES`, one branch after another, and the transitions.
 
-    ``levels`` are rising chemical potentials, or the reason why a point has none. Where branches
-    agree, their states are one object.
+    ``energy`` is (species, x, y, z). ``levels`` holds each point's chemical potentials in rising
+    order, or else the reason why the point has none. Where branches agree, their states are the
+    same object.
     """
     follow = partial(_follow, fluid, grid, energy, temperature, tolerance)
-    if not Isotherm(fluid, temperature).is_soft:  # far above the critical point, nothing condenses
+    # Far above its critical point, a pure fluid has no transitions.
+    if fluid.species == 1 and not Isotherm(fluid, temperature).is_soft:
         return spread(follow, [levels], executor)[0] * len(BRANCHES), []
     up, down = spread(follow, [levels, levels[::-1]], executor)
     down.reverse()
-    model = GridFunctional(fluid, grid, temperature)
-    potential = voxel_potential(energy, grid, temperature)
+    model = FastGridFunctional(fluid, grid, temperature)
+    potential = torch.tensor(energy, device="cpu")
 
-    def solve_from(mu: float, states: Sequence[Equilibrium]) -> Equilibrium:
-        return solve_on(model, potential, None, mu, [s.tensors.density for s in states], tolerance)
+    def solve_from(mu: np.ndarray, states: Sequence[Solution]) -> Solution:
+        return solve_on(model, potential, None, mu, [s.density for s in states], tolerance)
 
     transitions = Transitions(model, solve_from)
     # The equilibrium is unknown wherever either branch is.
     stable = [a if isinstance(a, Failure) else b for a, b in zip(up, down, strict=True)]
     pairs = {}
     for row, (rising, falling) in enumerate(zip(up, down, strict=True)):
-        if isinstance(rising, Equilibrium) and isinstance(falling, Equilibrium):
+        if isinstance(rising, Solution) and isinstance(falling, Solution):
             down[row] = falling = falling if transitions.differ(rising, falling) else rising
             pairs[row] = rising, falling
     found = transitions.stable_states(list(pairs.values()))
@@ -130,54 +163,54 @@ def _follow(
     energy: np.ndarray,
     temperature: float,
     tolerance: float,
-    levels: Sequence[float | Failure],
+    levels: Sequence[np.ndarray | Failure],
 ) -> list[Outcome]:
-    """Solve at each chemical potential in turn, starting from the last sound state."""
-    potential = voxel_potential(energy, grid, temperature)
-    request = GridFunctional(fluid, grid, temperature), potential, None
+    """Solve at each chemical potential in turn, starting from the last solved state."""
+    potential = torch.tensor(energy, device="cpu")
+    request = FastGridFunctional(fluid, grid, temperature), potential, None
     outcomes: list[Outcome] = []
-    sound: list[Equilibrium] = []
+    solved: list[Solution] = []
     for mu in levels:
         if isinstance(mu, Failure):
             outcomes.append(mu)
             continue
-        starts = [fluid.tensor(_extrapolated(mu, sound[-2:]))] if sound else []
-        outcomes.append(state := attempt(solve_on, *request, float(mu), starts, tolerance))
-        if isinstance(state, Equilibrium):
-            sound.append(state)
+        starts = [fluid.tensor(_extrapolated(mu, solved[-2:], temperature))] if solved else []
+        outcomes.append(state := attempt(solve_on, *request, mu, starts, tolerance))
+        if isinstance(state, Solution):
+            solved.append(state)
     return outcomes
 
 
 def differential_energies(
-    fluid: Functional, states: Iterable[Equilibrium], mean_potential: np.ndarray
+    model: GridFunctional, states: Iterable[Solution], mean_potential: np.ndarray
 ) -> Iterator[float]:
     """dU / dN at fixed temperature, from each state's linear response to the chemical potential.
 
     ``mean_potential`` is the external energy of a particle in each voxel.
     """
-    model = None
+    fluid, step = model.functional, 0.01 / model.temperature
     for state in states:
-        model = model or GridFunctional(fluid, state.grid, state.temperature)
-        density, step = state.tensors.density, 0.01 / state.temperature
+        density = state.density
         with CORES.confined():
             problem = Problem(model, torch.zeros_like(density), None, 0.0)
             gain = density * solve_linear(problem, density, torch.ones_like(density), 0.03)
             warm, cold = (
-                model.at(1 / (1 / state.temperature + shift)).evaluate(density)[1]
+                model.at(1 / (1 / model.temperature + shift)).evaluate(density)[1]
                 for shift in (-step, step)
             )
         energies = fluid.tensor(mean_potential) + (warm - cold) / (2 * step)
         yield float((gain * energies).sum() / gain.sum())
 
 
-def _extrapolated(mu: float, before: Sequence[Equilibrium]) -> np.ndarray:
-    """The last density, moved on as between the last two, but only where it is thin."""
-    last, density = before[-1], before[-1].density.values
-    if len(before) < 2 or mu < last.chemical_potential:
+def _extrapolated(mu: np.ndarray, before: Sequence[Solution], temperature: float) -> np.ndarray:
+    """The last density, extrapolated to ``mu`` from the last two states where it is dilute."""
+    first, last = before[0], before[-1]
+    earlier, density = (each.density.double().numpy(force=True) for each in (first, last))
+    levels = np.mean([first.chemical_potential, last.chemical_potential, mu], axis=1)
+    behind, ahead = np.diff(levels) / temperature
+    if first is last or ahead < 0:
         return density
-    first, levels = before[-2], [state.chemical_potential for state in before[-2:]]
-    behind, ahead = np.diff([*levels, mu]) / last.temperature
-    if np.log(last.particles / first.particles) > 1.2 * behind:  # it is filling, or just did
+    if np.log(last.particles.sum() / first.particles.sum()) > 1.2 * behind:  # a pore is filling
         return density
-    slope = np.log((density + 1e-30) / (first.density.values + 1e-30)) / behind
+    slope = np.log((density + 1e-30) / (earlier + 1e-30)) / behind
     return np.minimum(density * np.exp(ahead * slope.clip(-1, 1)), 1.2 * density + 0.05)

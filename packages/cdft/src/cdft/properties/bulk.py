@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..functionals.base import Functional
 from ..functionals.validity import OutOfRangeError
 
 _POINTS = 512
 _NEWTON_STEPS = 3
-_BALANCE = 1e-3  # in mu / T and p / T, between coexisting phases
-SOFT = 0.1  # below this stiffness, dilute and dense states may compete in a pore
+_PURE = np.ones(1)  # the mole fractions of a pure fluid
+_BALANCE = 1e-3  # the allowed difference in mu / T and p / T between coexisting phases
+SOFT = 0.1  # below this (dp/drho) / T, dilute and dense states may compete in a pore
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Coexistence:
 
 @dataclass(frozen=True)
 class CriticalPoint:
-    """Where liquid and vapour become one."""
+    """The critical point, at which liquid and vapour become one phase."""
 
     temperature: float
     density: float
@@ -157,7 +157,7 @@ def _unresolved(curve: "Isotherm") -> OutOfRangeError:
 
 
 def critical_point(fluid: Functional) -> CriticalPoint:
-    """Where the van der Waals loop closes. It is a mean-field point, with classical exponents."""
+    """The point where the van der Waals loop closes; it has classical, mean-field exponents."""
     from scipy.optimize import brentq
 
     low, high = fluid.trained.temperatures[0], fluid.trained.temperatures[-1]
@@ -170,11 +170,18 @@ def critical_point(fluid: Functional) -> CriticalPoint:
 
 
 class Isotherm:
-    """mu / T, p / T and the stiffness (dp/drho) / T, over the model's range of density."""
+    """mu / T, p / T and the stiffness (dp/drho) / T, over the model's range of density.
 
-    def __init__(self, fluid: Functional, temperature: float) -> None:
-        self.fluid, self.temperature = fluid, temperature
-        self.density = np.linspace(1e-3, 1, _POINTS) ** 2 * fluid.trained.densest(temperature)
+    A mixture needs its mole ``fractions``, and is treated as one fluid of that fixed composition.
+    """
+
+    def __init__(
+        self, fluid: Functional, temperature: float, fractions: np.ndarray = _PURE
+    ) -> None:
+        self.fluid, self.temperature, self.fractions = fluid, temperature, fractions
+        _check_species(fluid, fractions)
+        densest = fluid.trained.densest(temperature) / (fractions @ fluid.volumes)
+        self.density = np.linspace(1e-3, 1, _POINTS) ** 2 * densest
         self.mu, self.pressure, self.stiffness = self.at(self.density)
         self.unstable = np.flatnonzero(self.stiffness < 0)
         self.has_loop, self.is_soft = len(self.unstable) > 0, self.stiffness.min() < SOFT
@@ -182,7 +189,9 @@ class Isotherm:
         self.branches = [slice(*pair) for pair in ends.reshape(-1, 2).tolist()]
 
     def at(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        phi, slope, curvature = _derivatives(self.fluid, rho, np.array([self.temperature]))
+        phi, slope, curvature = _derivatives(
+            self.fluid, rho, np.array([self.temperature]), self.fractions
+        )
         return np.log(rho) + slope, rho + rho * slope - phi, 1 + rho * curvature
 
     def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -218,17 +227,18 @@ def _checked_derivatives(fluid: Functional, density: Any, temperature: Any) -> l
     return [rho, t, *(v.reshape(rho.shape) for v in _derivatives(fluid, rho.ravel(), t.ravel()))]
 
 
-def _derivatives(fluid: Functional, density: np.ndarray, temperature: np.ndarray) -> np.ndarray:
-    """phi and its first two derivatives in the density."""
-    if fluid.axes:
+def _derivatives(
+    fluid: Functional, density: np.ndarray, temperature: np.ndarray, fractions: np.ndarray = _PURE
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """phi and its first two derivatives in the total density, at fixed mole ``fractions``."""
+    _check_species(fluid, fractions)
+    phi, slopes, hessian = fluid.bulk_derivatives(np.outer(fractions, density), temperature)
+    return phi, fractions @ slopes, np.einsum("i,ijp,j->p", fractions, hessian, fractions)
+
+
+def _check_species(fluid: Functional, fractions: np.ndarray) -> None:
+    if len(fractions) != fluid.species:
         raise ValueError(
-            "this is for a pure fluid, but the model is of a mixture: use `solve`, "
+            "this is for a pure fluid, but the model is of a mixture: use `solve`, `isotherm`, "
             "`selectivity` or `cdft.uniform_mixture`"
         )
-    device = next(fluid.parameters()).device
-    rho, t = (torch.tensor(v, dtype=torch.float64, device=device) for v in (density, temperature))
-    with torch.enable_grad():
-        phi = fluid.bulk_energy_density(rho.requires_grad_(), t)
-        (slope,) = torch.autograd.grad(phi.sum(), rho, create_graph=True)
-        (curvature,) = torch.autograd.grad(slope.sum(), rho)
-    return torch.stack([phi.double(), slope, curvature]).numpy(force=True)

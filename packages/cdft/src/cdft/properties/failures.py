@@ -1,4 +1,4 @@
-"""Curves in which some points have no result: keep the others, and say why these failed."""
+"""Curves in which some points have no result: keep the other points, and record the reasons."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ def attempt(work: Callable[..., Result], *arguments: Any, **options: Any) -> Res
 
 
 def values_of(outcomes: Sequence[Any], read: Callable[[Any], Any], shape: Any = ()) -> np.ndarray:
-    """``read`` of each outcome, which has this ``shape``, with NaN for each failure."""
+    """Apply ``read``, which returns this ``shape``, to each outcome. A failure gives NaN."""
     missing = np.full(shape, np.nan)
     return np.array([missing if isinstance(each, Failure) else read(each) for each in outcomes])
 

@@ -12,7 +12,8 @@ from ..solver.equilibrium import solve
 from ..solver.minimiser import ConvergenceError
 from .bulk import Coexistence, coexistence
 
-# Of (liquid - vapour) / (liquid + vapour). Below it, rounding costs over 2% of the tension.
+# The smallest (liquid - vapour) / (liquid + vapour). Below it, rounding errors exceed 2% of the
+# surface tension.
 _LEAST_GAP = 0.25
 
 

@@ -1,4 +1,4 @@
-"""Binary mixtures: the uniform state, and how a pore separates the species."""
+"""Mixtures: the uniform state, and how a pore separates the species."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from sim_data.fields import species_labels
 from sim_data.jobs import spread
 
 from ..functionals.base import Functional
@@ -17,6 +17,7 @@ from ..functionals.validity import OutOfRangeError
 from ..grid import Grid
 from ..solver.equilibrium import solve
 from ..solver.external import External, species_potentials
+from .bulk import bulk_density, pressure
 from .failures import attempt, mark_failures, values_of
 
 
@@ -26,30 +27,43 @@ class UniformMixture(NamedTuple):
 
 
 def uniform_mixture(fluid: Functional, densities: ArrayLike, temperature: float) -> UniformMixture:
-    """The uniform mixture with these ``densities`` of A and B. An unstable one is refused."""
+    """The pressure and chemical potentials of the uniform mixture with a density for each species.
+
+    A mixture that is unstable at these ``densities`` is refused.
+    """
     rho = np.asarray(densities, dtype=float)
     _require_mixture(fluid)
-    if rho.shape != fluid.axes or not (rho > 0).all():
-        raise ValueError(f"give a positive density for each of the two species, got {rho.tolist()}")
+    if rho.shape != (fluid.species,) or not (rho > 0).all():
+        raise ValueError(
+            f"give a positive density for each of the {fluid.species} species, got {rho.tolist()}"
+        )
+    listed = " and ".join(f"{each:g}" for each in rho)
     if not rho @ fluid.volumes <= fluid.trained.densest(temperature):
         raise OutOfRangeError(
-            f"densities of {rho[0]:g} and {rho[1]:g} are past the model's range at temperature "
-            f"{temperature:g}: lower them"
+            f"densities of {listed} are past the model's range at temperature {temperature:g}: "
+            "lower them"
         )
-    point = fluid.tensor(rho).double()
-
-    def energy(values: torch.Tensor) -> torch.Tensor:
-        return fluid.bulk_energy_density(values[:, None], values.new_tensor([temperature]))[0]
-
-    derivatives = torch.autograd.functional.jacobian, torch.autograd.functional.hessian
-    slopes, curvature = (each(energy, point).numpy(force=True) for each in derivatives)
-    if np.linalg.eigvalsh(curvature + np.diag(1 / rho))[0] <= 0:
+    derivatives = fluid.bulk_derivatives(rho[:, None], np.array([temperature]))
+    phi, slopes, hessian = (each[..., 0] for each in derivatives)
+    if np.linalg.eigvalsh(hessian + np.diag(1 / rho))[0] <= 0:
         raise OutOfRangeError(
-            f"the mixture is unstable at densities {rho[0]:g} and {rho[1]:g} and temperature "
-            f"{temperature:g}, and would separate: change the density or raise the temperature"
+            f"the mixture is unstable at densities {listed} and temperature {temperature:g}, and "
+            "would separate: change the density or raise the temperature"
         )
-    pressure = temperature * (rho @ (1 + slopes) - float(energy(point)))
-    return UniformMixture(float(pressure), temperature * (np.log(rho) + slopes))
+    mus = temperature * (np.log(rho) + slopes)
+    return UniformMixture(float(temperature * (rho @ (1 + slopes) - phi)), mus)
+
+
+def reservoir(fluid: Functional, mus: np.ndarray, temperature: float) -> tuple[np.ndarray, float]:
+    """Each species' density, and the pressure, of the stable uniform phase at these ``mus``."""
+    if fluid.species == 1:
+        density = bulk_density(fluid, mus.item(), temperature)
+        return np.array([density]), pressure(fluid, density, temperature)
+    # A mixture has no one curve to search, so the solver finds the stable state of a single voxel.
+    spacing = max(fluid.trained.spacings)
+    voxel = Grid((spacing,) * 3, spacing)
+    state = solve(fluid, voxel, None, temperature, chemical_potential=mus, tolerance=2e-5)
+    return state.particles / voxel.volume, -state.grand_potential / voxel.volume
 
 
 def selectivity(
@@ -62,11 +76,11 @@ def selectivity(
     *,
     executor: Executor | None = None,
 ) -> xr.Dataset:
-    """A pore in contact with uniform mixtures of total ``density`` and these ``fractions`` of B.
+    """How a pore separates a binary mixture, for reservoirs of total ``density``.
 
-    The ``selectivity`` for B is N_B / N_A in the pore, over the same ratio outside. Each
-    fraction is one task for the ``executor``. One that has no result is NaN, and ``reason`` then
-    says why.
+    ``fractions`` are the reservoirs' mole fractions of B. The ``selectivity`` for B is N_B / N_A in
+    the pore, divided by the same ratio in the reservoir. Each fraction is one task for the
+    ``executor``. A fraction that has no result is NaN, and ``reason`` then says why.
     """
     shares = np.asarray(fractions, dtype=float)
     if not (len(shares) and ((shares > 0) & (shares < 1)).all()):
@@ -74,8 +88,10 @@ def selectivity(
     if not density > 0:
         raise ValueError(f"the reservoir's density must be positive, got {density:g}")
     _require_mixture(fluid)
+    if fluid.species != 2:
+        raise ValueError("the selectivity compares two species: for more, use `cdft.isotherm`")
     fluid.trained.check_conditions(grid, temperature)
-    energies = species_potentials(potentials, grid, temperature).numpy(force=True)
+    energies = species_potentials(potentials, grid, temperature, fluid.species).numpy(force=True)
     work = partial(attempt, _loading, fluid, grid, energies, temperature)
     outcomes = spread(work, density * np.c_[1 - shares, shares], executor)
     loading, mus, pressures = np.split(values_of(outcomes, np.array, 5).T, [2, 4])
@@ -86,7 +102,7 @@ def selectivity(
         "chemical_potential": (both, mus, {"units": "epsilon"}),
         "pressure": ("fraction", pressures[0], {"units": "epsilon/sigma^3"}),
     }
-    coords = {"fraction": shares, "species": ["A", "B"]}
+    coords = {"fraction": shares, "species": species_labels(fluid.species)}
     attrs = {"temperature": temperature, "density": density, "model": fluid.name}
     return mark_failures(xr.Dataset(variables, coords, attrs), ["fraction"], outcomes)
 
@@ -95,11 +111,11 @@ def _loading(
     fluid: Functional, grid: Grid, energies: np.ndarray, temperature: float, densities: np.ndarray
 ) -> list[float]:
     """Both loadings, both chemical potentials and the pressure, for one reservoir."""
-    pressure, mus = uniform_mixture(fluid, densities, temperature)
-    state = solve(fluid, grid, energies, temperature, chemical_potential=mus)
-    return [*state.particles, *mus, pressure]
+    bulk = uniform_mixture(fluid, densities, temperature)
+    state = solve(fluid, grid, energies, temperature, chemical_potential=bulk.chemical_potentials)
+    return [*state.particles, *bulk.chemical_potentials, bulk.pressure]
 
 
 def _require_mixture(fluid: Functional) -> None:
-    if not fluid.axes:
+    if fluid.species == 1:
         raise ValueError("this model is of a pure fluid: train a mixture with `cdft learn A B`")

@@ -22,7 +22,7 @@ from .structure import c1
 
 _DIFFERENCE = 0.01
 _REACH = 4.0  # the width of the Gaussian that measures how near the solute is
-_SAME_PHASE = 0.1  # the most by which the density there may differ from the bulk's
+_SAME_PHASE = 0.1  # how much the density far from the solute may differ from the bulk density
 
 
 def solvation_free_energy(
@@ -32,10 +32,11 @@ def solvation_free_energy(
     temperature: float,
     chemical_potential: float,
 ) -> float:
-    """Omega with the solute, less Omega = -p V of the stable bulk phase at the same mu.
+    """The grand potential with the solute, minus that of the stable bulk phase, -p V, at this mu.
 
-    The solute's cavities are wet or dry, whichever is more stable. Far from it, the fluid stays in
-    the bulk phase, even if a box this small would rather evaporate or condense as a whole.
+    The solute's cavities are wet or dry, whichever is more stable. Far from the solute, the fluid
+    stays in the bulk phase, even if a box this small would be more stable evaporated or condensed
+    as a whole.
     """
     bulk = bulk_density(fluid, chemical_potential, temperature)
     energy = voxel_potential(potential, grid, temperature).numpy(force=True)
@@ -63,16 +64,17 @@ def mean_force(
     coordinates: Sequence[float],
     temperature: float,
     *,
-    particles: float | None = None,
+    particles: Any = None,
     chemical_potential: Any = None,
     executor: Executor | None = None,
 ) -> xr.Dataset:
     """The fluid's force along a coordinate D of ``potential(D)``, and its potential of mean force.
 
-    The force is Hellmann and Feynman's, -dV sum rho dV_eff/dD. The potential of mean force is the
-    free energy at fixed N, or the grand potential at fixed mu, less its value at the last D.
-    A mixture takes what `solve` does. Each coordinate is one task for the ``executor``. One that
-    has no result is NaN, ``reason`` then says why, and the last sound D is the reference.
+    The force is the Hellmann-Feynman force, -dV sum rho dV_eff/dD. The potential of mean force is
+    the free energy at fixed N, or the grand potential at fixed mu, minus its value at the last D
+    that has a result. A mixture takes the same potentials and loadings as in `solve`. Each
+    coordinate is one task for the ``executor``. A coordinate that has no result is NaN, and
+    ``reason`` then says why.
     """
     if len(coordinates) == 0:
         raise ValueError("give at least one coordinate")
@@ -107,11 +109,13 @@ def _force(
 
     With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers.
     """
-    on_voxels = species_potentials if fluid.axes else voxel_potential
-    here, *moved = (on_voxels(each, grid, temperature).numpy(force=True) for each in potentials)
+    here, *moved = (
+        species_potentials(each, grid, temperature, fluid.species).numpy(force=True)
+        for each in potentials
+    )
     state = solve(fluid, grid, here, temperature, **loading)
     direct = c1(fluid, grid, state.density, temperature).values
-    levels = np.reshape(state.chemical_potential, (*fluid.axes, 1, 1, 1))
+    levels = np.reshape(state.chemical_potential, (-1, 1, 1, 1))
     ahead, behind = np.exp((levels - np.stack(moved)) / temperature + direct)
     force = temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * step)
     return force, state.grand_potential if loading["particles"] is None else state.free_energy

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 import xarray as xr
 
+from ..acceleration.threaded import FastGridFunctional
 from ..functionals.base import Functional
-from ..functionals.on_grid import GridFunctional
 from ..grid import Grid
 from ..solver.external import density_values
 from .bulk import compressibility
@@ -28,16 +28,14 @@ def potential_from_density(
     fluid: Functional, grid: Grid, density: Any, temperature: float, chemical_potential: Any = 0.0
 ) -> xr.DataArray:
     """The voxel potential V = mu + T (c1 - ln rho) that holds this density; inf where it is 0."""
-    if not np.isfinite(chemical_potential).all() or np.shape(chemical_potential) not in (
-        (),
-        fluid.axes,
-    ):
+    mus = np.array(chemical_potential, float)
+    if not np.isfinite(mus).all() or mus.shape not in ((), (fluid.species,)):
         raise ValueError(
             f"give one finite chemical potential for each species, got {chemical_potential}"
         )
-    ideal = density_values(density, grid, fluid.axes).log().numpy(force=True)
+    ideal = density_values(density, grid, fluid.species).log().numpy(force=True)
     direct = c1(fluid, grid, density, temperature).values - ideal
-    levels = np.broadcast_to(chemical_potential, fluid.axes)[..., None, None, None]
+    levels = mus.reshape(-1, 1, 1, 1)
     return grid.label(levels + temperature * direct, "potential", "epsilon").assign_attrs(
         model=fluid.name
     )
@@ -46,12 +44,12 @@ def potential_from_density(
 def c2(
     fluid: Functional, density: float, temperature: float, *, spacing: float | None = None
 ) -> xr.DataArray:
-    """The uniform fluid's two-body direct correlation c2(k), on a grid axis, to pi / spacing."""
+    """The uniform fluid's two-body direct correlation c2(k), along one axis, up to pi / spacing."""
     compressibility(fluid, density, temperature)  # checks the state
     spacing = min(fluid.trained.spacings) if spacing is None else spacing
     grid = Grid((spacing, spacing, 512 * spacing), spacing)
     fluid.trained.nominal_spacing(grid)
-    values = GridFunctional(fluid, grid, temperature).uniform_c2(density).numpy(force=True)
+    values = FastGridFunctional(fluid, grid, temperature).uniform_c2(density).numpy(force=True)
     coords = {"k": ("k", grid.wavenumbers().ravel(), {"units": "sigma^-1"})}
     return xr.DataArray(
         values.ravel().astype(float), coords, "k", "c2", {"units": "sigma^3", "model": fluid.name}
@@ -75,6 +73,6 @@ def structure_factor(
 def _evaluate(
     fluid: Functional, grid: Grid, density: Any, temperature: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    values = density_values(density, grid, fluid.axes)
+    values = density_values(density, grid, fluid.species)
     fluid.trained.check_field(values, grid, temperature, fluid.volumes)
-    return GridFunctional(fluid, grid, temperature).evaluate(fluid.tensor(values))
+    return FastGridFunctional(fluid, grid, temperature).evaluate(fluid.tensor(values))

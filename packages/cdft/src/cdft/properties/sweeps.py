@@ -34,32 +34,29 @@ def sweep(
 ) -> xr.Dataset:
     """`solve` for the stable state at every pair of a temperature and a chemical potential.
 
-    The result has ``particles``, ``grand_potential`` and ``free_energy`` over both, and if asked
-    the ``densities``. Each state is one task for the ``executor``, which changes no result.
-    A state that has no result is NaN, and ``reason`` then says why.
+    The result has ``particles``, ``grand_potential`` and ``free_energy`` over both axes, and also
+    ``density`` if ``densities`` is set. Each state is one task for the ``executor``; the results do
+    not depend on the executor. A state that has no result is NaN, and ``reason`` then says why.
     """
     axes = {"temperature": temperatures, "chemical_potential": chemical_potentials}
     coords = {name: np.array(values, float, ndmin=1) for name, values in axes.items()}
-    warmths, mus = coords.values()
-    if fluid.axes:
-        raise ValueError("a sweep is for a pure fluid: for a mixture, see `cdft.selectivity`")
-    if warmths.ndim + mus.ndim != 2 or not 1 <= len(warmths) * len(mus) <= MOST_STATES:
+    ts, mus = coords.values()
+    if fluid.species > 1:
+        raise ValueError("a sweep is for a pure fluid: for a mixture, see `cdft.isotherm`")
+    if ts.ndim + mus.ndim != 2 or not 1 <= len(ts) * len(mus) <= MOST_STATES:
         raise ValueError(f"give two lists that make 1 to {MOST_STATES:,} states")
-    if (
-        8 * np.prod(grid.shape, dtype=float) * len(warmths) * (1 + densities * len(mus))
-        > _MOST_BYTES
-    ):
+    if 8 * np.prod(grid.shape, dtype=float) * len(ts) * (1 + densities * len(mus)) > _MOST_BYTES:
         raise ValueError(
             f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB: "
             "ask for fewer states at a time"
         )
-    if not (np.isfinite(warmths).all() and warmths.min() > 0):
-        raise ValueError(f"temperatures must be positive and finite, got {warmths.min():g}")
+    if not (np.isfinite(ts).all() and ts.min() > 0):
+        raise ValueError(f"temperatures must be positive and finite, got {ts.min():g}")
     fluid.trained.nominal_spacing(grid)
-    energies = [voxel_potential(potential, grid, t).numpy(force=True) for t in warmths]
-    tasks = [(v, t, mu) for v, t in zip(energies, warmths.tolist(), strict=True) for mu in mus]
+    energies = [voxel_potential(potential, grid, t).numpy(force=True) for t in ts]
+    tasks = [(v, t, mu) for v, t in zip(energies, ts.tolist(), strict=True) for mu in mus]
     rows = spread(partial(attempt, _state, fluid, grid, densities), tasks, executor)
-    shape = len(warmths), len(mus)
+    shape = len(ts), len(mus)
     result = xr.Dataset(coords={k: (k, v, {"units": "epsilon"}) for k, v in coords.items()})
     for name, unit in _UNITS.items():
         result[name] = (

@@ -1,4 +1,4 @@
-"""The three kinds of external potential, brought to voxel values."""
+"""Bringing external potentials and densities, in any form that users give, to voxel values."""
 
 import math
 from collections.abc import Callable
@@ -18,10 +18,11 @@ External = Callable[..., Any] | np.ndarray | xr.DataArray | Tensor | None
 
 
 def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tensor:
-    """What each voxel feels, in float64; inf is a wall and None is no potential.
+    """The effective potential of each voxel, in float64; inf is a wall and None is no potential.
 
     A function ``f(x, y, z)`` of NumPy arrays is Boltzmann-averaged, -T ln <exp(-V / T)>. So is a
-    torch module, keeping the graph to its parameters. Voxel values are used as given.
+    torch module, and the result stays differentiable in its parameters. Voxel values are used as
+    given.
     """
     if isinstance(potential, Potential):
         _check_box(potential, grid)
@@ -37,13 +38,15 @@ def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tens
     return values
 
 
-def species_potentials(potentials: Any, grid: Grid, temperature: float) -> Tensor:
-    """`voxel_potential` for two species, from a pair of potentials or one that both feel."""
-    potentials = _by_species(potentials)
-    pair = isinstance(potentials, list | tuple) or len(getattr(potentials, "shape", ())) == 4
-    if pair and len(potentials) != 2:
-        raise ValueError(f"give one potential or one for each species, got {len(potentials)}")
-    given = potentials if pair else [potentials] * 2
+def species_potentials(potentials: Any, grid: Grid, temperature: float, species: int) -> Tensor:
+    """`voxel_potential` as (species, x, y, z), from a potential for each species or one for all."""
+    given = _split_species(potentials)
+    if given is None:
+        return torch.stack([voxel_potential(potentials, grid, temperature)] * species)
+    if len(given) != species:
+        raise ValueError(
+            f"give one potential or one for each species ({species}), got {len(given)}"
+        )
     return torch.stack([voxel_potential(each, grid, temperature) for each in given])
 
 
@@ -64,27 +67,30 @@ def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
     return values.double()
 
 
-def density_values(density: Any, grid: Grid, axes: tuple[int, ...] = ()) -> Tensor:
-    if axes:
-        density = _by_species(density)
-        if len(density) != axes[0]:
-            raise ValueError("a mixture needs a density for each of its two species")
-        return torch.stack([density_values(each, grid) for each in density])
-    values = voxel_values(density, grid, "density").detach()
+def density_values(density: Any, grid: Grid, species: int) -> Tensor:
+    """A user's density, checked, as a float64 tensor (species, x, y, z)."""
+    given = _split_species(density) or [density]
+    if len(given) != species:
+        raise ValueError(f"give a density for each species ({species}), got {len(given)}")
+    values = torch.stack([voxel_values(each, grid, "density").detach() for each in given])
     if not ((values >= 0) & values.isfinite()).all():
         raise ValueError("the density must be finite and not negative")
     return values
 
 
-def _by_species(field: Any) -> Any:
-    """A labelled array with its species first, and A before B."""
-    if isinstance(field, xr.DataArray) and "species" in field.dims:
-        return field.sortby("species").transpose("species", ...)
-    return field
+def _split_species(fields: Any) -> list[Any] | None:
+    """Each species' entry in the order A, B, ..., or None if ``fields`` is a single field."""
+    if isinstance(fields, xr.DataArray) and "species" in fields.dims:
+        return list(fields.sortby("species").transpose("species", ...))
+    if isinstance(fields, list | tuple):  # nested lists of voxel values hold planes, not fields
+        first = fields[0] if fields else None
+        is_plane = isinstance(first, list | tuple | np.ndarray) and np.ndim(first) == 2
+        return None if is_plane else list(fields)
+    return list(fields) if len(getattr(fields, "shape", ())) == 4 else None
 
 
 def _check_box(potential: Potential, grid: Grid) -> None:
-    """A side of one voxel may stand for any length; the others must hold whole periods."""
+    """Check that the grid holds whole periods of the potential, except along a one-voxel side."""
     for period, side, count in zip(potential.lengths, grid.lengths, grid.shape, strict=True):
         if count > 1 and not math.isclose(side / period, max(round(side / period), 1)):
             raise ValueError(

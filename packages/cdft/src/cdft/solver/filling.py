@@ -5,12 +5,13 @@ problem, so only the likeliest ones are tried.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from torch import Tensor
 
 from cace_grid import correlate
 
+from ..grid import Grid
 from ..properties.bulk import Isotherm
 from .guesses import first_guesses
 from .minimiser import Problem
@@ -18,16 +19,20 @@ from .regions import Lattice
 from .search import TRIAL_TOLERANCE, Search
 from .splicing import Splice
 
-_HIGHEST = 16.0  # in V / T above the lowest voxel; higher walls count as this high
-_BARRIER = 1.0  # in V / T; the least height of a pass between two pores
+_HIGHEST = 16.0  # in V / T above the lowest voxel; higher walls are capped at this
+_BARRIER = 1.0  # in V / T; the lowest barrier that separates two pores
 _ROUNDS = 3
 _MOVED = 4  # pores on each side of the partly filled one that may change places with it
 _TRIALS = 4  # in each round
 
 
 def has_several_pores(problem: Problem) -> bool:
-    """Whether the potential, smoothed over a particle's size, has more than one basin."""
-    grid, capped = problem.model.grid, problem.external.clamp(max=_HIGHEST)
+    """Whether any species' potential, smoothed over a particle's size, has several basins."""
+    return any(_has_several_basins(each, problem.model.grid) for each in problem.external)
+
+
+def _has_several_basins(external: Tensor, grid: Grid) -> bool:
+    capped = external.clamp(max=_HIGHEST)
     heights = correlate(capped, grid.blur(1.0, capped))[0].numpy(force=True)
     if np.ptp(heights) < _BARRIER:
         return False
@@ -45,9 +50,11 @@ def redistribute(search: Search, curve: Isotherm) -> None:
     problem = search.problem
     for _ in range(_ROUNDS):
         best = search.best
-        opened = replace(problem, particles=None, chemical_potential=best.chemical_potential)
+        level = float(best.chemical_potential.max())
+        offsets = curve.fluid.tensor(level - best.chemical_potential).view(-1, 1, 1, 1)
+        opened = Problem(problem.model, problem.external + offsets, None, level)
         extremes = Search(opened, TRIAL_TOLERANCE, search.max_iterations)
-        dilute, dense = first_guesses(opened, curve)
+        dilute, dense, *_ = first_guesses(opened, curve)
         empty, full = (
             extremes.descend(start, trial=True)
             for start in (dilute.minimum(best.density), dense.maximum(best.density))
@@ -65,9 +72,9 @@ def redistribute(search: Search, curve: Isotherm) -> None:
 
 
 def _divisions(splice: Splice, amount: float) -> Iterator[np.ndarray]:
-    """The nodes that ``amount`` particles fill, with the pores taken in several orders."""
+    """Yield masks of the nodes that ``amount`` particles fill, taking pores in several orders."""
     lattice, costs, gains = splice.lattice, splice.costs, splice.gains
-    # Pores that windows join come apart at the chemical potential of their mean transition.
+    # At the chemical potential of the mean transition, pores joined by windows separate.
     tilted = costs - gains * costs.sum() / gains.sum()
     labels = lattice.pieces(lattice.cheapest_region(tilted, splice.tensions))
     capacities = np.bincount(labels, gains).clip(1e-12)
@@ -96,7 +103,7 @@ def _divisions(splice: Splice, amount: float) -> Iterator[np.ndarray]:
 
 
 def _droplet(splice: Splice, nodes: np.ndarray, share: float) -> np.ndarray:
-    """The ``share`` of a pore's ``nodes`` that lie nearest to where the liquid is most welcome."""
+    """The fraction ``share`` of a pore's ``nodes`` nearest to where liquid costs least."""
     grid = splice.lattice.grid
     centres = np.transpose(
         [splice.lattice.mean(axis)[nodes] for axis in np.meshgrid(*grid.axes, indexing="ij")]

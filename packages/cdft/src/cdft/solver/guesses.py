@@ -1,5 +1,6 @@
 """The densities from which the solver starts."""
 
+import itertools
 import math
 
 import numpy as np
@@ -13,19 +14,43 @@ from ..properties.bulk import SOFT, Isotherm
 from .minimiser import WALL, Problem
 
 
+def reference_curve(problem: Problem) -> Isotherm:
+    """The uniform fluid's isotherm, at the overall composition if N is fixed."""
+    fluid = problem.model.functional
+    amounts = np.ones(fluid.species) if problem.particles is None else problem.particles
+    return Isotherm(fluid, problem.model.temperature, amounts / amounts.sum())
+
+
+def may_separate(curve: Isotherm) -> bool:
+    """Whether the fluid can split into two phases, by condensing or by demixing."""
+    return curve.has_loop or _may_demix(curve.fluid, curve.temperature)
+
+
 def first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
-    """Each voxel as a bulk fluid at its own chemical potential, never very dense."""
-    external, grid = problem.external, problem.model.grid
+    """The starting densities. Where phases compete, a dilute and a dense one come first."""
     if problem.particles is not None:
-        guess = _share_out(problem.particles / grid.voxel_volume, external, curve)
-        if curve.has_loop:  # a symmetric start could stay on a saddle between phase separations
-            noise = problem.model.functional.tensor(
-                np.random.default_rng(0).normal(size=grid.shape)
-            )
-            ripple = correlate(noise, grid.blur(2**0.5, noise))[0]
-            guess = guess * (0.02 * ripple / ripple.abs().max()).exp()
-        return [guess]
-    mu = (problem.chemical_potential or 0) - external
+        return [_canonical_guess(problem, problem.particles, curve)]
+    mu = (problem.chemical_potential or 0) - problem.external
+    # A mixture's composition at given mu is unknown, so no single isotherm describes it.
+    return _pure_guesses(mu, curve) if len(mu) == 1 else _mixture_guesses(mu, curve)
+
+
+def _canonical_guess(problem: Problem, particles: np.ndarray, curve: Isotherm) -> Tensor:
+    """Each species distributed as if it were the whole fluid, then scaled by its mole fraction."""
+    grid = problem.model.grid
+    total = particles.sum() / grid.voxel_volume
+    pairs = zip(curve.fractions.tolist(), problem.external, strict=True)
+    guess = torch.stack([x * _share_out(total, external, curve) for x, external in pairs])
+    if not may_separate(curve):
+        return guess
+    # A symmetric start could stay on the saddle point between phase-separated states.
+    noise = curve.fluid.tensor(np.random.default_rng(0).normal(size=guess.shape))
+    ripple = correlate(noise, grid.blur(2**0.5, noise))[:, 0]
+    return guess * (0.02 * ripple / ripple.abs().max()).exp()
+
+
+def _pure_guesses(mu: Tensor, curve: Isotherm) -> list[Tensor]:
+    """Each voxel as a bulk fluid at its local mu / T, with the density capped."""
     if not curve.is_soft:
         return [_local_bulk(curve.mu, curve.density, mu)]
     liquid = max(curve.estimate(float(mu[mu > mu.max() - 5].median()), True), 0.6)
@@ -34,41 +59,36 @@ def first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
     return [mu.clamp(max=math.log(0.01)).exp(), dense]
 
 
-def mixed_guesses(problem: Problem) -> list[Tensor]:
-    """A dilute and a dense state, both composed as the ideal gas would be.
+def _mixture_guesses(mu: Tensor, curve: Isotherm) -> list[Tensor]:
+    """A dilute and a dense state, both with the composition that an ideal gas would have.
 
     If the liquid can demix, a dense state rich in each species follows.
     """
-    fluid = problem.model.functional
-    ideal = ((problem.chemical_potential or 0) - problem.external).clamp(-WALL, WALL).exp()
-    taken = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
-    guesses = [ideal / (1 + taken / 0.02), ideal / (0.002 + taken / 0.65)]
-    if _may_demix(fluid, problem.model.temperature):
-        for shares in ([1, 0.02], [0.02, 1]):
-            rich = (
-                ideal
-                / (0.002 + ideal / 0.65)
-                * fluid.tensor(np.divide(shares, fluid.volumes))[:, None, None, None]
-            )
-            guesses.append(rich)
+    fluid, ideal = curve.fluid, mu.clamp(-WALL, WALL).exp()
+    occupied = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
+    guesses = [ideal / (1 + occupied / 0.02), ideal / (0.002 + occupied / 0.65)]
+    if _may_demix(fluid, curve.temperature):
+        dense = ideal / (0.002 + ideal / 0.65)
+        for shares in np.eye(fluid.species).clip(0.02):
+            guesses.append(dense * fluid.tensor(shares / fluid.volumes).view(-1, 1, 1, 1))
     return guesses
 
 
 def _may_demix(fluid: Functional, temperature: float) -> bool:
-    """Whether the densest uniform mixture is nearly unstable at some composition."""
-    shares = np.linspace([0.1, 0.9], [0.9, 0.1], 9).T
-    densities = fluid.tensor(fluid.trained.densest(temperature) * shares / np.c_[fluid.volumes])
-    with torch.enable_grad():
-        phi = fluid.bulk_energy_density(densities.requires_grad_(), fluid.tensor([temperature]))
-        (slopes,) = torch.autograd.grad(phi.sum(), densities, create_graph=True)
-        rows = [torch.autograd.grad(row.sum(), densities, retain_graph=True)[0] for row in slopes]
-    roots = densities.detach().sqrt()
-    stiffness = (torch.stack(rows) * roots * roots[:, None]).numpy(force=True).T + np.eye(2)
+    """Whether the densest uniform mixture of any two species is nearly unstable."""
+    unit, steps = np.eye(fluid.species), np.linspace(0.1, 0.9, 9)[:, None]
+    lines = [steps * a + (1 - steps) * b for a, b in itertools.combinations(unit, 2)]
+    if not lines:
+        return False
+    densities = fluid.trained.densest(temperature) * np.concatenate(lines) / fluid.volumes
+    hessians = fluid.bulk_derivatives(densities.T, np.array([temperature]))[2].T
+    roots = np.sqrt(densities)
+    stiffness = unit + hessians * roots[:, None] * roots[:, :, None]
     return bool(np.linalg.eigvalsh(stiffness).min() < SOFT)
 
 
 def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:
-    """Interpolated in a table; below its start, an ideal gas."""
+    """The bulk density at each ``mu``, interpolated in a table; below the table, an ideal gas."""
     knots, logarithms, inside = (
         mu.new_tensor(mus),
         mu.new_tensor(np.log(densities)),
@@ -82,7 +102,10 @@ def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:
 
 
 def _share_out(total: float, external: Tensor, curve: Isotherm) -> Tensor:
-    """`_local_bulk` at the mu that makes the voxels sum to ``total``, with the loop ironed out."""
+    """`_local_bulk` at the mu that makes the voxels sum to ``total``.
+
+    The van der Waals loop is first removed from the isotherm, so that mu rises with the density.
+    """
     rises = np.maximum(np.diff(curve.mu), 0.5 * np.diff(np.log(curve.density)))
     mus = curve.mu[0] + np.concatenate([[0], rises.cumsum()])
     sample = external[external.isfinite()]

@@ -4,16 +4,19 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..functionals.on_grid import GridFunctional
+from ..grid import SPACE
 from .response import respond, smoothed, structure_filter, typical_density
 
 WALL = 50.0  # a voxel this many T above the lowest is empty
-_MEMORY = 10
-_EMPHASIS = 8
+_MEMORY = 10  # the steps that L-BFGS remembers
+_EMPHASIS = 8  # the power of the density that picks out the densest regions
 _RANGE_CHECK_EVERY = 50
 _EMPTY = -60.0  # the lowest ln(rho) kept, clear of denormal floats
 
@@ -28,23 +31,33 @@ class State:
 
     log_density: Tensor
     density: Tensor
-    smooth: Tensor
-    imbalance: Tensor  # local mu - mu
-    chemical_potential: float
+    smooth: Tensor  # the `smoothed` total density
+    imbalance: Tensor  # the local mu minus the overall mu, which is the gradient of the energy
+    chemical_potential: np.ndarray  # (species,)
     energy: float  # the grand potential at fixed mu, the free energy at fixed N
-    particles: float
+    particles: float  # of all species together
     residual: float  # density-weighted RMS of the imbalance
-    crowding: float  # the density of the fullest regions
+    dense_region_density: float
 
 
 @dataclass(frozen=True)
 class Problem:
-    """``external`` is V / T, inf in walls; one of N and mu / T is None."""
+    """One minimisation, at fixed ``particles`` (species,) or at fixed ``chemical_potential``.
+
+    ``external`` (species, x, y, z) is V / T, and inf in walls. ``chemical_potential`` is mu / T and
+    is the same for all species, because differences between them are absorbed into ``external``.
+    """
 
     model: GridFunctional
     external: Tensor
-    particles: float | None
+    particles: np.ndarray | None
     chemical_potential: float | None
+
+    @cached_property
+    def _log_voxel_sums(self) -> Tensor:
+        """At fixed N, the logarithm of each species' density summed over the voxels."""
+        sums = np.divide(np.asarray(self.particles), self.model.grid.voxel_volume)
+        return self.model.functional.tensor(np.log(sums).reshape(-1, 1, 1, 1))
 
     def check_range(self, state: State) -> None:
         model, fluid = self.model, self.model.functional
@@ -55,33 +68,35 @@ class Problem:
         volume, open_ = self.model.grid.voxel_volume, self.external < math.inf
         log_density = torch.where(open_, log_density.clamp(min=_EMPTY), 2 * _EMPTY)
         if self.particles is not None:
-            log_density += math.log(self.particles / volume) - log_density.flatten().logsumexp(0)
+            log_density += self._log_voxel_sums - log_density.logsumexp(SPACE, keepdim=True)
         density = log_density.clamp(min=_EMPTY).exp() * open_
         excess, c1 = self.model.evaluate(density)
         ideal = torch.where(open_, log_density + self.external, 0) - (self.chemical_potential or 0)
         total = density.sum(dtype=torch.float64)
         energy = excess + volume * (density * (ideal - 1)).sum(dtype=torch.float64)
-        level = ((density * (ideal - c1)).sum() / total) * (self.particles is not None)
-        imbalance = open_ * torch.minimum(
-            ideal - c1 - level, (log_density - _EMPTY).clamp(min=0) * 1e3
-        )
-        # A voxel counts with the larger of the density that it has and the one that it wants.
+        imbalance, shifts = ideal - c1, density.new_zeros(len(density))
+        if self.particles is not None:  # each species' mu is the mean of its local mu
+            shifts = (density * imbalance).sum(SPACE) / density.sum(SPACE)
+            imbalance = imbalance - shifts.view(-1, 1, 1, 1)
+        imbalance = open_ * torch.minimum(imbalance, (log_density - _EMPTY).clamp(min=0) * 1e3)
+        # Each voxel is weighted by the larger of its density and the one it is heading for.
         weight = density * torch.exp((-imbalance).clamp(0, 40))
         residual = ((weight * imbalance.square()).sum() / weight.sum()).sqrt()
-        smooth, crowding = crowded(density, self.model)
-        shift, *scalars = torch.stack([level, energy, total * volume, residual, crowding]).tolist()
-        mu = (self.chemical_potential or 0) + shift
-        return State(log_density, density, smooth, imbalance, mu, *scalars)
+        smooth, densest = smooth_and_densest(density, self.model)
+        scalars = torch.stack([energy, total * volume, residual, densest])
+        on_host, species = torch.cat([shifts, scalars]).tolist(), len(density)
+        mu = np.add(self.chemical_potential or 0, on_host[:species])
+        return State(log_density, density, smooth, imbalance, mu, *on_host[species:])
 
 
-def crowded(density: Tensor, model: GridFunctional) -> tuple[Tensor, Tensor]:
+def smooth_and_densest(density: Tensor, model: GridFunctional) -> tuple[Tensor, Tensor]:
     """The `smoothed` density, and its value in the densest regions, which limit the step."""
     smooth = smoothed(density, model)
     return smooth, typical_density(smooth, density * smooth.clamp(min=1e-3) ** _EMPHASIS)
 
 
 class Preconditioner:
-    """`respond`, following the density as it changes, and conserving N if that is fixed."""
+    """Applies `respond` at the current density. At fixed N, it conserves each species' number."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.bulk_density = problem, math.inf
@@ -96,9 +111,13 @@ class Preconditioner:
     def __call__(self, push: Tensor) -> Tensor:
         if self.problem.particles is None:
             return respond(push, self.density, self.local_bulk, self.filter)
-        pushes = torch.stack([push, torch.ones_like(push)])
-        change, uniform = respond(pushes, self.density, self.local_bulk, self.filter)
-        return change - uniform * ((self.density * change).sum() / (self.density * uniform).sum())
+        # Subtract the response to the uniform shifts of mu that restore each species' number.
+        unit = torch.eye(len(push), dtype=push.dtype, device=push.device)
+        pushes = torch.cat([push[None], unit[..., None, None, None].expand(-1, *push.shape)])
+        responses = respond(pushes, self.density, self.local_bulk, self.filter)
+        growth = (self.density * responses).sum(SPACE) / self.density.sum(SPACE)
+        shifts = torch.linalg.solve_ex(growth[1:].T, growth[0]).result  # `solve` would synchronise
+        return responses[0] - torch.tensordot(shifts, responses[1:], 1)
 
 
 def minimise(
@@ -109,7 +128,7 @@ def minimise(
     *,
     until: Callable[[State], bool] = lambda _: False,
 ) -> tuple[State, int]:
-    """Descend from ``density`` to the nearest minimum. Returns it, and the iterations taken.
+    """Descend from ``density`` to the nearest minimum. Return it, and the iterations taken.
 
     The descent also ends at the first state that satisfies ``until``.
     """
@@ -121,9 +140,9 @@ def minimise(
             return state, iteration
         if iteration == max_iterations or not math.isfinite(state.energy):
             break
-        if iteration % _RANGE_CHECK_EVERY == _RANGE_CHECK_EVERY - 1:  # spare a hopeless search
+        if iteration % _RANGE_CHECK_EVERY == _RANGE_CHECK_EVERY - 1:  # end a hopeless search early
             problem.check_range(state)
-        precondition.follow(state.density, state.smooth, state.crowding)
+        precondition.follow(state.density, state.smooth, state.dense_region_density)
         moved = _line_search(problem, state, -_newton_step(state, history, precondition))
         if moved is None and not history:
             break
@@ -167,7 +186,7 @@ def _newton_step(
     for moved, changed, inverse, amount in reversed(pairs):
         step = torch.addcmul(step, amount - inverse * ((weight * changed) @ step), moved)
     step = step.view_as(state.density)
-    # Nearly empty voxels have no say in that inner product, and are an ideal gas: solve them so.
+    # Nearly empty voxels have no weight in that inner product. They take the ideal gas's step.
     return torch.where(state.density < 1e-6 * state.density.max(), state.imbalance, step)
 
 
@@ -180,7 +199,7 @@ def _line_search(problem: Problem, state: State, step: Tensor) -> State | None:
             torch.minimum(state.log_density + (length * step).clamp(min=-8), ceiling)
         )
         rise = trial.energy - state.energy
-        if abs(rise) < rounding:  # too small to see in the energies, but not in their slopes
+        if abs(rise) < rounding:  # lost in rounding, so integrate the gradient instead
             work = (trial.density - state.density) * (trial.imbalance + state.imbalance)
             rise = problem.model.grid.voxel_volume * float(work.sum()) / 2
         if rise <= 0:

@@ -45,16 +45,16 @@ class Lattice:
         return self.total(field) / np.bincount(self._nodes)
 
     def spread(self, values: np.ndarray, outside: float = 0) -> np.ndarray:
-        """Values of the nodes as voxel values."""
+        """Copy each node's value to its voxels."""
         field = np.full(self.grid.shape, outside, values.dtype)
         field[self.inside] = values[self._nodes]
         return field
 
-    def pieces(self, kinds: np.ndarray) -> np.ndarray:
-        """A label for each node, which connected nodes of equal ``kinds`` share."""
+    def pieces(self, classes: np.ndarray) -> np.ndarray:
+        """Label the connected components, joining only nodes of equal ``classes``."""
         from scipy.sparse import csgraph, csr_array
 
-        first, second = self.edges[:, np.equal(*kinds[self.edges])]
+        first, second = self.edges[:, np.equal(*classes[self.edges])]
         graph = csr_array((np.ones(len(first)), (first, second)), (self.size,) * 2)
         return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 

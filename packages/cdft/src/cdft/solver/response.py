@@ -6,13 +6,14 @@ from torch import Tensor
 from cace_grid import correlate
 
 from ..functionals.on_grid import GridFunctional
+from ..grid import SPACE
 
 _STRUCTURE_LIMITS = 0.02, 2.5  # keeps the operator positive, even inside the spinodal
 
 
 def smoothed(density: Tensor, model: GridFunctional) -> Tensor:
-    """The total density with its molecular layers evened out."""
-    return correlate(density.sum(0) if model.functional.axes else density, model.blur)[0]
+    """The total density (x, y, z) of all species, with its molecular layers evened out."""
+    return correlate(density.sum(0), model.blur)[0]
 
 
 def typical_density(smooth: Tensor, weight: Tensor) -> Tensor:
@@ -21,25 +22,22 @@ def typical_density(smooth: Tensor, weight: Tensor) -> Tensor:
 
 
 def structure_filter(model: GridFunctional, bulk_density: float, like: Tensor) -> Tensor:
-    """(S(k) - 1) / rho of a uniform fluid composed ``like`` a density, of shape (1, kx, ky, kz)."""
+    """(S(k) - 1) / rho of a uniform fluid with the composition of ``like``, as (1, kx, ky, kz)."""
     low, high = _STRUCTURE_LIMITS
-    amounts = like.sum((-3, -2, -1)) + 1e-20
-    fractions = amounts / amounts.sum() if model.functional.axes else None
-    c2 = model.uniform_c2(bulk_density, fractions, rough=True)
+    amounts = like.sum(SPACE) + 1e-20
+    c2 = model.uniform_c2(bulk_density, amounts / amounts.sum(), rough=True)
     stiffness = (1 - bulk_density * c2).clamp(1 / high, 1 / low)
     return ((1 / stiffness - 1) / bulk_density)[None]
 
 
 def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_: Tensor) -> Tensor:
-    """The change of ln(rho) that a local chemical potential ``push`` (in units of T) would cause.
+    """The change of ln(rho) that a change ``push`` of the local mu / T would cause.
 
-    Dense regions answer like the bulk fluid and dilute ones like an ideal gas. Where
-    ``bulk_density`` is below the filter's, the answer lies between the two. The operator is
-    symmetric and positive in the inner product weighted by ``density``. If that has more than three
-    axes, the one before x is the species', and only the total density answers like the bulk.
+    Dense regions respond like the bulk fluid and dilute ones like an ideal gas. Where
+    ``bulk_density`` is below that of the filter, the response lies between the two. Fields are
+    (..., species, x, y, z), and only the total density responds like the bulk. The operator is
+    symmetric and positive in the inner product weighted by ``density``.
     """
-    source = density * push
-    if density.ndim > 3:
-        density, source = density.sum(-4, keepdim=True), source.sum(-4, keepdim=True)
+    source, density = (density * push).sum(-4, keepdim=True), density.sum(-4, keepdim=True)
     share = torch.rsqrt((density / bulk_density).clamp(min=0.6))
     return push + share * correlate(share * source, filter_).squeeze(-4)

@@ -1,4 +1,4 @@
-"""The lowest of many minima, in a solid whose pores fill one by one."""
+"""The search for the lowest of many minima, in a solid whose pores fill one by one."""
 
 from operator import attrgetter
 
@@ -74,7 +74,10 @@ class Search:
         return state
 
     def _known(self, state: State) -> State | None:
-        """The known minimum that ``state`` is about to reach. Most are ruled out on the host."""
+        """The known minimum that ``state`` is approaching, if any.
+
+        Comparing N and the energy rules out most candidates without reading from the device.
+        """
         model = self.problem.model
         for known in self.minima:
             slack = 0.02 * (known.particles + 0.1 * model.grid.volume)

@@ -14,7 +14,8 @@ from .response import smoothed
 DISTINCT = 0.04  # densities whose `contrast` stays below this belong to one minimum
 # The Lennard-Jones fluid's surface tension is about this many T (rho_liquid - rho_vapour)^4.
 _TENSION = 1.7
-_LEAST_CONTRAST = 0.2  # for the tension, so that the blurred rim of a pore stays with that pore
+# A floor on the contrast in the tension, so that a pore's blurred rim stays with that pore.
+_LEAST_CONTRAST = 0.2
 _GAUSS_POINTS = 3
 
 
@@ -26,8 +27,8 @@ def contrast(first: Tensor, second: Tensor, model: GridFunctional) -> Tensor:
 class Splice:
     """The region in which two states at one chemical potential differ, as a `Lattice`.
 
-    ``costs`` is the change in Omega / T, and ``gains`` that in N, if a node goes over from the
-    ``first`` state to the ``second``. Over a whole pore, their sums are exact.
+    ``costs`` is the change in Omega / T, and ``gains`` the change in N, if a node switches from the
+    ``first`` state to the ``second``. Their sums over a whole pore are exact.
     """
 
     def __init__(self, problem: Problem, first: State, second: State) -> None:
@@ -53,14 +54,14 @@ class Splice:
         last = None
         for factor in factors:
             region = self.lattice.cheapest_region(self.costs, factor * self.tensions)
-            if region.all() or not region.any():  # dearer interfaces would not pay either
+            if region.all() or not region.any():  # a higher tension would give the same
                 return
             if last is None or (region != last).any():
                 yield self.density(region)
             last = region
 
     def _blur(self, field: Tensor) -> Tensor:
-        return smoothed(field[None] if self.model.functional.axes else field, self.model)
+        return smoothed(field[None], self.model)
 
     def _on_nodes(self, per_volume: Tensor) -> np.ndarray:
         """Integrate over the nodes, evening out molecular layers without losing any into walls."""

@@ -1,7 +1,8 @@
 """The chemical-potential-balance loss: at equilibrium, ln(rho) + V / T - c1 is flat."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,8 @@ from .examples import Field
 
 DENSITY_FLOOR = 1e-3
 _ENERGY_SHARE = 0.15
-_KERNEL_LEARNING_LIMIT = 8192  # wavevectors; small grids teach the kernels as much, for less
+# Grids with more wavevectors do not train the kernels: small grids do that as well, at less cost.
+_KERNEL_LEARNING_LIMIT = 8192
 
 
 def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
@@ -32,17 +34,17 @@ def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A field, ready for the loss."""
+    """A field, prepared for the loss. An orbit is a set of voxels that symmetry makes equal."""
 
     grid: Grid
     temperature: float
     canonical: bool
     densities: Tensor  # (copies, species, x, y, z): the whole run, or each half
-    ideal: Tensor  # like densities: ln(rho) + V / T, less mu / T if that is known
+    ideal: Tensor  # like densities: ln(rho) + V / T, minus mu / T if that is known
     weight: Tensor  # (species, x, y, z): the density, or zero where it is too low to measure
-    orbits: Tensor  # (voxels,) labels
-    chosen: Tensor  # (orbits,) one voxel of each
-    sizes: Tensor  # (orbits,)
+    orbits: Tensor  # (voxels,): the orbit of each voxel
+    chosen: Tensor  # (orbits,): one voxel of each orbit
+    sizes: Tensor  # (orbits,): the number of voxels in each
     bulk_density: float
     filter: Tensor
 
@@ -59,7 +61,7 @@ class Example:
         orbits = field.orbits().ravel()
         _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
         weight = tensor(field.density * measured)
-        bulk = float(typical_density(smoothed(tensor(field.density), model), weight))
+        bulk = float(typical_density(smoothed(tensor(field.species_density), model), weight))
         return cls(
             field.grid,
             field.temperature,
@@ -76,13 +78,12 @@ class Example:
 
 
 def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> list[Tensor]:
-    """Local mu / T, less the known one, as (examples, copies, species, x, y, z) for each batch.
+    """The local mu / T minus the known one, as (examples, copies, species, x, y, z) per batch.
 
     A batch shares a grid, and all share a nominal spacing. The network runs once, on one voxel of
     each orbit, weighted by the orbit's size; averaging c1 over the orbits then restores the rest.
     """
     spectra = [functional.spectra(batch[0].grid) for batch in batches]
-    spectra = [s if functional.axes else s[None] for s in spectra]
     spectra = [s.detach() if s[0, 0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
     layouts = [_Layout(batch) for batch in batches]
     picked = [
@@ -94,7 +95,7 @@ def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> 
     ]
     temperature, sides = torch.cat([layout.states for layout in layouts]).T
     spacing = Spacing(batches[0][0].grid.spacing, sides)
-    weighted = torch.cat(picked, 1).unflatten(0, (*functional.axes, -1))
+    weighted = torch.cat(picked, 1).unflatten(0, (functional.species, -1))
     slopes = functional.local_slopes(weighted, temperature, spacing, True)[1].flatten(0, -2)
     parts = slopes.split([len(layout.voxels) for layout in layouts], 1)
     return [layout.imbalance(*pair) for layout, *pair in zip(layouts, parts, spectra, strict=True)]
@@ -127,16 +128,16 @@ class _Layout:
         return self.ideal + even.reshape(self.ideal.shape)
 
 
-def variance_loss(batch: Sequence[Example], imbalance: Tensor) -> Tensor:
+def variance_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> Tensor:
     """The paper's loss, which needs no chemical potential."""
     return balance_loss(imbalance[:, 0], torch.stack([example.weight for example in batch]))
 
 
 def response_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> Tensor:
-    """How far each imbalance would move the density, and a little of what it costs in energy.
+    """The change of density that each imbalance would cause, plus a small energy term.
 
-    It multiplies the imbalances of the two halves of a run. Their noise is independent and drops
-    out, where a plain square would teach the model to ignore its input.
+    The loss multiplies the imbalances of the two halves of a run. Their noise is independent and
+    averages out, whereas a plain square would teach the model to ignore its input.
     """
     weight = torch.stack([example.weight for example in batch])[:, None]
     states = [(e.bulk_density, e.canonical) for e in batch]
@@ -146,20 +147,34 @@ def response_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> 
     total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12
     imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
     filters = torch.stack([example.filter for example in batch])[:, None, None]
-    answer = weight * respond(imbalance, weight, bulk, filters)
-    blurred = answer
+    response = weight * respond(imbalance, weight, bulk, filters)
+    blurred = response
     for axis in () if coarse else (-3, -2, -1):  # the fine grid is judged on voxels twice as wide
         blurred = (blurred + blurred.roll(1, axis)) / 2
-    energy = _size(imbalance, answer, 1e-2, coarse)
-    return _ENERGY_SHARE * energy + _size(blurred, blurred, 5e-3, coarse)
+    energy = _cross_rms(imbalance, response, 1e-2, coarse)
+    return _ENERGY_SHARE * energy + _cross_rms(blurred, blurred, 5e-3, coarse)
 
 
-def _size(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tensor:
-    """About the root of the mean product, with one factor from each half of the run.
+def _cross_rms(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tensor:
+    """Roughly the root of the mean product, with one factor from each half of the run.
 
-    A ``lenient`` one grows only as a logarithm, so that walls too sharp for a coarse grid do not
-    spoil what it can do.
+    If ``lenient``, large errors count only logarithmically, so that walls too sharp for a coarse
+    grid do not spoil the fit elsewhere.
     """
     squared = (left * right).flatten(1).mean(1).detach()
     scale = (squared + floor**2) * (1 + lenient * squared / (3 * floor) ** 2)
     return (left * right.flip(1)).flatten(1).mean(1) / scale.sqrt()
+
+
+class Loss(NamedTuple):
+    """A way to train, which a functional chooses by name in `Functional.loss`."""
+
+    of_batch: Callable[[Sequence[Example], Tensor, bool], Tensor]
+    needs_halves: bool  # whether it takes the two halves of a run, or their mean
+    with_stability: bool  # whether the penalty for an unstable uniform fluid is added
+
+
+LOSSES = {
+    "response": Loss(response_loss, needs_halves=True, with_stability=True),
+    "variance": Loss(variance_loss, needs_halves=False, with_stability=False),
+}

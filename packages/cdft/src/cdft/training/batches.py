@@ -1,4 +1,4 @@
-"""Drawing batches of fields, which lie on disk between their turns."""
+"""Drawing batches of fields, which are kept on disk until they are drawn."""
 
 import copy
 import math
@@ -15,10 +15,11 @@ from sim_data.storage import DiskCache
 from ..functionals.base import Functional
 from ..functionals.on_grid import GridFunctional
 from ..grid import Grid
-from .balance import Example
+from .balance import LOSSES, Example
 from .examples import Field
 
-_BATCH_COST = 1500  # in voxels through the network, which cost eight times those through the FFT
+# Counted in voxels that pass through the network. A voxel of an FFT costs an eighth as much.
+_BATCH_COST = 1500
 _BATCH_FIELDS = 16
 
 
@@ -41,10 +42,13 @@ class Views:
 
 
 class Batches:
-    """Prepares a field at its first turn, with the ``functional`` as it is now."""
+    """Draws batches, and prepares each field when it is first drawn.
+
+    The preparation uses a copy of the ``functional`` with its initial weights.
+    """
 
     def __init__(self, views: Views, functional: Functional) -> None:
-        self._views, self._halves = views, functional.form != "paper"
+        self._views, self._halves = views, LOSSES[functional.loss].needs_halves
         device: torch.device = functional.tensor([]).device
         self.examples = DiskCache(partial(to_device, device=device))
         self._bind = lru_cache(16)(

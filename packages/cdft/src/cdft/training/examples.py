@@ -23,9 +23,9 @@ from ..io.voxel_files import read_frames
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A simulated equilibrium. ``halves`` (2, x, y, z) are the densities of the run's halves.
+    """A simulated equilibrium. ``halves`` (2, x, y, z) are the mean densities of the run's halves.
 
-    For a mixture, the arrays have the species' axis before x, and so has ``chemical_potential``.
+    For a mixture, the arrays have a species axis before x, and ``chemical_potential`` is an array.
     """
 
     grid: Grid
@@ -38,6 +38,15 @@ class Field:
     @property
     def density(self) -> np.ndarray:
         return self.halves.mean(axis=0)
+
+    @property
+    def species(self) -> int:
+        return self.potential.size // math.prod(self.grid.shape)
+
+    @property
+    def species_density(self) -> np.ndarray:
+        """The density as (species, x, y, z), for a pure fluid too."""
+        return self.density.reshape(self.species, *self.grid.shape)
 
     @property
     def particles(self) -> float:
@@ -69,7 +78,7 @@ class Field:
         return [self.coarsened(shift) for shift in dict.fromkeys(map(tuple, shifts))]
 
     def orbits(self) -> np.ndarray:
-        """A label for each voxel, shared by those that a symmetry of the field makes alike."""
+        """Label the voxels, so that those related by a symmetry of the field share a label."""
         index = np.arange(math.prod(self.grid.shape)).reshape(self.grid.shape)
         images = [np.roll(np.flip(index, a), n, a) for a in range(3) for n in (0, 1)]
         images += [np.roll(np.flip(index), n, (0, 1, 2)) for n in (0, 1)]
@@ -90,10 +99,10 @@ class Field:
 
 
 def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
-    """The fields in sim-data shards and in extended XYZ files.
+    """Yield the fields in sim-data shards and in extended XYZ files.
 
-    An axis that was averaged over becomes one voxel thick. A file has the columns ``density`` and
-    ``V_ext``, and in its header ``T`` and, if known, ``mu``.
+    An axis that was averaged over becomes one voxel thick. An extended XYZ file has the columns
+    ``density`` and ``V_ext``, and its header has ``T`` and, if known, ``mu``.
     """
     for path in path_list(paths):
         if path.is_file():
@@ -127,7 +136,7 @@ def _field(
     temperature: float,
     mu: np.ndarray,
 ) -> Field:
-    """From arrays that have the species' axis, even for one species."""
+    """Check arrays that have a species axis, and make a `Field` (without it, for one species)."""
     if not ((np.isfinite(halves) & (halves >= 0)).all() and (potential > -np.inf).all()):
         raise ValueError(
             "the data hold a density or a potential that is NaN, or a negative density"
@@ -149,10 +158,10 @@ def _field(
 def covered_range(
     fields: Mapping[float, Iterable[Field]], slack: float, volumes: Sequence[float]
 ) -> TrainedRange:
-    """What the fields at each nominal spacing cover, with a few percent to spare."""
+    """The range that the fields at each nominal spacing cover, with a few percent to spare."""
 
     def extremes(field: Field) -> tuple[float, float, float]:
-        density = torch.from_numpy(field.density)
+        density = torch.from_numpy(field.species_density)
         local = local_density(density, field.grid, volumes)
         return field.temperature, float(local.max()), float(density.max())
 
@@ -160,7 +169,7 @@ def covered_range(
     seen, local, _ = np.concatenate(tables).T
     ends = math.floor(seen.min() * 40) / 40, math.ceil(seen.max() * 40) / 40
     temperatures = np.unique(np.geomspace(*ends, 8).round(3))
-    # What is still fluid at one temperature is fluid at any higher one.
+    # A density that is still fluid at one temperature is fluid at any higher one.
     densest = [1.02 * local[seen <= max(1.08 * t, seen.min())].max() for t in temperatures]
     peaks = [1.2 * table[:, 2].max() for table in tables]
     return TrainedRange(

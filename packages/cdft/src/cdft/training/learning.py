@@ -18,8 +18,8 @@ from sim_data.compute import Device, checked_device
 from sim_data.jobs import Journal, Log, open_journal
 from sim_data.storage import PathLike, beside, is_finished
 
+from ..acceleration.threaded import CORES
 from ..functionals.base import Functional
-from ..functionals.on_grid import CORES
 from ..functionals.pair_terms import TEMPERATURES
 from ..io.storage import load
 from .examples import read_fields
@@ -27,7 +27,7 @@ from .fit import Recipe, train
 from .uniform import States
 from .validation import validate
 
-# For each kind of run: its share of the budget, its MD steps, and the fewest that make sense.
+# For each kind of run: its share of the budget, its MD steps, and the minimum number of runs.
 _TRAINING = {"planar": (0.25, 6000, 12), "axial": (0.1, 8000, 2), "cubic": (0.14, 8000, 2)}
 _STATES = 0.11, 6000, 32
 _MOST_EXTRA_BATCHES = 8  # of states, when too few are dense for the equation of state
@@ -50,10 +50,10 @@ def learn(
 ) -> Functional:
     """Simulate ``fluid`` between two ``temperatures``, train a functional, and test it.
 
-    The folder ``output`` gets the ``model``, its ``train`` and ``test`` data, and ``report.json``.
-    The same call after an interruption goes on with the time that is left. With more ``minutes``
-    in all, a finished job simulates more and trains on from its model. Simulations run on the
-    ``executor``, or else in ``workers`` processes.
+    The folder ``output`` receives the ``model``, its ``train`` and ``test`` data, and
+    ``report.json``. After an interruption, the same call continues with the time that is left.
+    Given a larger total of ``minutes``, a finished job simulates more data and continues training
+    its model. Simulations run on the ``executor``, or else in ``workers`` processes.
     """
     fluid = fluid if isinstance(fluid, sim_data.Fluid) else sim_data.read_fluid(fluid)
     (low, high), folder, device = temperatures, Path(output), checked_device(device)
@@ -73,7 +73,10 @@ def learn(
 
 @dataclass
 class _Job:
-    """Each leg, the first call or one with a larger budget, simulates and then trains."""
+    """A job that runs in legs: the first call, and each later one with a larger budget.
+
+    Each leg simulates and then trains.
+    """
 
     journal: Journal
     fluid: sim_data.Fluid
@@ -90,7 +93,7 @@ class _Job:
             seconds = journal.once(f"seconds {leg}", partial(self._time_left, leg))
             self._simulate(leg, seconds)
             model = self._model(leg)
-            # An earlier leg that had not begun to train leaves that time to the latest.
+            # An earlier leg that had not begun to train gives its training time to the latest leg.
             if leg == journal.leg or model.exists() or beside(model, "checkpoint").exists():
                 self._train(leg, seconds, start)
                 start = model
@@ -124,7 +127,7 @@ class _Job:
         return states is not None and states.covers(ends)
 
     def _train(self, leg: int, seconds: float, start: PathLike) -> None:
-        """The first leg to train also makes the test fields, on the cores that training leaves."""
+        """Train one leg. The first to do so also simulates the test fields, on the spare cores."""
         journal, others = self.journal, max(1, (self.workers or os.cpu_count() or 1) - 1)
         with ThreadPoolExecutor(1) as thread, self._pool(others) as pool:
             tests = [
@@ -143,7 +146,7 @@ class _Job:
                 test.result()
 
     def _close(self) -> None:
-        """Test the new model. One from an earlier call stays if it is better on the same fields."""
+        """Test the new model. Keep an earlier one instead if it is better on the same fields."""
         journal = self.journal
         model = load(self._model(journal.leg), device=self.device)
         report = validate(model, read_fields(journal.folder / "test"))
@@ -159,7 +162,7 @@ class _Job:
     def _write(
         self, pool: Executor, name: str, kind: str, seconds: float, steps: int, fewest: int
     ) -> None:
-        """Shards of one kind, until these ``seconds`` are used."""
+        """Write shards of one kind, until these ``seconds`` are used up."""
         journal = self.journal
         for index, count in journal.batches(name, seconds, fewest):
             if is_finished(path := journal.folder / f"{name}-{index}.zarr"):

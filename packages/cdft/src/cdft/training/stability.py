@@ -12,16 +12,15 @@ _SHORTEST_WAVENUMBER = 2.0
 
 
 def instability(functional: Functional, step: float, rng: np.random.Generator) -> Tensor:
-    """How far 1 - rho c2(k) falls short anywhere in the zone, for a few random states."""
+    """A penalty where 1 - rho c2(k) is too small at short wavelengths, for a few random states."""
     grid = Grid((14 * step,) * 3, step)
     trained = functional.trained
     low, high = trained.temperatures[0], trained.temperatures[-1]
     temperatures = low * (high / low) ** rng.random(6)
     limits = np.interp(temperatures, trained.temperatures, trained.local_densities)
-    density, fractions = functional.tensor(limits * rng.uniform(0.5, 1.05, 6)), None
-    if functional.axes:
-        fractions = functional.tensor(rng.dirichlet([1, 1]))
-        density = density / (fractions @ functional.tensor(functional.volumes))
+    density = functional.tensor(limits * rng.uniform(0.5, 1.05, 6))
+    fractions = functional.tensor(rng.dirichlet(np.ones(functional.species)))
+    density = density / (fractions @ functional.tensor(functional.volumes))
     state = density, functional.tensor(temperatures), functional.spacing(step)
     c2 = functional.uniform_c2(functional.spectra(grid).flatten(-3), *state, True, fractions)
     shortfall = torch.relu(_LEAST_STIFFNESS - 1 + density[:, None] * c2)

@@ -14,12 +14,12 @@ from sim_data.fields import LENNARD_JONES, Fluid, fluid_of
 from sim_data.storage import PathLike, path_list
 
 from ..functionals.base import Functional
-from ..functionals.hybrid import HybridFunctional
 
-_RIDGE = 2.0, 1.45  # on the lowest Chebyshev term of the bulk polynomial; its growth with degree
+# The ridge penalty on the bulk polynomial's lowest Chebyshev term, and its growth per degree.
+_RIDGE = 2.0, 1.45
 _DILUTE, _FEWEST = 0.1, 20
 _STATES_PER_STEP = 12
-_RESOLVED = {0.5: 4.0, 0.25: 11.0}  # the wavenumbers that each spacing is held to
+_RESOLVED = {0.5: 4.0, 0.25: 11.0}  # the largest wavenumber at which each spacing fits S(k)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class States:
         return len(dense) >= _FEWEST and dense.min() <= 1.15 * low and dense.max() >= high / 1.15
 
     def check_cover(self, temperatures: Sequence[float]) -> None:
-        """The fields cannot mend an equation of state that was fitted to too little."""
+        """Refuse too few states, since the fields cannot mend a poorly fitted equation of state."""
         if not self.covers(temperatures):
             low, high = min(temperatures), max(temperatures)
             dense = int((self.table.density > _DILUTE).sum())
@@ -58,21 +58,23 @@ class States:
                 "add some with `sim-data states`, or leave them all out"
             )
 
-    def fit_equation_of_state(self, functional: HybridFunctional) -> None:
-        """Set the bulk term, in which pressure, energy and chemical potential are all linear."""
-        shape = functional.bulk.shape
+    def fit_equation_of_state(self, functional: Functional) -> None:
+        """Fit the bulk coefficients: pressure, energy and chemical potential are linear in them."""
+        bulk = functional.bulk_coefficients()
+        assert bulk is not None
+        shape = bulk.shape
         units = torch.eye(shape.numel(), device="cpu").unflatten(1, shape)
-        start, *changed = (self._misfits(functional, each) for each in (0 * units[0], *units))
+        start, *changed = (self._misfits(functional, bulk, each) for each in (0 * units[0], *units))
         slopes = np.transpose(changed) - start[:, None]
-        # Where no state is stable, smoothness has to decide.
+        # Inside the spinodal there are no states, so a smoothness penalty fixes the fit there.
         degrees = np.add.outer(*map(np.arange, shape)).ravel()
         ridge = np.kron(*map(_to_chebyshev, shape)) * np.c_[_RIDGE[0] * _RIDGE[1] ** degrees]
-        trust = np.ones(len(start))
+        robust_weights = np.ones(len(start))
         for _ in range(8):  # Huber's loss, by reweighting: a run may have been slow to settle
-            matrix = np.vstack([slopes * trust[:, None], ridge])
-            solution = np.linalg.lstsq(matrix, np.pad(-start * trust, (0, len(ridge))))[0]
-            trust = np.maximum(abs(start + slopes @ solution) / 1.5, 1) ** -0.5
-        functional.bulk.data.copy_(functional.tensor(solution.reshape(shape)))
+            matrix = np.vstack([slopes * robust_weights[:, None], ridge])
+            solution = np.linalg.lstsq(matrix, np.pad(-start * robust_weights, (0, len(ridge))))[0]
+            robust_weights = np.maximum(abs(start + slopes @ solution) / 1.5, 1) ** -0.5
+        bulk.data.copy_(functional.tensor(solution.reshape(shape)))
 
     def structure_loss(
         self, functional: Functional, spacing: float, step: float, rng: np.random.Generator
@@ -87,6 +89,7 @@ class States:
         directions = rng.normal(size=(3, len(shells)))
         waves = step * k[0, shells] * directions / np.linalg.norm(directions, axis=0)
         offsets, kernels = functional.stencil((step,) * 3)
+        kernels = functional.tensor(kernels)
         phases = offsets.to(kernels) @ functional.tensor(np.pad(waves, ((0, 0), (1, 0))))
         spectra = torch.complex(kernels @ phases.cos(), kernels @ phases.sin())
         state = (
@@ -96,15 +99,15 @@ class States:
         )
         c2 = functional.uniform_c2(spectra, *state, keep_graph=True)[:, 1:]
         stiffness = 1 - functional.tensor(density[:, None]) * c2
-        # The longest waves have few wavevectors to a shell, and relax slowly.
+        # The longest waves have few wavevectors per shell and relax slowly, so they count less.
         certainty = functional.tensor(np.minimum(k[:, shells] / 3, 1))
         return (
             ((functional.tensor(structure[:, shells]) * stiffness - 1) * certainty).square().mean()
         )
 
-    def _misfits(self, functional: HybridFunctional, bulk: Tensor) -> np.ndarray:
-        """The errors of p, u and mu with these coefficients, each over its expected noise."""
-        functional.bulk.data.copy_(bulk)
+    def _misfits(self, functional: Functional, bulk: Tensor, values: Tensor) -> np.ndarray:
+        """The errors of p, u and mu with these ``values`` of ``bulk``, in units of their noise."""
+        bulk.data.copy_(values)
         rho, t, p, u, mu, steps, exchanges = (
             self.table[name].values
             for name in (
@@ -112,17 +115,15 @@ class States:
                 *("chemical_potential", "steps", "exchanges"),
             )
         )
-        state = [
-            torch.tensor(v, device=functional.bulk.device, requires_grad=True) for v in (rho, t)
-        ]
+        state = [torch.tensor(v, device=bulk.device, requires_grad=True) for v in (rho, t)]
         energy = functional.bulk_energy_density(*state)
-        phi, slope, warming = (
+        phi, slope, temperature_slope = (
             each.numpy(force=True) for each in (energy, *torch.autograd.grad(energy.sum(), state))
         )
         noise = np.sqrt(20_000 / steps)
         misfits = (
             (t * (rho + rho * slope - phi) - p) / (0.012 * noise * rho * t**0.5 + 1e-4),
-            (-t * t * warming - u) / (0.003 * noise * rho + 1e-3),
+            (-t * t * temperature_slope - u) / (0.003 * noise * rho + 1e-3),
             (np.log(rho) + slope - mu / t) / (2.5 / np.sqrt(exchanges + 1) + 0.001),
         )
         return np.nan_to_num(np.concatenate(misfits))

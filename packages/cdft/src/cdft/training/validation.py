@@ -14,9 +14,9 @@ from .examples import Field
 
 
 def density_error(field: Field, density: np.ndarray) -> float:
-    """RMSE on voxels twice as wide as the ``field``'s, less the simulation's noise.
+    """The RMS error on voxels twice as wide as the ``field``'s, without the simulation's noise.
 
-    The product of the errors against each half of the run leaves the noise out.
+    Multiplying the errors against the two halves of the run cancels the noise.
     """
     if density.shape == field.density.shape:
         density = dataclasses.replace(field, halves=density[None]).coarsened().density
@@ -25,7 +25,10 @@ def density_error(field: Field, density: np.ndarray) -> float:
 
 
 def predict(fluid: Functional, field: Field) -> tuple[np.ndarray, bool]:
-    """The density at the field's mu, and whether that had to start in the simulation's phase."""
+    """The density at the field's mu, and whether the simulation was in a metastable phase.
+
+    In that case the solver is restarted from the simulated density.
+    """
     request = fluid, field.grid, field.potential, field.temperature
     state = solve(*request, chemical_potential=field.chemical_potential)
     if metastable := not 0.5 < np.sum(state.particles) / field.particles < 2:
