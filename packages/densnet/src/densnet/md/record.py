@@ -11,8 +11,9 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+import sim_data
 from sim_data.compute import to_device
-from sim_data.jobs import Pace, resume, write_checkpoint
+from sim_data.jobs import Pace, resume
 
 from .protocol import Protocol
 from .system import State, System
@@ -83,7 +84,8 @@ class Record:
             return
         bounds = zip((self.samples, self.frames), self._stored, self.filled, strict=True)
         piece = {"job": self.job, "rows": [rows[a:b] for rows, a, b in bounds], **progress}
-        write_checkpoint(self.folder / f"{self._pieces:08}", piece | {"stopped": self.stopped})
+        piece["stopped"] = self.stopped
+        sim_data.write_checkpoint(self.folder / f"{self._pieces:08}", piece)
         self._stored, self._pieces = list(self.filled), self._pieces + 1
 
     def resume(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 from .checkpoints import Pace as Pace
 from .checkpoints import resume as resume
-from .checkpoints import write_checkpoint as write_checkpoint
 from .identity import fingerprint as fingerprint
 from .journal import Journal as Journal
 from .journal import Log as Log
