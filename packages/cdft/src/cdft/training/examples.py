@@ -60,7 +60,7 @@ class Field:
         average, energies = partial(np.mean, axis=within), _blocks(self.potential, shift)
         return Field(
             Grid(tuple(sides), 2 * self.grid.spacing),
-            average(_blocks(self.halves, shift)),
+            _blocks(self.halves, shift).mean(within),
             boltzmann_mean(energies, self.temperature, average, within).potential,
             self.temperature,
             self.chemical_potential,
