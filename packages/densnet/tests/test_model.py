@@ -206,6 +206,7 @@ def test_a_background_build_goes_where_the_model_looks_for_it(dtype, tmp_path, m
     assert len(built) == 1 and built == wanted
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="older torch runs eagerly")
 def test_a_long_job_runs_without_a_compiler(tmp_path, monkeypatch):
     monkeypatch.delenv("DENSNET_COMPILE")
     monkeypatch.setenv("CXX", str(tmp_path / "missing"))

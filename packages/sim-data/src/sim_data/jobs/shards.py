@@ -4,6 +4,7 @@ A finished sample goes to ``<shard>.partial/`` at once. When all are there, they
 the store, which appears in one rename.
 """
 
+import io
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, nullcontext
@@ -106,8 +107,10 @@ def _compute(
                     break
             else:
                 succeeded = True
+                # In memory first: on a full disk, NumPy 2.0 leaves its archive open.
+                np.savez(archive := io.BytesIO(), allow_pickle=False, **sample)
                 with atomic_path(partial / f"{index:08}.npz") as draft:
-                    np.savez(draft, allow_pickle=False, **sample)
+                    draft.write_bytes(archive.getvalue())
             bar.update()
     if errors and not succeeded:
         discard_pieces(partial)

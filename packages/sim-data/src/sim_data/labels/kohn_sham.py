@@ -69,7 +69,7 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
                 "name the functional that it used"
             )
     if method.d4:
-        scf.disp = f"d4:{method.functional}"
+        scf.disp = "d4"
         energy += scf.get_dispersion()
         gradient = gradient + scf.Gradients().get_dispersion()
     return {
