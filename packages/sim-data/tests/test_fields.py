@@ -117,6 +117,33 @@ def test_copies_on_a_device_give_the_field_of_one_long_run(case, device, monkeyp
     np.testing.assert_allclose(many.particle_variance, one.particle_variance, rtol=0.25)
 
 
+def test_the_torch_engine_gives_each_of_three_species_its_own_forces(device):
+    from sim_data.fields.engines.particles import Particles
+    from sim_data.fields.engines.replicas import Replicas
+
+    fluid = Fluid(*(Mie(sigma=1 - n / 40, epsilon=1 - n / 8) for n in range(6)))
+    wells = [Potential((5, 5, 5), (Term(PLANE, Gaussian(-1.0 - n, 0.6)),)) for n in range(3)]
+    system = FluidSystem(tuple(wells), (1, 1, 1), 2.0, None, (-5.0,) * 3, fluid=fluid)
+    box = Particles(system, np.random.default_rng(0))
+    box.exchange(system.chemical_potential, 2000)
+    copies = Replicas(box, 1, 0, device)
+    outer, inner = copies._forces(copies.position, copies.species, copies.present)
+    force = (outer + inner)[:, 0, : box.count].numpy(force=True)
+    start, species = copies.position[:, 0, : box.count].numpy(force=True), box.species[: box.count]
+
+    def energy(position):
+        total = sum(wells[n](*point) for n, point in zip(species, position.T, strict=True))
+        for i, j in zip(*np.triu_indices(box.count, 1), strict=True):
+            distance = np.linalg.norm((position[:, i] - position[:, j] + 2.5) % 5 - 2.5)
+            total += fluid.pairs[fluid.pair_index[species[i], species[j]]](np.array(distance))
+        return total
+
+    assert set(species) == {0, 1, 2}
+    for step in 1e-5 * np.random.default_rng(1).normal(size=(3, *start.shape)):
+        work = (energy(start - step) - energy(start + step)) / 2
+        assert (force * step).sum() == pytest.approx(work, abs=2e-8 * np.linalg.norm(force))
+
+
 def test_a_dense_short_ranged_fluid_has_the_pressure_of_its_hard_spheres():
     """No pair may slip past the neighbour list into the other's core."""
     pair = Mie.wca()

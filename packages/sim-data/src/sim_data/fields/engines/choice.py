@@ -49,8 +49,6 @@ class Engine:
 
     def box(self, system: FluidSystem, seed: int) -> "Particles":
         """An empty box. The torch engine starts from a box that numba has filled."""
-        if self.name == "torch" and system.fluid.species > 2:
-            raise ValueError("the torch engine runs one or two species: use the numba engine")
         if self.name == "openmm":
             from .openmm_particles import OpenMMParticles
 
