@@ -139,9 +139,10 @@ def test_the_torch_engine_gives_each_of_three_species_its_own_forces(device):
         return total
 
     assert set(species) == {0, 1, 2}
+    size = float(np.linalg.norm(force))
     for step in 1e-5 * np.random.default_rng(1).normal(size=(3, *start.shape)):
         work = (energy(start - step) - energy(start + step)) / 2
-        assert (force * step).sum() == pytest.approx(work, abs=2e-8 * np.linalg.norm(force))
+        assert (force * step).sum() == pytest.approx(work, abs=2e-8 * size)
 
 
 def test_a_dense_short_ranged_fluid_has_the_pressure_of_its_hard_spheres():
