@@ -107,7 +107,7 @@ def test_the_fast_engine_matches_plain_pyscf(smiles, basis):
     atoms.rattle(0.05, seed=0)
     found, (energy, forces, dipole) = kohn_sham.calculate(atoms, method), plain_pyscf(atoms, method)
     assert found["engine"] == "fast"
-    assert found["energy"] == pytest.approx(energy, abs=1e-4)
+    assert found["energy"] == pytest.approx(energy, abs=1e-5)
     np.testing.assert_allclose(found["forces"], forces, atol=5e-4)
     np.testing.assert_allclose(found["dipole"], dipole, atol=2e-4)
 

@@ -1,4 +1,4 @@
-"""A GGA's grid integrals, in single precision, which changes the energy by about 1e-6 hartree."""
+"""A GGA's grid integrals. All but the final energy are in single precision."""
 
 import numba
 import numpy as np
@@ -27,14 +27,13 @@ class Grid:
         self._stored: dict[int, Values] = {}
         self._bytes = 0
 
-    def __call__(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
-        """The exchange-correlation energy, and the matrix of its potential."""
+    def __call__(self, orbitals: np.ndarray) -> np.ndarray:
+        """The matrix of the exchange-correlation potential."""
         orbitals = orbitals.astype(np.float32)
         rho = [
             _density(orbitals[rows].T @ chi) for rows, chi in map(self._cached_values, self._blocks)
         ]
-        energies, slopes = self.local(np.concatenate(rho, axis=1))
-        return energies @ self.weights, self.matrix(slopes)
+        return self.matrix(self.local(np.concatenate(rho, axis=1))[1])
 
     def local(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The energy per volume, and its derivatives [4, n] with respect to ``rho``.
@@ -54,31 +53,35 @@ class Grid:
             _add_at(half, rows, own)
         return half + half.T
 
-    def gradient(self, orbitals: np.ndarray) -> np.ndarray:
-        """The energy's nuclear gradient [atoms, 3] at fixed orbitals, with the grid's response."""
-        mol, orbitals, owners = self.mol, orbitals.astype(np.float32), self.grids.atm_idx
+    def energy_and_gradient(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
+        """The energy, and its gradient [atoms, 3] at fixed orbitals, with the grid's response.
+
+        The density is in double precision here, since rounding errors in the cores add up.
+        """
+        mol, single, owners = self.mol, orbitals.astype(np.float32), self.grids.atm_idx
         self._stored.clear()
         homes = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
         gradient, energies = np.zeros((mol.natm, 3)), np.zeros(len(self.points))
         for block in self._blocks:
             rows, chi = _values(mol, self.points[block], 2)
-            psi = orbitals[rows].T @ chi[:4]
+            psi = orbitals.T @ chi[:4]
             energies[block], slopes = self.local(_density(psi))
+            chi, psi = _to_single_precision(chi, rows), psi.astype(np.float32)
             slopes = (slopes * self.weights[block]).astype(np.float32)
-            first, second = orbitals[rows] @ [np.einsum("xnp,xp->np", psi, slopes), psi[0]]
+            first, second = single[rows] @ [np.einsum("xnp,xp->np", psi, slopes), psi[0]]
             _add_basis_gradient(gradient, chi, first, second, slopes, homes[rows], owners[block])
         adjust = self.grids.radii_adjust(mol, self.grids.atomic_radii)
         shifts = np.array([[adjust(i, j, 0.0) for j in range(mol.natm)] for i in range(mol.natm)])
         shares = energies * self.weights
-        return gradient + _partition_gradient(
-            mol.atom_coords(), shifts, self.points, owners, shares
-        )
+        gradient += _partition_gradient(mol.atom_coords(), shifts, self.points, owners, shares)
+        return float(shares.sum()), gradient
 
     def _cached_values(self, block: slice) -> Values:
         """The basis functions' values and gradients on a block, from the cache if possible."""
         if block.start in self._stored:
             return self._stored[block.start]
-        values = _values(self.mol, self.points[block], 1)
+        rows, chi = _values(self.mol, self.points[block], 1)
+        values = rows, _to_single_precision(chi, rows)
         if self._bytes < _MOST_BYTES:
             self._stored[block.start], self._bytes = values, self._bytes + values[1].nbytes
         return values
@@ -90,14 +93,14 @@ def _density(psi: np.ndarray) -> np.ndarray:
 
 
 def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
-    """The indices of the basis functions that reach ``points``, and their values there.
+    """The indices of the basis functions that reach ``points``, and all functions' values there.
 
     The values include derivatives up to ``order``, and have the shape [kinds, functions, points].
     """
     mask = dft.gen_grid.make_mask(mol, points, cutoff=1e-9)
     chi = dft.numint.eval_ao(mol, points, deriv=order, non0tab=mask, cutoff=1e-9).transpose(0, 2, 1)
     rows = np.flatnonzero(np.einsum("up,up->u", chi[0], chi[0]) > _NEGLIGIBLE)
-    return rows, _to_single_precision(np.ascontiguousarray(chi), rows)
+    return rows, np.ascontiguousarray(chi)
 
 
 @numba.njit(cache=True)

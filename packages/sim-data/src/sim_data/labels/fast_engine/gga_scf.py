@@ -41,11 +41,11 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
     correction, goal = 0 * kinetic, _FIRST_GOAL
     if start is None:
         weights, vectors = np.linalg.eigh(first := scf.get_init_guess())
-        potential = field(first)[1] + coarse(vectors * np.sqrt(weights.clip(0)))[1]
+        potential = field(first)[1] + coarse(vectors * np.sqrt(weights.clip(0)))
     elif isinstance(start, Converged):
         first, scaled = 2 * start.orbitals @ start.orbitals.T, 2**0.5 * start.orbitals
-        xc = fine(scaled)[1]
-        potential, correction, goal = field(first)[1] + xc, xc - coarse(scaled)[1], TOLERANCE
+        xc = fine(scaled)
+        potential, correction, goal = field(first)[1] + xc, xc - coarse(scaled), TOLERANCE
     else:
         potential = _potential_of(start, field, coarse)
     fock = basis.T @ (kinetic + potential) @ basis
@@ -55,11 +55,11 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
         states.append(np.linalg.eigh(fock)[1][:, :occupied].copy())
         orbitals = 2**0.5 * basis @ states[-1]
         energy, coulomb = field(density := orbitals @ orbitals.T)
-        xc = coarse(orbitals)[1] + correction
+        xc = coarse(orbitals) + correction
         focks.append(basis.T @ (kinetic + coulomb + xc) @ basis)
         errors.append(_commutator(focks[-1], states[-1]))
         if _orbital_gradient(errors[-1], occupied) < goal:
-            xc_energy, exact = fine(orbitals)
+            exact = fine(orbitals)
             correction, goal = correction + exact - xc, TOLERANCE
             change = basis.T @ (exact - xc) @ basis
             for each in focks:
@@ -75,7 +75,8 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
     on_functions = np.einsum("xij,ij->ix", mol.intor("int1e_ipovlp"), 2 * weighted)
     on_functions -= np.einsum("xij,ij->ix", mol.intor("int1e_ipkin"), 2 * density)
     gradient = np.add.reduceat(on_functions, mol.aoslice_by_atom()[:, 2])
-    gradient += field.gradient(density) + fine.gradient(orbitals) + scf.Gradients().grad_nuc()
+    xc_energy, xc_gradient = fine.energy_and_gradient(orbitals)
+    gradient += field.gradient(density) + xc_gradient + scf.Gradients().grad_nuc()
     energy += xc_energy + np.vdot(kinetic, density) + mol.energy_nuc()
     return Solution(float(energy), gradient, orbitals / 2**0.5)
 
