@@ -3,9 +3,16 @@ from .fields.pair_files import read_fluid as read_fluid
 from .fields.pairs import Fluid as Fluid
 from .fields.pairs import Mie as Mie
 from .fields.pairs import Table as Table
+from .fields.pores.random_frameworks import random_pores as random_pores
+from .fields.pores.sampler import PoreSystem as PoreSystem
+from .fields.pores.sampler import sample_pore as sample_pore
+from .fields.pores.sampler import write_pores as write_pores
+from .fields.pores.solids import Framework as Framework
+from .fields.pores.solids import Tabulated as Tabulated
 from .fields.random_systems import random_systems as random_systems
 from .fields.sampler import sample_field as sample_field
 from .fields.schema import FIELDS as FIELDS
+from .fields.schema import PORES as PORES
 from .fields.schema import STATES as STATES
 from .fields.system import FluidSystem as FluidSystem
 from .fields.uniform import random_states as random_states

@@ -5,6 +5,9 @@ from .dataset import fluid_of as fluid_of
 from .pairs import LENNARD_JONES as LENNARD_JONES
 from .pairs import Fluid as Fluid
 from .pairs import species_labels as species_labels
+from .pores.monte_carlo import MonteCarlo as MonteCarlo
+from .pores.solids import cell_widths as cell_widths
+from .pores.solids import checked_cell as checked_cell
 from .potentials import Potential as Potential
 from .voxels import boltzmann_average as boltzmann_average
 from .voxels import boltzmann_mean as boltzmann_mean

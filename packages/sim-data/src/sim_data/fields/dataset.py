@@ -47,10 +47,11 @@ def write_runs(
     path: PathLike,
     schema: Schema,
     work: Callable[..., dict[str, Any]],
-    systems: Sequence[FluidSystem],
+    systems: Sequence[Any],
     steps: int,
     seed: int,
     engine: Engine,
+    dynamics: str = "Langevin; Metropolis insertion and deletion if grand-canonical",
     **running: Any,
 ) -> xr.Dataset:
     """Store ``work(system, steps, seed=...)`` for each system, each with a seed of its own."""
@@ -60,7 +61,6 @@ def write_runs(
     if len(fluids := {system.fluid for system in systems}) != 1:
         raise ValueError(f"a shard needs systems of one fluid, got {len(fluids)} fluids")
     (fluid,) = fluids
-    dynamics = "Langevin; Metropolis insertion and deletion if grand-canonical"
     attrs = {
         "fluid": {"pairs": fluid.to_json(), "cutoff": fluid.cutoff},
         "units": "reduced: sigma, epsilon, mass, k_B and the thermal wavelength are 1",
@@ -103,8 +103,8 @@ def _simulate(system: FluidSystem, steps: int, seed: int, engine: Engine) -> dic
     field = sample_field(system, steps, seed=seed, engine=engine.name, **place)
     halves = field.halves.reshape(2, -1, *system.shape)
     return {
-        "density": _round_bits(halves, 11),
-        "potential": _round_bits(field.potential.reshape(halves.shape[1:]), 14),
+        "density": round_bits(halves, 11),
+        "potential": round_bits(field.potential.reshape(halves.shape[1:]), 14),
         "lengths": system.lengths,
         "temperature": system.temperature,
         "chemical_potential": np.array(system.chemical_potential, float, ndmin=1),
@@ -120,7 +120,7 @@ def _simulate(system: FluidSystem, steps: int, seed: int, engine: Engine) -> dic
     }
 
 
-def _round_bits(values: np.ndarray, bits: int) -> np.ndarray:
+def round_bits(values: np.ndarray, bits: int) -> np.ndarray:
     """Round to a mantissa of ``bits`` bits, far below the noise, to halve the size on disk."""
     mantissa, exponent = np.frexp(values)
     return np.ldexp(np.round(mantissa * 2**bits), exponent - bits).astype(np.float32)

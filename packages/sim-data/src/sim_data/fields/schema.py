@@ -27,7 +27,7 @@ FIELDS = Schema(
         "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
         "symmetries": Variable((), "int64", "1", "symmetry operations averaged over"),
     },
-    beside=("uniform fluid states",),
+    beside=("uniform fluid states", "fluid in frameworks"),
 )
 
 STATES = Schema(
@@ -48,5 +48,25 @@ STATES = Schema(
         "steps": Variable((), "int64", "1", "MD steps that were averaged"),
         "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
     },
-    beside=(FIELDS.name,),
+    beside=(FIELDS.name, "fluid in frameworks"),
+)
+
+PORES = Schema(
+    "fluid in frameworks",
+    1,
+    {
+        "density": Variable(_GRID, "float32", "sigma^-3", "voxel mean in one cell"),
+        "definition": Variable(("species",), "str", "1", "the framework and its cell, as JSON"),
+        "temperature": Variable((), "float64", "epsilon", "temperature"),
+        "chemical_potential": Variable(
+            ("species",), "float64", "epsilon", "for thermal wavelength 1"
+        ),
+        "particles": Variable(("species",), "float64", "1", "mean particle number in one cell"),
+        "particle_error": Variable(("species",), "float64", "1", "standard error of that mean"),
+        "particle_variance": Variable(("species",), "float64", "1", "its slope in mu / T"),
+        "seed": Variable((), "int64", "1", "seed of the run"),
+        "steps": Variable((), "int64", "1", "Monte Carlo moves that were averaged"),
+        "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
+    },
+    beside=(FIELDS.name, STATES.name),
 )
