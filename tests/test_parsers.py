@@ -25,6 +25,7 @@ HEADER = "Properties=species:S:1:pos:R:3:density:R:1:V_ext:R:1 T=1.4 mu=-2 grid_
 VOXELS = f"4\n{HEADER}\n" + "".join(f"X {n} 0 0 0.{n + 1} {n - 1}.5\n" for n in range(4))
 CRYSTAL = (Path(__file__).parents[1] / "examples" / "graphite-slit.cif").read_text()
 CRYSTAL = CRYSTAL.replace("'P 1'", "'P 3'").replace("number 1", "number 143")
+FRAMEWORK = sim_data.Framework(4 * np.eye(3), [[0, 0, 0], [0.5, 0.5, 0]], 1, 0.5, 3, -np.eye(3))
 FILES = {
     "solid.cif": (cdft.read_structure, CRYSTAL),
     "pair.csv": (read_table, "r,u\n" + "".join(map("{},{}\n".format, RADII, ENERGIES))),
@@ -35,6 +36,7 @@ FILES = {
     "water.xyz": (sim_data.read_molecules, 2 * WATER),
     "potential.json": (cdft.read_potential, geometries.slit().to_json()),
     "waves.json": (cdft.read_potential, geometries.gyroid().to_json()),
+    "framework.json": (sim_data.Framework.read, FRAMEWORK.to_json()),
     "potential.extxyz": (cdft.read_potential, VOXELS),
     "fields.extxyz": (lambda path: list(cdft.read_fields(path)), 2 * VOXELS),
 }

@@ -48,18 +48,32 @@ def test_the_published_equation_of_state(temperature, density, reference_data):
     assert field.density.item() == pytest.approx(density, abs=0.008)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_compiled_forces_equal_those_of_openmm(seed):
+RADII = np.linspace(0.8, 2.2, 40)
+MORSE = sim_data.Table(RADII, np.exp(-12 * (RADII - 1.1)) - 2 * np.exp(-6 * (RADII - 1.1)))
+THREE_SPECIES = Fluid(Mie(), MORSE, Mie(9, 6, 0.7), Mie.wca(sigma=0.9), Mie(15, sigma=1.1), MORSE)
+
+
+@pytest.mark.parametrize(
+    ("seed", "fluid"),
+    [*((seed, Fluid(Mie())) for seed in range(4)), (0, Fluid(MORSE)), (1, THREE_SPECIES)],
+)
+def test_compiled_forces_equal_those_of_openmm(seed, fluid):
     """One tiny step from rest, at zero temperature, shows the force as a velocity."""
     pytest.importorskip("openmm")
     from sim_data.fields.engines import moves
     from sim_data.fields.engines.openmm_particles import OpenMMParticles
 
     system = sim_data.random_systems(4, canonical=True, hard_walls=False)[seed]
+    if fluid != system.fluid:
+        wells = [(Term(PLANE, Gaussian(1.0 - 2 * n, 0.6)),) for n in range(fluid.species)]
+        potentials = tuple(Potential((6, 6, 6), terms) for terms in wells)
+        system = FluidSystem(potentials, (1, 1, 1), 1.5, None, (0,) * fluid.species, fluid=fluid)
     box = OpenMMParticles(system, np.random.default_rng(seed), "Reference")
-    box.exchange(3.0, 5000, 120)
-    box.advance(10)
-    expected = box._read("Forces")[: box.count]
+    for mu, most in ((3.0, 120), (-4.0, 120), (3.0, 125)):  # slots change their species
+        box.exchange([mu] * fluid.species, 5000, most)
+        box.advance(10)
+    assert box.counts.all()
+    expected = box.dynamics.read("Forces")[: box.count]
     velocity = np.zeros_like(box.velocity)
     moves.langevin(
         box.box,
@@ -162,6 +176,12 @@ def test_a_crystal_and_an_overfull_pore_are_rejected():
     cage = Potential((5, 5, 5), (Term(Distance((2, 2, 2)), Hard(), 0.7, -1),))
     with pytest.raises(SampleRejected, match="particles fit"):
         sample_field(FluidSystem(cage, (1, 1, 1), 1.0, particles=60), 1000)
+
+
+def test_a_box_that_overflows_is_rejected():
+    soft = Fluid(sim_data.Table(RADII, 25 * np.exp(-15 * (RADII - 0.8))))
+    with pytest.raises(SampleRejected, match="reached its limit"):
+        sample_field(FluidSystem(EMPTY, (1, 1, 1), 1.0, None, 1e4, fluid=soft), 1000)
 
 
 def test_the_command_writes_a_shard_that_xarray_opens(tmp_path, capsys):

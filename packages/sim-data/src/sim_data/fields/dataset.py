@@ -33,14 +33,18 @@ def write_fields(
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_field` on every system and write the shard ``path``. Call again to resume."""
-    if len(shapes := {system.shape for system in systems}) > 1:
-        raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
+    check_one_shape(systems)
     chosen = Engine.chosen(engine, platform, device)
     work = functools.partial(_simulate, engine=chosen)
     if chosen.device not in (None, "cpu"):
         workers = workers or 1  # further processes would only compete for the same GPU
-    running = {"workers": workers, "executor": executor, "progress": progress}
+    running: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
     return write_runs(path, FIELDS, work, systems, steps, seed, chosen, **running)
+
+
+def check_one_shape(systems: Sequence[Any]) -> None:
+    if len(shapes := {tuple(system.shape) for system in systems}) > 1:
+        raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
 
 
 def write_runs(

@@ -47,8 +47,8 @@ class Mie:
     def reach(self) -> float:
         return self.cutoff * self.sigma
 
-    def __call__(self, r: Any) -> Any:
-        n, m, inverse = self.n, self.m, 1 / np.clip(r / self.sigma, _CLOSEST, self.cutoff)
+    def __call__(self, r: Any, xp: Any = np) -> Any:
+        n, m, inverse = self.n, self.m, 1 / xp.clip(r / self.sigma, _CLOSEST, self.cutoff)
         scale = self.epsilon * n / (n - m) * (n / m) ** (m / (n - m))
         return scale * (inverse**n - self.cutoff**-n - (inverse**m - self.cutoff**-m))
 

@@ -56,7 +56,7 @@ PORES = Schema(
     1,
     {
         "density": Variable(_GRID, "float32", "sigma^-3", "voxel mean in one cell"),
-        "definition": Variable(("species",), "str", "1", "the framework and its cell, as JSON"),
+        "definition": Variable(("species",), "str", "1", "the solid and its cell, as JSON"),
         "temperature": Variable((), "float64", "epsilon", "temperature"),
         "chemical_potential": Variable(
             ("species",), "float64", "epsilon", "for thermal wavelength 1"
@@ -65,7 +65,7 @@ PORES = Schema(
         "particle_error": Variable(("species",), "float64", "1", "standard error of that mean"),
         "particle_variance": Variable(("species",), "float64", "1", "its slope in mu / T"),
         "seed": Variable((), "int64", "1", "seed of the run"),
-        "steps": Variable((), "int64", "1", "Monte Carlo moves that were averaged"),
+        "steps": Variable((), "int64", "1", "Monte Carlo moves averaged; MD steps for OpenMM"),
         "exchanges": Variable((), "int64", "1", "accepted insertions and deletions"),
     },
     beside=(FIELDS.name, STATES.name),

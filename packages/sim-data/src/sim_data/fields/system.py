@@ -41,8 +41,7 @@ class FluidSystem:
             raise ValueError(f"give one potential, or one for each of {species} species in one box")
         if (self.particles is None) == (self.chemical_potential is None):
             raise ValueError("give exactly one of particles and chemical_potential")
-        if not 0 < self.temperature < math.inf:
-            raise ValueError(f"the temperature must be positive and finite, got {self.temperature}")
+        check_temperature(self.temperature)
         if np.array(self.chemical_potential).size != species:
             raise ValueError(f"give one chemical potential for each of the {species} species")
         if self.chemical_potential is not None and not np.isfinite(self.chemical_potential).all():
@@ -55,10 +54,7 @@ class FluidSystem:
             raise ValueError(f"each side must be at least twice the cutoff {cutoff}, got {lengths}")
         if self.volume > MAX_VOLUME:
             raise ValueError(f"the volume {self.volume:g} is past the limit of {MAX_VOLUME:g}")
-        if len(self.shape) != 3 or min(self.shape) < 1 or math.prod(self.shape) > MAX_VOXELS:
-            raise ValueError(
-                f"shape must be three counts, {MAX_VOXELS} in all at most: {self.shape}"
-            )
+        check_shape(self.shape)
 
     @property
     def potentials(self) -> tuple[Potential, ...]:
@@ -77,13 +73,24 @@ class FluidSystem:
 
     @property
     def timestep(self) -> float:
-        """The time step of the molecular dynamics (MD).
+        """The time step of the molecular dynamics (MD)."""
+        return md_timestep(self.fluid, self.temperature)
 
-        It is shorter for harder cores, and at high temperature, so that a step covers the same
-        distance.
-        """
-        softness = min(map(_softness, self.fluid.pairs)) / _softness(LENNARD_JONES.pairs[0])
-        return 0.009 * min(softness, 1) / math.sqrt(max(self.temperature, 0.8))
+
+def md_timestep(fluid: Fluid, temperature: float) -> float:
+    """Shorter for harder cores, and at high temperature so that a step covers the same distance."""
+    softness = min(map(_softness, fluid.pairs)) / _softness(LENNARD_JONES.pairs[0])
+    return 0.009 * min(softness, 1) / math.sqrt(max(temperature, 0.8))
+
+
+def check_temperature(temperature: float) -> None:
+    if not 0 < temperature < math.inf:
+        raise ValueError(f"the temperature must be positive and finite, got {temperature}")
+
+
+def check_shape(shape: Sequence[int]) -> None:
+    if len(shape) != 3 or min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
+        raise ValueError(f"shape must be three counts, {MAX_VOXELS} in all at most: {shape}")
 
 
 def one_or_tuple(values: Sequence[Value]) -> Value | tuple[Value, ...]:

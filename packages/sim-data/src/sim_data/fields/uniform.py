@@ -63,7 +63,7 @@ def write_states(
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_state` on every system and write the shard ``path``. Call again to resume."""
-    running = {"workers": workers, "executor": executor, "progress": progress}
+    running: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
     engine = Engine.chosen("numba", None, None)
     return write_runs(path, STATES, sample_state, systems, steps, seed, engine, **running)
 

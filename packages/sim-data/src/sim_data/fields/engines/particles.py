@@ -12,7 +12,26 @@ from . import moves
 
 STRETCH = 40  # MD steps between rounds of insertions and deletions
 _ATTEMPTS = 9  # attempted insertions and deletions, per particle and round
-_MAX_DENSITY = 2.5
+MAX_DENSITY = 2.5
+
+
+def exchange_attempts(count: int) -> int:
+    """The insertions and deletions to try in each round, in a box of ``count`` particles."""
+    return _ATTEMPTS * (count + 4)
+
+
+def check_speed(fastest: float, temperature: float) -> None:
+    if not fastest < 10 * math.sqrt(temperature):
+        raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
+
+
+def check_room(count: int, capacity: int) -> None:
+    """Reject a run that has filled its arrays, since a cap on the count would bias it."""
+    if count >= capacity:
+        raise SampleRejected(
+            f"the box reached its limit of {capacity} particles, far past a liquid's density: "
+            "lower the chemical potential"
+        )
 
 
 class Particles:
@@ -24,7 +43,7 @@ class Particles:
     def __init__(self, system: FluidSystem, rng: np.random.Generator) -> None:
         self.system, self.rng = system, rng
         self.box = moves.tabulate(system)
-        self.capacity = int(_MAX_DENSITY * system.volume)
+        self.capacity = int(MAX_DENSITY * system.volume)
         self.position = np.zeros((3, self.capacity + moves.LANES), np.int32)
         self.velocity = np.zeros(self.position.shape)
         self.species = np.zeros(self.position.shape[1], np.int32)
@@ -41,7 +60,7 @@ class Particles:
 
         Calling this during a measurement would bias the result.
         """
-        self.attempts = _ATTEMPTS * (self.count + 4)
+        self.attempts = exchange_attempts(self.count)
 
     def stretches(
         self, steps: int, histogram: np.ndarray | None = None
@@ -62,8 +81,7 @@ class Particles:
         return histogram / sum(frames), np.array(counts)[:, None], sum(accepted)
 
     def check_speed(self, fastest: float) -> None:
-        if not fastest < 10 * math.sqrt(self.system.temperature):
-            raise SampleRejected("the dynamics blew up: the potential is too steep or too deep")
+        check_speed(fastest, self.system.temperature)
 
     def advance(self, steps: int, histogram: np.ndarray | None = None) -> int:
         """Run Langevin dynamics, and return the number of frames that were counted.
@@ -80,6 +98,7 @@ class Particles:
         self.count, accepted = moves.exchange(
             *self._state, mus, attempts, most or self.capacity, self.rng
         )
+        check_room(self.count, self.capacity)
         return accepted
 
     @property

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..pairs import LENNARD_JONES, Fluid
-from .solids import Framework, Tabulated, cell_widths
+from ..system import MAX_VOLUME, check_shape, check_temperature
+from .solids import MAX_TABLE_POINTS, Solid, Tabulated, cell_widths, shared_rotations
+from .tables import (
+    check_smooth,
+    energy_table,
+    roots_and_floor,
+    site_energies,
+    spline_coefficients,
+    table_shape,
+)
 
-Solid = Framework | Tabulated
-TABLE_SPACING = 0.08
-MAX_BOX_VOLUME = 40.0**3
-_MAX_DENSITY = 2.0
-_FLOOR = 8.0  # in T below a table's lowest value; see `moves.Box.roots`
-_SITE_SPACING = 0.15
+_THINNEST = 0.01  # the least width of a cell
 _DRAWS_PER_SITE = 8
 _ACCEPTANCE = 0.35  # the share of displacements that the step is tuned to accept
 _LEAST_STRIDE = 16
@@ -37,12 +41,48 @@ class Run:
         return self.counts.mean(axis=0) / self.cells
 
 
+def box_repeats(solids: Sequence[Solid], fluid: Fluid) -> np.ndarray:
+    """The number of cells along each side of the box, after checking that it can be simulated."""
+    cells = [solid.cell for solid in solids]
+    if len(cells) != fluid.species or not np.allclose(cells, cells[0]):
+        raise ValueError(f"give a solid for each of the {fluid.species} species, all in one cell")
+    widths = cell_widths(cells[0])
+    if widths.min() < _THINNEST:
+        raise ValueError(
+            f"a cell must be at least {_THINNEST} wide, in units of sigma, got {widths.min():g}"
+        )
+    # However short the range of the pairs, a dense fluid is correlated over a few diameters.
+    repeats = np.ceil(2 * max(fluid.cutoff, LENNARD_JONES.cutoff) / widths - 1e-9).clip(1)
+    advice = "give the smallest and least skewed cell of the solid, in units of sigma"
+    if (volume := repeats.prod() * abs(np.linalg.det(cells[0]))) > MAX_VOLUME * (1 + 1e-9):
+        raise ValueError(
+            f"a box of volume {volume:g} is past the limit of {MAX_VOLUME:g}: {advice}"
+        )
+    points = len(solids) * math.prod(map(max, zip(*map(table_shape, solids), strict=True)))
+    if points > MAX_TABLE_POINTS:
+        raise ValueError(
+            f"tables of {points:,} energies are past the limit of {MAX_TABLE_POINTS:,}: {advice}"
+        )
+    return repeats.astype(np.int64)
+
+
+def checked_chemical_potentials(chemical_potential: Any, species: int) -> np.ndarray:
+    mus = np.array(chemical_potential, float, ndmin=1)
+    if mus.shape != (species,) or not np.isfinite(mus).all():
+        raise ValueError(
+            f"give a finite chemical potential for each of the {species} species, "
+            f"got {chemical_potential}"
+        )
+    return mus
+
+
 class MonteCarlo:
     """A Markov chain of the ``fluid`` in a solid, which begins empty.
 
     ``solids`` holds the potential of each species, all in one cell. The box is the fewest cells
-    that are twice the fluid's cutoff wide. Insertions are tried mostly where the potential is low,
-    and the acceptance rule removes that bias exactly.
+    that are twice the fluid's cutoff wide, and at least 5. Insertions are tried mostly where the
+    potential is low, and the acceptance rule removes that bias exactly. A box that fills far past a
+    liquid's density raises `SampleRejected`.
     """
 
     def __init__(
@@ -53,58 +93,86 @@ class MonteCarlo:
         seed: int = 0,
     ) -> None:
         from ..engines.moves import LANES, TURN, pair_tables
-        from . import moves
+        from ..engines.particles import MAX_DENSITY
+        from .moves import PADDING, Box
 
-        cell = solids[0].cell
-        repeats = np.ceil(2 * fluid.cutoff / cell_widths(cell) - 1e-9).astype(np.int64)
+        check_temperature(temperature)
+        repeats, cell = box_repeats(solids, fluid), solids[0].cell
         self.cells, self.cell_volume = int(repeats.prod()), abs(float(np.linalg.det(cell)))
-        if (volume := self.cells * self.cell_volume) > MAX_BOX_VOLUME:
-            raise ValueError(f"a box of volume {volume:g} is past the limit of {MAX_BOX_VOLUME:g}")
-        tables = np.array(list(map(energy_table, solids)))
-        floors = tables.min(axis=(1, 2, 3)) - np.float32(_FLOOR * temperature)
-        roots = 1 / np.sqrt(np.sqrt(np.sqrt(tables - floors[:, None, None, None])))
         vectors = repeats[:, None] * cell
+        self.vectors = np.linalg.cholesky(vectors @ vectors.T)  # the box, turned to be triangular
+        tables = {solid: energy_table(solid) for solid in dict.fromkeys(solids)}
+        shapes = np.array([tables[solid].shape for solid in solids], np.int64)
+        padded = np.zeros((len(solids), *(shapes.max(axis=0) + 2 * PADDING)), np.float32)
+        floors = np.zeros(len(solids))
+        for species, solid in enumerate(solids):
+            roots, floors[species] = roots_and_floor(tables[solid], temperature)
+            if isinstance(solid, Tabulated):
+                check_smooth(roots, temperature)
+            roots = np.pad(spline_coefficients(roots), PADDING, "wrap")
+            padded[species][tuple(map(slice, roots.shape))] = roots
         pairs = np.ascontiguousarray(pair_tables(fluid)[fluid.pair_index][..., 0])
-        self.box = moves.Box(
-            (np.linalg.cholesky(vectors @ vectors.T)[np.tril_indices(3)] / TURN).astype("f"),
+        self.box = Box(
+            (self.vectors[np.tril_indices(3)] / TURN).astype(np.float32),
             repeats,
-            np.pad(roots, [(0, 0)] + [(moves.PADDING,) * 2] * 3, "wrap"),
-            floors.astype(float),
+            padded,
+            shapes,
+            floors,
             pairs[:0] if fluid == LENNARD_JONES else pairs,
             fluid.cutoff,
             float(temperature),
-            max((solid.rotations for solid in solids), key=lambda group: -len(group)),
+            shared_rotations(solids),
         )
-        self._site_energies = _lowest_in_blocks(tables, np.linalg.norm(cell, axis=1))
-        size = int(_MAX_DENSITY * volume) + LANES + 1
+        self._site_energies = site_energies([tables[solid] for solid in solids], cell)
+        self._capacity = int(MAX_DENSITY * self.cells * self.cell_volume)
+        size = self._capacity + LANES
         self._particles = np.zeros((3, size), np.int32), np.zeros(size, np.int32), np.zeros(size)
+        self._reservoir: Any = None
         self.count, self.energy, self.step = 0, 0.0, 0.2
         self.rng = np.random.default_rng(seed)
 
     def settle(self, chemical_potential: Any, moves: int) -> None:
         """Switch to this chemical potential, and equilibrate while tuning the displacements."""
-        self._reservoir = self._reservoir_at(np.array(chemical_potential, float, ndmin=1))
+        mus = checked_chemical_potentials(chemical_potential, len(self._site_energies))
+        self._reservoir = self._reservoir_at(mus)
         for _ in range(8):
-            self._stride = max(self.count, _LEAST_STRIDE)
-            accepted = self._walk(moves // 8, (1, 1, 1))[1]
-            self.step = min(max(self.step * (0.5 + 0.5 * accepted / _ACCEPTANCE), 0.02), 1.0)
+            self._tune(int(moves) // 8)
 
     def run(self, moves: int, shape: Sequence[int] = (1, 1, 1)) -> Run:
         """Measure over about this many ``moves``, at the chemical potential of `settle`."""
-        return self._walk(moves, shape)[0]
+        if self._reservoir is None:
+            raise ValueError("call `settle` with a chemical potential before `run`")
+        check_shape(shape)
+        histogram = np.zeros((len(self._site_energies), *shape), np.int64)
+        trace, exchanges = self._sample(int(moves), histogram)
+        density = histogram * (math.prod(shape) / len(trace) / self.cells / self.cell_volume)
+        return Run(density, trace[:, :-1], trace[:, -1], self.cells, exchanges)
 
-    def _walk(self, count: int, shape: Sequence[int]) -> tuple[Run, float]:
+    def _tune(self, moves: int) -> None:
+        """Equilibrate, and adapt the moves. During a measurement that would bias the result."""
+        self._stride = max(self.count, _LEAST_STRIDE)
+        unused = np.zeros((len(self._site_energies), 1, 1, 1), np.int64)
+        accepted = self._walk(self.step, self._empty_trace(moves), unused)[1]
+        self.step = min(max(self.step * (0.5 + 0.5 * accepted / _ACCEPTANCE), 0.02), 1.0)
+
+    def _sample(self, moves: int, histogram: np.ndarray) -> tuple[np.ndarray, int]:
+        """Add to the ``histogram``. Returns each frame's counts and energy, and the exchanges."""
+        trace = self._empty_trace(moves)
+        return trace, self._walk(self.step, trace, histogram)[0]
+
+    def _empty_trace(self, moves: int) -> np.ndarray:
+        return np.zeros((max(moves // self._stride, 1), len(self._site_energies) + 1))
+
+    def _walk(self, step: float, trace: np.ndarray, histogram: np.ndarray) -> tuple[int, float]:
+        from ..engines.particles import check_room
         from .moves import walk
 
-        species = len(self._site_energies)
-        trace = np.zeros((max(count // self._stride, 1), species + 1))
-        histogram = np.zeros((species, *shape), np.int64)
-        state = *self._particles, self.count, self.energy, self.step, self._stride
+        state = *self._particles, self.count, self.energy, step, self._stride, self._capacity
         self.count, self.energy, exchanges, accepted = walk(
             self.box, self._reservoir, *state, trace, histogram, self.rng
         )
-        density = histogram * (math.prod(shape) / len(trace) / self.cells / self.cell_volume)
-        return Run(density, trace[:, :-1], trace[:, -1], self.cells, exchanges), accepted
+        check_room(self.count, self._capacity)
+        return exchanges, accepted
 
     def _reservoir_at(self, mus: np.ndarray) -> Any:
         """Try each site as often as an ideal gas would fill it, up to a liquid's density."""
@@ -123,20 +191,3 @@ class MonteCarlo:
             level = np.where(tries, mu + temperature * np.log(volume), WALL)
             levels.append(level.reshape(own.shape))
         return Reservoir(np.array(sites), np.array(levels))
-
-
-def energy_table(solid: Solid) -> np.ndarray:
-    """A solid's potential at voxel centres that are close enough to interpolate between."""
-    if isinstance(solid, Tabulated):
-        return solid.values
-    counts = np.ceil(np.linalg.norm(solid.cell, axis=1) / (2 * TABLE_SPACING)).astype(int)
-    return solid.energies(2 * counts)
-
-
-def _lowest_in_blocks(tables: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The lowest energy near each insertion site, as (species, x, y, z)."""
-    for axis, length in enumerate(lengths, 1):
-        size = tables.shape[axis]
-        count = min(math.ceil(length / _SITE_SPACING), size)
-        tables = np.minimum.reduceat(tables, np.arange(count) * size // count, axis)
-    return tables

@@ -13,9 +13,11 @@ from numpy import float32, int32, uint64
 
 from ..engines.moves import KNOTS, LANES, TURN
 from ..pairs import LENNARD_JONES
+from .tables import LEAST_ROOT
 
 WALL = 1e30
 PADDING = 2  # points added on each side of a table, so that interpolation needs no wrapping
+_HOPELESS = 1e3  # no pair energy makes up for a move that misses acceptance by this much
 _RANGE = float32(LENNARD_JONES.cutoff**2)
 _SHIFT = float32(_RANGE**-6 - _RANGE**-3)
 _OPTIONS: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
@@ -26,11 +28,11 @@ class Box(NamedTuple):
 
     metric: np.ndarray  # (6,): the lower triangle of the box's vectors, per integer
     repeats: np.ndarray  # (3,): the cells along each side
-    roots: np.ndarray  # (species, x, y, z): (V - floor)^(-1/8), which is smooth even in a wall
+    roots: np.ndarray  # (species, x, y, z): `tables.spline_coefficients`, padded
+    shapes: np.ndarray  # (species, 3): the shape of each table, without its padding
     floors: np.ndarray  # (species,)
-    pairs: (
-        np.ndarray
-    )  # (species, species, knots + 3) in equal steps of r^2; empty for Lennard-Jones
+    # (species, species, knots + 3): the energy in equal steps of r^2; empty for Lennard-Jones
+    pairs: np.ndarray
     cutoff: float
     temperature: float
     rotations: np.ndarray  # (operations, 3, 3)
@@ -40,7 +42,7 @@ class Reservoir(NamedTuple):
     """Where insertions are tried, on a coarse grid of sites in one cell."""
 
     sites: np.ndarray  # (species, draws): site numbers, each repeated by its probability
-    # (species, x, y, z): T ln(activity / probability density of a trial), and inf if never tried
+    # (species, x, y, z): T ln(activity / probability density of a trial), and WALL if never tried
     levels: np.ndarray
 
 
@@ -51,27 +53,33 @@ def _in_cell(coordinate: int, repeats: int) -> int:
 
 @numba.njit(inline="always", **_OPTIONS)
 def _cubic(fraction: int, count: int) -> tuple[Any, tuple[Any, Any, Any, Any]]:
-    """The first of the four table points around a coordinate, and their Lagrange weights."""
+    """The first of the four table points around a coordinate, and their B-spline weights."""
     place = fraction * count + 2**31
     t = float32(place & 0xFFFFFFFF) * float32(1 / TURN)
-    before, after, beyond = t + float32(1), t - float32(1), t - float32(2)
-    outer, inner = t * after * float32(1 / 6), before * beyond * float32(0.5)
-    return uint64(place >> 32), (-outer * beyond, inner * after, -inner * t, outer * before)
+    s, sixth, half = float32(1) - t, float32(1 / 6), float32(0.5)
+    left, right = (
+        float32(2 / 3) - t * t * (float32(1) - half * t),
+        float32(2 / 3) - s * s * (float32(1) - half * s),
+    )
+    return uint64(place >> 32), (sixth * s * s * s, left, right, sixth * t * t * t)
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _external(roots: Any, floors: Any, repeats: Any, kind: int, point: Any) -> float:
-    i, wx = _cubic(_in_cell(point[0], repeats[0]), roots.shape[1] - 2 * PADDING)
-    j, wy = _cubic(_in_cell(point[1], repeats[1]), roots.shape[2] - 2 * PADDING)
-    k, wz = _cubic(_in_cell(point[2], repeats[2]), roots.shape[3] - 2 * PADDING)
+def _external(roots: Any, shapes: Any, floors: Any, repeats: Any, kind: int, point: Any) -> float:
+    x, y = _in_cell(point[0], repeats[0]), _in_cell(point[1], repeats[1])
+    z, own = _in_cell(point[2], repeats[2]), uint64(kind)
+    nx, ny, nz = shapes[own, 0], shapes[own, 1], shapes[own, 2]
+    if roots[own, (x * nx >> 32) + PADDING, (y * ny >> 32) + PADDING, (z * nz >> 32) + PADDING] < 0:
+        return WALL
+    (i, wx), (j, wy), (k, wz) = _cubic(x, nx), _cubic(y, ny), _cubic(z, nz)
     root = float32(0)
     for a in range(4):
         for b in range(4):
             line = float32(0)
             for c in range(4):
-                line += wz[c] * roots[uint64(kind), i + uint64(a), j + uint64(b), k + uint64(c)]
+                line += wz[c] * abs(roots[own, i + uint64(a), j + uint64(b), k + uint64(c)])
             root += wx[a] * wy[b] * line
-    return WALL if root < 0.1 else float(root) ** -8 + floors[kind]
+    return WALL if root < LEAST_ROOT else float(root) ** -8 + floors[kind]
 
 
 @numba.njit(inline="always", **_OPTIONS)
@@ -85,7 +93,7 @@ def _square(position: Any, j: Any, point: Any, metric: Any) -> Any:
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _lennard_jones(position: Any, count: int, metric: Any, itself: int, point: Any) -> float:
+def _lennard_jones(position: Any, count: int, metric: Any, itself: int, point: Any) -> Any:
     total = float32(0)
     for j in range(uint64(-(-count // LANES) * LANES)):  # whole vectors leave no remainder
         square = _square(position, j, point, metric)
@@ -120,7 +128,7 @@ def _tabulated(
 
 
 @numba.njit(inline="always", **_OPTIONS)
-def _deposit(
+def deposit(
     histogram: Any, position: Any, species: Any, count: int, repeats: Any, rotation: Any
 ) -> None:
     """Count every particle in its voxel of one cell, after a ``rotation``."""
@@ -135,6 +143,23 @@ def _deposit(
 
 
 @numba.njit(**_OPTIONS)
+def total_energy(box: Box, position: Any, species: Any, external: Any, count: int) -> float:
+    """The potential energy, summed afresh. Each particle's ``external`` energy is updated too."""
+    sides, repeats, roots, shapes, floors, pairs, cutoff, _, _ = box
+    metric = sides[0], sides[1], sides[2], sides[3], sides[4], sides[5]
+    work, total = np.empty(len(species), float32), 0.0
+    for i in range(count):  # each particle interacts with the i before it
+        point = position[0, i], position[1, i], position[2, i]
+        external[i] = _external(roots, shapes, floors, repeats, species[i], point)
+        if len(pairs):
+            total += _tabulated(pairs, cutoff, position, species, i, metric, i, point, work)
+        else:
+            total += _lennard_jones(position, i, metric, i, point)
+        total += external[i]
+    return total
+
+
+@numba.njit(**_OPTIONS)
 def walk(
     box: Box,
     reservoir: Reservoir,
@@ -145,29 +170,34 @@ def walk(
     energy: float,
     step: float,
     stride: int,
+    capacity: int,
     trace: Any,
     histogram: Any,
     rng: np.random.Generator,
 ) -> tuple[int, float, int, float]:
     """Make ``stride`` moves for each row of ``trace``, and store the counts and the energy there.
 
-    Half of the moves are displacements of up to ``step`` along each side. Returns the count, the
-    energy, the accepted exchanges, and the share of displacements that were accepted.
+    Half of the moves are displacements of up to ``step`` along each side; with a ``step`` of 0, all
+    are insertions and deletions. The walk ends early if the count reaches ``capacity``. Returns the
+    count, the energy, the accepted exchanges, and the share of displacements that were accepted.
     """
-    sides, repeats, roots, floors, pairs, cutoff, temperature, rotations = box
+    sides, repeats, roots, shapes, floors, pairs, cutoff, temperature, rotations = box
     sites, levels = reservoir
     metric = sides[0], sides[1], sides[2], sides[3], sides[4], sides[5]
     kinds, nx, ny, nz = levels.shape
     reach_x = 2 * step / sides[0]
     reach_y = 2 * step / math.sqrt(sides[1] ** 2 + sides[2] ** 2)
     reach_z = 2 * step / math.sqrt(sides[3] ** 2 + sides[4] ** 2 + sides[5] ** 2)
-    work, capacity = np.empty(len(species), float32), len(species) - LANES - 1
+    work, first = np.empty(len(species), float32), 0.0 if step else 2.0
     exchanges = moved = tried = 0
     for frame in range(len(trace)):
         for _ in range(stride):
-            choice, allowance = 4 * rng.random(), temperature * rng.standard_exponential()
+            if count == capacity:
+                return count, energy, exchanges, 0.0
+            choice = first + (4 - first) * rng.random()
+            allowance = temperature * rng.standard_exponential()
             inserting, deleting = choice >= 3, 2 <= choice < 3
-            if count == (capacity if inserting else 0):
+            if not (count or inserting):
                 continue
             i = count if inserting else int(choice % 1 * count)
             x, y, z = position[0, i], position[1, i], position[2, i]
@@ -187,7 +217,7 @@ def walk(
                 y = int32(y + int(reach_y * (rng.random() - 0.5)))
                 z = int32(z + int(reach_z * (rng.random() - 0.5)))
             kind, new = species[i], (x, y, z)
-            level = outside = change = 0.0
+            level = outside = 0.0
             if inserting or deleting:
                 level = levels[
                     kind,
@@ -199,11 +229,14 @@ def walk(
                     continue
                 level -= temperature * math.log(count + inserting)
             if not deleting:
-                outside = _external(roots, floors, repeats, kind, new)
+                outside = _external(roots, shapes, floors, repeats, kind, new)
                 if outside >= WALL:
                     continue
+            change = outside - (0.0 if inserting else external[i])
+            limit = allowance + (-level if deleting else level)
+            hopeless = WALL if deleting else limit + _HOPELESS * max(temperature, 1.0)
             for sign, point in ((1.0, new), (-1.0, old)):
-                if (deleting if sign > 0 else inserting) or change > 1e3 * temperature:
+                if (deleting if sign > 0 else inserting) or change > hopeless:
                     continue
                 if len(pairs):
                     pair = _tabulated(
@@ -211,8 +244,8 @@ def walk(
                     )
                 else:
                     pair = _lennard_jones(position, count, metric, i, point)
-                change += sign * (pair + (outside if sign > 0 else external[i]))
-            if change + (level if deleting else -level) >= allowance:
+                change += sign * pair
+            if change >= limit:
                 continue
             energy += change
             exchanges, moved = exchanges + (choice >= 2), moved + (choice < 2)
@@ -225,5 +258,5 @@ def walk(
         for i in range(count):
             trace[frame, species[i]] += 1
         trace[frame, kinds] = energy
-        _deposit(histogram, position, species, count, repeats, rotations[frame % len(rotations)])
+        deposit(histogram, position, species, count, repeats, rotations[frame % len(rotations)])
     return count, energy, exchanges, moved / max(tried, 1)

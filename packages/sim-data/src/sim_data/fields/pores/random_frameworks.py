@@ -188,7 +188,8 @@ def _atoms(
     depths = depth(points)
     inside = (depths > 0) & (depths < thickness)
     order = depths[inside] + rng.uniform(0, 0.2) * rng.random(inside.sum())
-    points, orbits = points[inside][order.argsort()], []
+    points = points[inside][order.argsort()]
+    orbits: list[np.ndarray] = []
 
     def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.linalg.norm(((first[:, None] - second + 0.5) % 1 - 0.5) @ cell, axis=-1)

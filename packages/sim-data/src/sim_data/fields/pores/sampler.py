@@ -1,6 +1,6 @@
 """Density fields in frameworks and oblique cells, and the shards that hold them."""
 
-import math
+import functools
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -11,15 +11,21 @@ import xarray as xr
 
 from ...jobs.shards import SampleRejected
 from ...storage.atomic import PathLike
-from ..dataset import round_bits, write_runs
+from ..dataset import check_one_shape, round_bits, write_runs
 from ..engines.choice import Engine
 from ..pairs import LENNARD_JONES, Fluid
 from ..sampler import check_steps
 from ..schema import PORES
-from ..system import MAX_VOXELS
-from .monte_carlo import MonteCarlo, Solid
-from .solids import Framework
+from ..system import check_shape, check_temperature
+from .monte_carlo import MonteCarlo, box_repeats, checked_chemical_potentials
+from .solids import Solid, Tabulated
 
+_DEFAULT_STEPS = {"numba": 4_000_000, "openmm": 100_000}
+_METHODS = {
+    "numba": "grand-canonical Monte Carlo",
+    "openmm": "Langevin; Metropolis insertion and deletion",
+}
+_MOST_STORED_POINTS = 2**21  # in a table that a shard holds as text
 _BLOCKS = 8
 _LEAST_TURNOVER = 10  # accepted insertions and deletions per particle
 
@@ -39,23 +45,17 @@ class PoreSystem:
     fluid: Fluid = LENNARD_JONES
 
     def __post_init__(self) -> None:
-        species, cells = self.fluid.species, [solid.cell for solid in self.solids]
-        if len(cells) != species or not np.allclose(cells, cells[0]):
-            raise ValueError(f"give one solid, or one for each of {species} species in one cell")
-        if not 0 < self.temperature < math.inf:
-            raise ValueError(f"the temperature must be positive and finite, got {self.temperature}")
-        mus = np.array(self.chemical_potential, float)
-        if mus.size != species or not np.isfinite(mus).all():
-            raise ValueError(f"give a finite chemical potential for each of {species} species")
-        if len(self.shape) != 3 or min(self.shape) < 1 or math.prod(self.shape) > MAX_VOXELS:
-            raise ValueError(
-                f"shape must be three counts, {MAX_VOXELS} in all at most: {self.shape}"
-            )
+        box_repeats(self.solids, self.fluid)
+        check_temperature(self.temperature)
+        checked_chemical_potentials(self.chemical_potential, self.fluid.species)
+        check_shape(self.shape)
 
     @property
     def solids(self) -> tuple[Solid, ...]:
         """The solid as each species feels it."""
-        return self.solid if isinstance(self.solid, tuple) else (self.solid,) * self.fluid.species
+        if isinstance(self.solid, Solid):
+            return (self.solid,) * self.fluid.species
+        return tuple(self.solid)
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,30 @@ class SampledPore:
     exchanges: int
 
 
-def sample_pore(system: PoreSystem, steps: int = 4_000_000, *, seed: int = 0) -> SampledPore:
-    """Average the density over ``steps`` Monte Carlo moves, after a quarter as many to settle.
+def sample_pore(
+    system: PoreSystem,
+    steps: int | None = None,
+    *,
+    seed: int = 0,
+    engine: str | None = None,
+    platform: str | None = None,
+) -> SampledPore:
+    """Average the density over ``steps``, after a quarter as many to settle.
+
+    For the default ``engine``, "numba", a step is one Monte Carlo move of one particle, and the
+    default is 4,000,000. For "openmm", on a ``platform``, it is one step of molecular dynamics of
+    all particles, and the default is 100,000; a round of insertions and deletions follows every 40.
 
     The solid begins empty. A run whose loading still drifts, or whose particles are hardly ever
     exchanged, raises `SampleRejected`.
     """
-    check_steps(steps)
-    chain = MonteCarlo(system.solids, system.temperature, system.fluid, seed)
+    chosen, steps = _engine_and_steps(engine, platform, steps)
+    if chosen.name == "openmm":
+        from .openmm_chain import OpenMMChain
+
+        chain: MonteCarlo = OpenMMChain(system, seed, platform)
+    else:
+        chain = MonteCarlo(system.solids, system.temperature, system.fluid, seed)
     chain.settle(system.chemical_potential, steps // 4)
     runs = [chain.run(steps // _BLOCKS, system.shape) for _ in range(_BLOCKS)]
     loadings = np.array([run.particles for run in runs])
@@ -101,30 +117,46 @@ def sample_pore(system: PoreSystem, steps: int = 4_000_000, *, seed: int = 0) ->
 def write_pores(
     path: PathLike,
     systems: Sequence[PoreSystem],
-    steps: int = 4_000_000,
+    steps: int | None = None,
     *,
     seed: int = 0,
+    engine: str | None = None,
+    platform: str | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Run `sample_pore` on every system and write the shard ``path``. Call again to resume."""
-    if len(shapes := {system.shape for system in systems}) > 1:
-        raise ValueError(f"the fields of one shard must share a shape, got {sorted(shapes)}")
-    if not all(isinstance(solid, Framework) for system in systems for solid in system.solids):
-        raise ValueError("a shard holds frameworks only: call `sample_pore` for a table")
+    check_one_shape(systems)
+    tables = [each for system in systems for each in system.solids if isinstance(each, Tabulated)]
+    if any(table.values.size > _MOST_STORED_POINTS for table in tables):
+        raise ValueError(
+            f"a shard holds tables of at most {_MOST_STORED_POINTS:,} energies: call `sample_pore`"
+        )
+    chosen, steps = _engine_and_steps(engine, platform, steps)
+    work, method = functools.partial(_simulate, engine=chosen), _METHODS[chosen.name]
     running = {"workers": workers, "executor": executor, "progress": progress}
-    engine, dynamics = Engine.chosen("numba", None, None), "grand-canonical Monte Carlo"
-    return write_runs(path, PORES, _simulate, systems, steps, seed, engine, dynamics, **running)
+    return write_runs(path, PORES, work, systems, steps, seed, chosen, method, **running)
 
 
-def _simulate(system: PoreSystem, steps: int, seed: int) -> dict[str, Any]:
-    found = sample_pore(system, steps, seed=seed)
+def _engine_and_steps(
+    name: str | None, platform: str | None, steps: int | None
+) -> tuple[Engine, int]:
+    if name not in (None, *_DEFAULT_STEPS):
+        raise ValueError(f"the engine for a pore must be numba or openmm, got {name!r}")
+    engine = Engine.chosen(name, platform, None)
+    steps = _DEFAULT_STEPS[engine.name] if steps is None else steps
+    check_steps(steps)
+    return engine, steps
+
+
+def _simulate(system: PoreSystem, steps: int, seed: int, engine: Engine) -> dict[str, Any]:
+    found = sample_pore(system, steps, seed=seed, engine=engine.name, platform=engine.platform)
     return vars(found) | {
         "density": round_bits(found.density, 7),
         "temperature": system.temperature,
         "chemical_potential": np.array(system.chemical_potential, float, ndmin=1),
-        "definition": [solid.to_json() for solid in system.solids if isinstance(solid, Framework)],
+        "definition": [solid.to_json() for solid in system.solids],
         "seed": seed,
         "steps": steps,
     }
