@@ -41,6 +41,14 @@ def test_fields_and_states():
     assert states.load().pressure.values == pytest.approx([4.737, 1.89988], rel=1e-4)
 
 
+def test_pores():
+    (shard,) = sim_data.PORES.open(STORED / "pores.zarr")
+    cell = sim_data.Framework.from_json(shard.definition.values[0, 0]).cell
+    assert shard.particles.values[:, 0] == pytest.approx([2.89404, 2.66101], rel=1e-4)
+    found = shard.density.mean(["x", "y", "z"]).values * np.linalg.det(cell)
+    assert found == pytest.approx(shard.particles.values, rel=2e-3)
+
+
 @pytest.mark.parametrize("name", ["densnet", "densnet-2"])
 def test_a_molecular_model(name):
     found = densnet.load(STORED / name).predict(molecule("H2O"))
