@@ -6,6 +6,7 @@ Shards that exist are skipped, and a larger --rounds adds more random frameworks
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from sim_data.fields.potentials import Distance, Gaussian, Linear, Potential, Te
 
 HOT = np.geomspace(2.3, 10.5, 24).round(3).tolist()
 COLD = np.linspace(0.54, 0.9, 19).round(3).tolist()
+COLDEST = [0.54, 0.56, 0.58, 0.6]
 # The side in voxels, the temperatures, the number of systems and the moves, in each round.
 FRAMEWORKS = {
     "12": (12, None, 150, 4_000_000),
@@ -31,16 +33,18 @@ def condensation(temperature):
     return np.interp(temperature, [0.6, 0.7, 0.8, 0.9, 1.1], [-3.75, -3.52, -3.34, -3.2, -3.0])
 
 
-def solutes(rng, count):
+def solutes(count, seed):
     """A fixed particle of the fluid itself, around which the density is rho g(r)."""
+    rng = np.random.default_rng(seed)
     for _ in range(count):
         t = round(0.62 * 8 ** rng.random() ** 2.5, 3)
         mu = condensation(t) + 0.05 + (4 * t - 2) * rng.random() ** 1.6
         yield sim_data.FluidSystem(geometries.solute(side=7), (28,) * 3, t, None, round(mu, 3))
 
 
-def slabs(rng, count):
+def slabs(count, seed):
     """Liquid beside its vapour, held in place by one long and weak wave."""
+    rng = np.random.default_rng(seed)
     for _ in range(count):
         t, height = round(rng.uniform(0.62, 1.1), 3), round(0.15 * 8 ** rng.random(), 3)
         wave = Term(Waves(((1, 0, 0),), (1.0,), (0.0,)), Linear(height))
@@ -48,8 +52,9 @@ def slabs(rng, count):
         yield sim_data.FluidSystem(Potential((18, 8, 8), (wave,)), (72, 1, 1), t, None, mu)
 
 
-def smooth(rng, count):
+def smooth(count, seed):
     """Wide bumps and wells, in fluid from near the critical point upwards."""
+    rng = np.random.default_rng(seed)
     for _ in range(count):
         t, terms = round(0.8 * 2.5 ** rng.random(), 3), []
         for _ in range(3):
@@ -60,48 +65,42 @@ def smooth(rng, count):
         yield sim_data.FluidSystem(Potential((18, 8, 8), tuple(terms)), (72, 1, 1), t, None, mu)
 
 
+def near_coexistence(count, seed):
+    """Uniform liquid and vapour on either side of condensation, and past the critical point."""
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        t, dilute = round(rng.uniform(0.62, 1.45), 3), bool(rng.random() < 0.4)
+        distance = (0.03 + 0.5 * rng.random() ** 1.5) * (-1 if dilute else t)
+        mu = round(condensation(t) + distance + 0.6 * max(t - 1.1, 0), 3)
+        yield sim_data.FluidSystem(Potential((8.0,) * 3), (1, 1, 1), t, None, mu, dilute)
+
+
 def shards(rounds):
-    """Each shard's name, the function that writes it, its systems, its steps and its seed."""
+    """Each shard's name, which ends in its seed; its writer; its systems by seed; and its steps."""
     fields, states, pores = sim_data.write_fields, sim_data.write_states, sim_data.write_pores
-    rng, walls = np.random.default_rng, sim_data.random_systems
+    planar = partial(sim_data.random_systems, symmetry="planar")
 
-    def frameworks(kind, seed):
-        side, temperatures, count, steps = FRAMEWORKS[kind]
-        systems = lambda: sim_data.random_pores(  # noqa: E731
-            count, seed=seed, side=side, temperatures=temperatures
-        )
-        return pores, systems, steps, seed
+    def frameworks(folder, index):
+        for place, (kind, (side, temperatures, count, steps)) in enumerate(FRAMEWORKS.items()):
+            systems = partial(sim_data.random_pores, count, side=side, temperatures=temperatures)
+            yield f"{folder}/frameworks-{kind}-{1000 + 10 * index + place}", pores, systems, steps
 
-    def round_of(index, folder):
-        for place, kind in enumerate(FRAMEWORKS):
-            seed = 1000 + 10 * index + place
-            yield f"{folder}/frameworks-{kind}-{seed}", *frameworks(kind, seed)
-
-    hot = {"temperatures": HOT}
-    yield "train/states-21", states, lambda: sim_data.random_states(90, seed=21, **hot), 15_000, 21
-    yield from round_of(1, "train")
+    yield "train/states-21", states, partial(sim_data.random_states, 90, temperatures=HOT), 15_000
+    yield "train/planar-22", fields, partial(planar, 120, temperatures=HOT), 10_000
+    yield "train/solutes-23", fields, partial(solutes, 50), 25_000
+    yield "train/slabs-24", fields, partial(slabs, 40), 40_000
+    yield "train/smooth-25", fields, partial(smooth, 40), 20_000
+    yield "train/planar-26", fields, partial(planar, 30, temperatures=COLDEST), 20_000
     yield (
-        "train/planar-22",
-        fields,
-        lambda: walls(120, seed=22, symmetry="planar", **hot),
-        10_000,
-        22,
-    )
-    yield "train/solutes-23", fields, lambda: list(solutes(rng(23), 50)), 25_000, 23
-    yield from round_of(0, "validation")
-    yield "train/slabs-24", fields, lambda: list(slabs(rng(24), 40)), 40_000, 24
-    yield "train/smooth-25", fields, lambda: list(smooth(rng(25), 40)), 20_000, 25
-    cold = {"temperatures": [0.54, 0.56, 0.58, 0.6]}
-    yield (
-        "train/planar-26",
-        fields,
-        lambda: walls(30, seed=26, symmetry="planar", **cold),
+        "train/states-27",
+        states,
+        partial(sim_data.random_states, 24, temperatures=COLDEST),
         20_000,
-        26,
     )
-    yield "train/states-27", states, lambda: sim_data.random_states(24, seed=27, **cold), 20_000, 27
-    for index in range(2, rounds + 1):
-        yield from round_of(index, "train")
+    yield "train/states-28", states, partial(near_coexistence, 90), 50_000
+    yield from frameworks("validation", 0)
+    for index in range(1, rounds + 1):
+        yield from frameworks("train", index)
 
 
 def main():
@@ -111,9 +110,10 @@ def main():
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     with sim_data.process_pool(arguments.workers) as pool:
-        for name, write, systems, steps, seed in shards(arguments.rounds):
+        for name, write, systems, steps in shards(arguments.rounds):
             if not (path := arguments.folder / f"{name}.zarr").exists():
-                shard = write(path, systems(), steps, seed=seed, executor=pool)
+                seed = int(name.rpartition("-")[2])
+                shard = write(path, list(systems(seed=seed)), steps, seed=seed, executor=pool)
                 print(f"{path}: {shard.sizes['sample']} runs", flush=True)
 
 
