@@ -32,33 +32,38 @@ def correlate(field: Tensor, spectra: Tensor) -> Tensor:
 
 def correlate_adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
     """The transpose of `correlate`, which turns dE/dA into dE/dfield faster than autograd."""
-    if spectra.requires_grad or not moments.requires_grad:
-        return _adjoint(moments, spectra)
-    return _AdjointOfFixedKernels.apply(moments, spectra)
-
-
-class _AdjointOfFixedKernels(torch.autograd.Function):
-    """The adjoint with its own backward pass. Autograd's full complex FFT is three times slower."""
-
-    @staticmethod
-    def forward(ctx: Any, moments: Tensor, spectra: Tensor) -> Tensor:
-        ctx.save_for_backward(spectra)
-        return _adjoint(moments, spectra)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return correlate(gradient, *ctx.saved_tensors), None
-
-
-def _adjoint(moments: Tensor, spectra: Tensor) -> Tensor:
     return _inverse(torch.linalg.vecdot(spectra, _forward(moments), dim=-4), moments.shape[-3:])
+
+
+class _RealTransform(torch.autograd.Function):
+    """The real FFT with its own backward pass. Autograd's complex FFT is three times slower."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(field: Tensor) -> Tensor:
+        return torch.fft.rfftn(field, dim=_SPACE)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+        ctx.shape = inputs[0].shape[-3:]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        orders = torch.arange(gradient.shape[-1], device=gradient.device)
+        mirrored = (orders > 0) & (2 * orders < ctx.shape[-1])  # the inverse counts these twice
+        return torch.fft.irfftn(gradient * (1 - mirrored / 2), ctx.shape, _SPACE, norm="forward")
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
+        return torch.fft.rfftn(tangent, dim=_SPACE)
 
 
 def _forward(field: Tensor) -> Tensor:
     """The real FFT over space. If the last side is 1, ``fftn`` is twenty times faster."""
-    if field.shape[-1] > 1:
-        return torch.fft.rfftn(field, dim=_SPACE)
-    return torch.fft.fftn(field, dim=_long_axes(field.shape))
+    if field.shape[-1] == 1:
+        return torch.fft.fftn(field, dim=_long_axes(field.shape))
+    return (_RealTransform.apply if field.requires_grad else _RealTransform.forward)(field)
 
 
 def _inverse(transform: Tensor, shape: Sequence[int]) -> Tensor:
