@@ -20,6 +20,7 @@ import sim_data
 
 METHOD = sim_data.Method(d4=True)
 SHARD = 250
+_ORBITALS_EVERY = 8  # shards
 _PAIRS, _SMALLEST = 0.09, 0.025  # shares of the frames
 _TEMPERATURES = 100, 900  # K
 _LARGEST_IN_PAIR = 7  # heavy atoms
@@ -40,6 +41,12 @@ def test_frames():
     for seed, smiles in enumerate(held_out().values()):
         start = sim_data.from_smiles(smiles)
         yield sim_data.sample_geometries(start, 1, temperature=300, seed=seed)[0]
+
+
+def has_orbitals(name):
+    """Densities need fewer labels than forces do, and take fifty times the space."""
+    folder, index = name.split("/")
+    return folder != "train" or int(index) < 2 or int(index) % _ORBITALS_EVERY == 2
 
 
 def _system(smiles, choices):
@@ -73,7 +80,8 @@ def main():
     for name, frames in itertools.chain([("test/000", test_frames())], wanted):
         path = arguments.folder / f"{name}.zarr"
         if not path.exists():
-            shard = sim_data.label(list(frames), path, METHOD, workers=arguments.workers)
+            options = {"orbitals": has_orbitals(name), "workers": arguments.workers}
+            shard = sim_data.label(list(frames), path, METHOD, **options)
             print(f"{path}: {shard.sizes['sample']} labels", flush=True)
 
 

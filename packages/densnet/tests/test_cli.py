@@ -35,6 +35,17 @@ def test_ir_finds_the_stretches_and_overwrites_nothing(tmp_path, monkeypatch, ca
     assert "holds other work" in capsys.readouterr().err
 
 
+def test_a_smiles_string_starts_from_the_lowest_conformer(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["relax", "SCC"]) == 0 and "ethanethiol" in capsys.readouterr().out
+    found, model = ase.io.read("C2H6S-relaxed.xyz"), densnet.load("ethanethiol")
+    torsion = 2, 1, 0, 3  # C, C, S and its H
+    assert abs(180 - found.get_dihedral(*torsion)) == pytest.approx(118, abs=8)  # gauche
+    anti = found.copy()
+    anti.set_dihedral(*torsion, 180)
+    assert found.get_potential_energy() < densnet.relax(model, anti).get_potential_energy() - 0.01
+
+
 def test_a_spectrum_is_always_that_of_the_run_beside_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     command = ["ir", "ethanol", "-o", "out", "--replicas=1", "--steps=60", "--timestep=1"]
@@ -119,6 +130,10 @@ def test_predict_writes_what_the_library_gives(tmp_path, ethanol):
     ("arguments", "message"),
     [
         (["ir", "benzene"], "neither a file nor a shipped molecule"),
+        (["modes", "CC[O-]"], "has charge -1"),
+        (["cube", "C[CH2]"], "is a radical"),
+        (["charges", "CCBr"], "never saw the element Br"),
+        (["predict", "C" * 600], "past the limit of 500 characters"),
         (["ir", "ammonia.xyz"], "never saw the element N"),
         (["ir", "ethanol", "--model", "."], "not a model"),
         (["ir", "ethanol", "-T", "-5"], "temperature"),

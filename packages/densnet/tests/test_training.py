@@ -14,6 +14,7 @@ import sim_data
 from densnet.cli import main
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
+from densnet.training.joint_loss import JointLoss
 from densnet.training.labels import Labels
 from sim_data.jobs import checkpoints
 from sim_data.training.soap import Soap
@@ -47,10 +48,28 @@ def test_both_stages_learn(labels, device, tmp_path):
         densnet.evaluate(densnet.load("ethanol"), labels)
 
 
-@pytest.mark.parametrize("loss", [DensityLoss, EnergyLoss])
+def test_the_joint_stage_learns_from_labels_without_orbitals_too(labels, device, tmp_path):
+    frames, brief = [molecule("H2O") for _ in range(3)], tmp_path / "brief.zarr"
+    for seed, atoms in enumerate(frames, 10):
+        atoms.rattle(0.04, seed=seed)
+    method = sim_data.Method(basis="6-31g", grid_level=1)
+    shard = sim_data.label(frames, brief, method, orbitals=False, workers=1)
+    assert "orbitals" not in shard and shard.schema_version == 2
+    recipe = densnet.Recipe(30, 0, points=128, learning_rate=0.03, joint_steps=150)
+    options = {"validation": brief, "recipe": recipe, "architecture": SMALL, "device": device}
+    model = densnet.train([labels, brief], tmp_path / "m", **options)
+    errors, dense = model.card["validation"], densnet.evaluate(model, labels, fitting=False)
+    assert "afe" not in errors and errors["dipole_mae"] < 0.1
+    assert errors["force_mae"] < 0.25 * 23 * abs(shard.forces).mean()
+    assert dense["afe"] < 0.25 * dense["afe_free_atoms"]
+    with pytest.raises(ValueError, match="no label holds orbitals"):
+        densnet.train(brief, tmp_path / "other")
+
+
+@pytest.mark.parametrize("loss", [DensityLoss, EnergyLoss, JointLoss])
 def test_an_interrupted_run_ends_with_the_same_weights(labels, tmp_path, monkeypatch, loss):
     def train(name, seed=0):
-        recipe = densnet.Recipe(density_steps=5, energy_steps=5, batch=2, points=64, seed=seed)
+        recipe = densnet.Recipe(5, 5, batch=2, points=64, seed=seed, joint_steps=5)
         return densnet.train(labels, tmp_path / name, recipe=recipe, architecture=SMALL)
 
     calls = iter(range(3))

@@ -8,6 +8,7 @@ from .model.shipped import model_for as model_for
 from .model.shipped import shipped_names as shipped_names
 from .model.trained import Model as Model
 from .nn.architecture import Architecture as Architecture
+from .properties.conformers import lowest_conformer as lowest_conformer
 from .properties.cubes import write_cubes as write_cubes
 from .properties.guess import initial_guess as initial_guess
 from .properties.guess import starts as starts

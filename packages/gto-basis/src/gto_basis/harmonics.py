@@ -43,8 +43,17 @@ def e3nn_to_pyscf(
 
 
 def constant(values: np.ndarray, like: Tensor) -> Tensor:
-    """The same as ``like.new_tensor(values)``, but without making a GPU wait for the copy."""
-    return torch.tensor(values, dtype=like.dtype, device="cpu").to(like.device, non_blocking=True)
+    """The same as ``like.new_tensor(values)``. A GPU gets one copy, which graphs can record."""
+    if like.is_cpu:
+        return like.new_tensor(values)
+    flat = tuple(np.ravel(values).tolist())
+    return _on_device(flat, like.dtype, like.device).view(np.shape(values))
+
+
+@cache
+def _on_device(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=dtype, device="cpu").to(device, non_blocking=True)
 
 
 def monomials(offsets: Tensor, lmax: int) -> Tensor:

@@ -1,7 +1,9 @@
 """The geometries and the model that a command's arguments name."""
 
+import os
 import sys
 from argparse import Namespace
+from functools import cache
 from pathlib import Path
 
 import ase
@@ -11,6 +13,7 @@ import sim_data
 from ..model.domain import ExtrapolationError
 from ..model.shipped import load, model_for, shipped_names
 from ..model.trained import Model
+from ..properties.conformers import lowest_conformer
 
 MOST_RECORDS = 32  # for a command that is slow, or writes a folder, for each record
 
@@ -19,7 +22,11 @@ def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[
     """Every record (a geometry in the file), or that of ``--record``, with a model that fits."""
     name, device = arguments.molecule, arguments.device
     model = load(arguments.model, device=device) if arguments.model else None
-    if Path(name).is_file() and Path(name).name != "model.json":
+    if _is_smiles(name):
+        atoms = _from_smiles(name)
+        model = model or _shipped_model(atoms, name, device)
+        frames = [lowest_conformer(model, atoms).copy()]
+    elif Path(name).is_file() and Path(name).name != "model.json":
         frames = sim_data.read_molecules(name)
     else:
         own = _named_model(name, device)
@@ -47,17 +54,32 @@ def output_path(arguments: Namespace, suffix: str) -> Path:
 
 
 def molecule_name(arguments: Namespace) -> str:
+    """A name for outputs. A SMILES string is no safe file name, so its formula stands for it."""
+    if _is_smiles(arguments.molecule):
+        return str(_from_smiles(arguments.molecule).get_chemical_formula())
     path = Path(arguments.molecule)
     return path.resolve().name if path.is_dir() else path.stem
 
 
+def _is_smiles(text: str) -> bool:
+    return not (text.lower() in shipped_names() or os.path.exists(text))  # noqa: PTH110, any length
+
+
+@cache
+def _from_smiles(text: str) -> ase.Atoms:
+    try:
+        return sim_data.from_smiles(text)
+    except ValueError as error:
+        if "valid SMILES" not in str(error):
+            raise
+        raise FileNotFoundError(
+            f"{text} is neither a file nor a shipped molecule ({', '.join(shipped_names())}) nor "
+            "a valid SMILES string. Give one of those, or a model's folder"
+        ) from None
+
+
 def _named_model(name: str, device: str) -> Model:
     shipped = name.lower() in shipped_names()
-    if not (shipped or Path(name).exists()):
-        raise FileNotFoundError(
-            f"{name} is neither a file nor a shipped molecule ({', '.join(shipped_names())}). "
-            "Give a geometry file or a model's folder; `densnet learn` makes a model"
-        )
     if shipped and any(Path(name, part, "model.json").exists() for part in ("", "model")):
         print(f"densnet: {name} is the shipped model; write ./{name} for yours", file=sys.stderr)
     return load(name, device=device)

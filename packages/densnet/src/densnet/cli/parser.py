@@ -7,11 +7,12 @@ from pathlib import Path
 import densnet
 from sim_data.cli import add_method, deferred, run_command
 
-_MOLECULE = "a geometry file; or a shipped model's name or a model's folder, for its molecule"
+_MOLECULE = "a SMILES string or a geometry file; or a model's name or folder, for its molecule"
 _DATA = "DFT datasets (labels) or folders of them; or extended XYZ files of energies and forces"
 _RECIPE = {
     "density_steps": "training steps of the density network",
     "energy_steps": "training steps of the energy network",
+    "joint_steps": "steps that then train both networks together",
     "batch": "molecules in a step",
     "points": "points in each molecule at which a step compares densities",
     "dipole_weight": "weight of the dipole in the density loss; --paper has none",

@@ -12,7 +12,7 @@ from torch import Tensor
 from sim_data.compute import Device, to_device
 
 _ALL_PAIRS = 20  # atoms; up to this size, listing all pairs is faster than a neighbour search
-_FAR = 50.0  # A; added to each component of a padding edge, which puts it beyond the cutoff
+FAR = 50.0  # A; added to each component of a padding edge, which puts it beyond the cutoff
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Graph:
             species=to_device(np.concatenate(species), device),
             senders=to_device(senders, device),
             molecule=to_device(np.arange(len(sizes)).repeat(sizes), device),
-            padding=to_device((senders == own)[..., None] * np.float32(_FAR), device),
+            padding=to_device((senders == own)[..., None] * np.float32(FAR), device),
             molecules=len(sizes),
             complete=max(sizes) <= _ALL_PAIRS,
         )

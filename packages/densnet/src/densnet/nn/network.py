@@ -90,14 +90,20 @@ class Network(nn.Module):
         differentiated again. No tensor's shape depends on a value, so the whole pass can be
         compiled.
         """
+        energies, forces, features, edges = self.with_features(graph, positions, differentiable)
+        if bonds is None:
+            return energies, forces
+        batch = Encoded(features, edges, self.sphere, graph, positions, bonds)
+        return energies, forces, self.density.correction(batch, dipole_only=True).dipoles()
+
+    def with_features(
+        self, graph: Graph, positions: Tensor, differentiable: bool
+    ) -> tuple[Tensor, Tensor, Tensor, Edges]:
+        """Each atom's energy and force, and the results of `encode`."""
         with torch.enable_grad():
             vectors = graph.vectors(positions).requires_grad_()
             features, edges = self.encode(graph, vectors)
             parameters = self.density.parameters_on_atoms(features, graph.species)
             energies = self.energy(parameters, edges, self.sphere)
             (gradient,) = torch.autograd.grad(energies.sum(), vectors, create_graph=differentiable)
-        if bonds is None:
-            return energies, graph.forces(gradient)
-        batch = Encoded(features, edges, self.sphere, graph, positions, bonds)
-        low_degrees = self.density.correction(batch, dipole_only=True)
-        return energies, graph.forces(gradient), low_degrees.dipoles()
+        return energies, graph.forces(gradient), features, edges

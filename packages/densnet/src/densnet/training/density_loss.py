@@ -1,5 +1,6 @@
 """The loss of the first training stage, which fits the density."""
 
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -42,31 +43,42 @@ class DensityLoss:
         graph, _ = self.model.batch([item.atoms for item in items])
         positions = torch.cat([centred(item, self.model.device) for item in items]) * Bohr
         correction = network.correction(graph, positions, network.bonds(graph, positions))
-        picks = random.integers(_POOL, size=self.recipe.points)
-        pools = [self.pools.get(index, partial(self._pool, index)) for index in chosen]
-        samples = to_device(np.stack([pool[0][picks] for pool in pools]), device)
-        points, (targets, weights, free) = samples[..., :3], samples[..., 3:].unbind(dim=2)
-        errors = -targets
         parts = (
             (correction.on_atoms, graph.molecule),
             (correction.on_bonds, graph.molecule[correction.owners]),
         )
-        for expansion, molecule in parts:
-            errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
-        if network.density.constrained and network.sizes.basis != "bonded":
-            errors = positive(errors + targets + free) - targets - free
+        afe = self.fractional_errors(parts, to_device(self.samples(chosen, random), device))
         dipoles = to_device(np.array([item.dipole for item in items]), device, positions.dtype)
         dipoles = graph.sum(correction.dipoles()) - dipoles
-        afe = (errors.abs() * weights).mean(dim=1)
         losses = afe + self.recipe.dipole_weight * dipoles.norm(dim=1)
         if self.recipe.charge_weight:
-            probes = to_device(np.stack([pool[1] for pool in pools]), device)
+            probes = to_device(np.stack([self._pooled(index)[1] for index in chosen]), device)
             charges = -probes[..., 3]
             for expansion, molecule in parts:
                 found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])
                 charges = charges.index_add(0, molecule, found)
             losses = losses + self.recipe.charge_weight * charges.abs().mean(dim=1)
         return losses.sum() / len(batch)
+
+    def samples(self, chosen: Sequence[int], random: np.random.Generator) -> np.ndarray:
+        """Some rows of each chosen label's `_pool`: [labels, points, 6]."""
+        picks = random.integers(_POOL, size=self.recipe.points)
+        return np.stack([self._pooled(index)[0][picks] for index in chosen])
+
+    def fractional_errors(
+        self, parts: Iterable[tuple[gto_basis.Expansion, Tensor]], samples: Tensor
+    ) -> Tensor:
+        """Each molecule's AFE. ``parts`` pairs each expansion with the molecules of its sites."""
+        points, (targets, weights, free) = samples[..., :3], samples[..., 3:].unbind(dim=2)
+        errors, network = -targets, self.model.network
+        for expansion, molecule in parts:
+            errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
+        if network.density.constrained and network.sizes.basis != "bonded":
+            errors = positive(errors + targets + free) - targets - free
+        return (errors.abs() * weights).mean(dim=1)
+
+    def _pooled(self, index: int) -> list[np.ndarray]:
+        return self.pools.get(index, partial(self._pool, index))
 
     def _pool(self, index: int) -> list[Tensor]:
         """A label's sample points and, if the recipe needs them, its `_probes`.

@@ -60,8 +60,10 @@ def score(
             "force_mae": abs(found.forces - item.forces).mean() / _KCAL,
             "energy_mae": abs(found.energy - item.energy) / _KCAL,
         }
-        if labels.basis is not None:
+        if item.source:
             errors |= _density_errors(labels, item, found, seed, gradients, seed in to_fit)
+        elif item.dipole is not None:
+            errors |= _dipole_errors(found.dipole, item.dipole)
         for name, value in errors.items():
             rows[name].append(value)
     return {"molecules": len(predictions)} | {key: float(np.mean(row)) for key, row in rows.items()}

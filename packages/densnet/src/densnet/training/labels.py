@@ -1,7 +1,7 @@
 """Reference DFT calculations ("labels"), read as molecules with their reference values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -80,23 +80,24 @@ class Labels:
             ):
                 own = matrix[: size(number), : size(number)]
                 free_atoms[number] = gto_basis.FreeAtom.from_density_matrix(basis, number, own)
-            names, stored = (
-                ("numbers", "positions", "energy", "forces", "dipole"),
-                shard.orbitals.variable,
-            )
+            names = "numbers", "positions", "energy", "forces", "dipole"
+            stored = shard.variables.get("orbitals")
             rows = zip(*(shard[name].values for name in names), strict=True)
             for row, (numbers, positions, energy, forces, dipole) in enumerate(rows):
                 real = numbers > 0
-                atoms, source = (
-                    ase.Atoms(numbers[real], positions[real]),
-                    (stored, row, size(*numbers[real])),
-                )
+                atoms = ase.Atoms(numbers[real], positions[real])
+                source = None if stored is None else (stored, row, size(*numbers[real]))
                 items.append(Label(atoms, float(energy), forces[real], dipole, source))
         return cls(items, theory, basis, free_atoms, shards)
 
     @property
     def elements(self) -> list[int]:
         return np.unique(np.concatenate([item.atoms.numbers for item in self.items])).tolist()
+
+    @property
+    def with_density(self) -> Self:
+        """Those of the labels that hold orbitals."""
+        return replace(self, items=[item for item in self.items if item.source])
 
     def density(self, label: Label, positions: torch.Tensor) -> gto_basis.OrbitalDensity:
         """The reference density, with the molecule at ``positions`` in bohr."""

@@ -19,6 +19,9 @@ class Recipe:
         energy_weight: the weight of 1 eV of energy error, relative to 1 eV/A of force error.
         unconstrained: the fraction of the density steps before the paper's basis gets its charge
             projection and softplus. The bonded basis conserves charge throughout.
+        joint_steps: the steps of a last stage, which trains both networks on the sum of their
+            losses. It gives better forces where the molecules are many.
+        density_weight: the weight of the density's loss in that stage.
     """
 
     density_steps: int = 10_000
@@ -32,6 +35,8 @@ class Recipe:
     energy_weight: float = 0.1
     unconstrained: float = 0.8
     seed: int = 0
+    joint_steps: int = 0
+    density_weight: float = 20.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -1,4 +1,4 @@
-"""The training run: set-up, the two stages and the finished model."""
+"""The training run: set-up, the stages and the finished model."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -19,12 +19,14 @@ from ..nn.architecture import Architecture
 from .density_loss import DensityLoss
 from .energy_loss import EnergyLoss
 from .evaluation import score
+from .joint_loss import JointLoss
 from .labels import Labels, Paths, check_theory
 from .recipe import Recipe
 from .start import first_model, fit_offsets, whiten
 
 _WARM_UP = 100  # steps
-_TIME_SHARES = 0.0, 0.45, 1.0  # fractions of the allowed time at which the stages begin and end
+_STAGES = "density", "energy", "joint"
+_STEP_COSTS = 1.36, 1.0, 3.0  # by which the stages share out an allowed time
 
 Loss = Callable[[np.ndarray, slice, np.random.Generator], Tensor]
 
@@ -60,7 +62,12 @@ def train(
     architecture = parent.network.sizes if parent else architecture or Architecture()
     (labels, held_out), ranks = _split(data, validation), Ranks(device)
     if labels.basis is None:
-        recipe = replace(recipe, density_steps=0)
+        recipe = replace(recipe, density_steps=0, joint_steps=0)
+    elif recipe.density_steps and not labels.with_density.items:
+        raise ValueError(
+            "no label holds orbitals, from which the density is learned: add some that do, or "
+            "start from a trained model with no density steps"
+        )
     lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
     start = parent and [parent.network.state_dict(), parent.free_atoms, parent.domain.limits]
     settings = [recipe, architecture, lineage, clock is not None]
@@ -71,7 +78,7 @@ def train(
             model = first_model(labels, architecture, recipe.seed, ranks.device, parent)
             for item in held_out.items:
                 model.batch([item.atoms])  # an unseen element should fail now, not hours from now
-            _Stages(run, model, labels, recipe, clock).both(inherited=parent is not None)
+            _Stages(run, model, labels, recipe, clock).all(inherited=parent is not None)
             if run.writes:
                 fit_offsets(model, labels)
                 model.card |= {"recipe": asdict(recipe), "lineage": lineage, "job": run.job}
@@ -85,7 +92,7 @@ def _origin(model: Model) -> dict[str, Any]:
 
 
 class _Stages:
-    """Runs both stages. A step depends only on its number and the state, so resuming is exact."""
+    """Runs the stages. A step depends only on its number and the state, so resuming is exact."""
 
     def __init__(
         self, run: Training, model: Model, labels: Labels, recipe: Recipe, clock: Clock | None
@@ -98,21 +105,28 @@ class _Stages:
             clock,
         )
 
-    def both(self, inherited: bool) -> None:
+    def all(self, inherited: bool) -> None:
         model, labels, recipe, saved = self.model, self.labels, self.recipe, self.run.saved
         if saved:
             model.network.load_state_dict(saved["network"])
             model.offsets = saved["offsets"]
         if saved.get("stage", 0) == 0:
-            loss = DensityLoss(model, labels, recipe)
-            self._train(0, model.network.density, loss, recipe.density_steps)
+            dense = labels.with_density
+            self._train(0, model.network.density, DensityLoss(model, dense, recipe), dense)
             whiten(model, labels, inherited)
             fit_offsets(model, labels)
-        self._train(1, model.network.energy, EnergyLoss(model, labels, recipe), recipe.energy_steps)
+        if saved.get("stage", 0) <= 1:
+            self._train(1, model.network.energy, EnergyLoss(model, labels, recipe), labels)
+        if recipe.joint_steps:
+            self._train(2, model.network, JointLoss(model, labels, recipe), labels)
 
-    def _train(self, stage: int, part: torch.nn.Module, loss: Loss, steps: int) -> None:
+    def _train(self, stage: int, part: torch.nn.Module, loss: Loss, labels: Labels) -> None:
         """Train ``part`` with the rest frozen."""
         run, recipe, network, first = self.run, self.recipe, self.model.network, 0
+        counts = recipe.density_steps, recipe.energy_steps, recipe.joint_steps
+        steps, times = counts[stage], np.cumsum([0, *np.multiply(counts, _STEP_COSTS)])
+        if not steps:
+            return
         optimiser = Soap(part.requires_grad_().parameters(), recipe.weight_decay)
         if run.saved.get("stage") == stage:
             optimiser.state, first = run.saved["optimiser"], run.saved["step"]
@@ -121,8 +135,8 @@ class _Stages:
             weights = {"network": network.state_dict(), "offsets": self.model.offsets}
             return weights | {"stage": stage, "optimiser": optimiser.state}
 
-        (begin, end), size = _TIME_SHARES[stage : stage + 2], len(self.labels.items)
-        for step in run.steps(first, steps, state, ("density", "energy")[stage]):
+        (begin, end), size = (times[stage : stage + 2] / times[-1]).tolist(), len(labels.items)
+        for step in run.steps(first, steps, state, _STAGES[stage]):
             time_used = min(
                 (run.elapsed(self.clock) - begin) / (end - begin), step / (2 * _WARM_UP)
             )

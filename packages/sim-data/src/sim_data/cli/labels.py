@@ -26,6 +26,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         "label", help="reference DFT calculations (labels): orbitals, energies, forces, dipoles"
     )
     label.add_argument("geometries", help="a geometry file; every geometry in it is labelled")
+    label.add_argument("--no-orbitals", action="store_true", help="store no density")
     label.set_defaults(run=_label)
 
     finished = commands.add_parser(
@@ -84,7 +85,8 @@ def _sample(arguments: argparse.Namespace) -> None:
 
 
 def _label(arguments: argparse.Namespace) -> int:
-    return _store(sim_data.label, sim_data.read_molecules(arguments.geometries), arguments)
+    job = functools.partial(sim_data.label, orbitals=not arguments.no_orbitals)
+    return _store(job, sim_data.read_molecules(arguments.geometries), arguments)
 
 
 def _import(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,5 @@
 """The effective potential of a voxel: V_eff = -T ln <exp(-V / T)>, averaged over the voxel."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +10,10 @@ PointFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 
 _BLOCK_POINTS = 2**16
 _OUT_OF_REACH = 30.0  # voxels this many T above the lowest point need no fine quadrature
+# The range of V / T within a voxel at which each rule begins, and the rule's Gauss points along a
+# side. Order 0 is the lattice rule.
+_RULES = (0.0, 2), (0.5, 3), (2.0, 4), (5.0, 0)
+_THRIFTY_RULES = (1.2, 2), (3.0, 3), (8.0, 4), (100.0, 0)
 
 
 class Block(NamedTuple):
@@ -62,11 +65,21 @@ def boltzmann_mean(
 
 
 def boltzmann_average(
-    potential: PointFunction, lengths: Sequence[float], shape: Sequence[int], temperature: float
+    potential: PointFunction,
+    lengths: Sequence[float],
+    shape: Sequence[int],
+    temperature: float,
+    *,
+    thrifty: bool = False,
 ) -> np.ndarray:
-    """V_eff of ``potential(x, y, z)`` on a cell-centred grid; inf where a voxel is all wall."""
-    average = np.empty(tuple(shape))
-    for block in voxel_quadrature(potential, lengths, shape, temperature):
+    """V_eff of ``potential(x, y, z)`` on a cell-centred grid; inf where a voxel is all wall.
+
+    ``thrifty`` suits small voxels. It takes fewer points, and where the potential is gentle it
+    takes only the corners and the centre.
+    """
+    survey = _Survey(potential, lengths, shape, temperature)
+    average = survey.simpson() if thrifty else np.empty(tuple(shape))
+    for block in survey.blocks(_THRIFTY_RULES if thrifty else _RULES):
         energies = _evaluate(potential, block.points)
         average.flat[block.voxels] = boltzmann_mean(energies, temperature, block.mean, 1).potential
     return average
@@ -80,24 +93,58 @@ def voxel_quadrature(
     Steepness is judged from each voxel's corners and centre, so a feature much thinner than half
     a voxel can go unseen.
     """
-    spacing = np.divide(lengths, shape)
-    nx, ny, nz = shape
-    centres = _on_lattice(potential, spacing, shape, 0.5)
-    corners = _on_lattice(potential, spacing, np.add(shape, 1), 0.0)
-    low, high = centres, centres
-    for i, j, k in itertools.product((0, 1), repeat=3):
-        corner = corners[i : i + nx, j : j + ny, k : k + nz]
-        low, high = np.minimum(low, corner), np.maximum(high, corner)
-    with np.errstate(invalid="ignore"):
-        reachable = low - low.min() < _OUT_OF_REACH * temperature
-        grade = np.digitize(np.where(reachable, high - low, 0) / temperature, (0.5, 2.0, 5.0))
-    for level, (nodes, weights) in enumerate((_gauss(2), _gauss(3), _gauss(4), _lattice_rule())):
-        chosen, size = np.flatnonzero(grade == level), _BLOCK_POINTS // len(weights)
-        for start in range(0, len(chosen), size):
-            voxels = chosen[start : start + size]
-            origins = np.stack(np.unravel_index(voxels, tuple(shape)))
-            points = (origins[:, :, None] + nodes[:, None]) * spacing[:, None, None]
-            yield Block(voxels, points, weights)
+    return _Survey(potential, lengths, shape, temperature).blocks(_RULES)
+
+
+class _Survey:
+    """A potential at the corners and centres of the voxels."""
+
+    def __init__(
+        self,
+        potential: PointFunction,
+        lengths: Sequence[float],
+        shape: Sequence[int],
+        temperature: float,
+    ) -> None:
+        self.spacing, self.temperature = np.divide(lengths, shape), temperature
+        self.centres = _on_lattice(potential, self.spacing, shape, 0.5)
+        self.corners = _on_lattice(potential, self.spacing, np.add(shape, 1), 0.0)
+        self.low = np.minimum(self.centres, _over_corners(np.minimum, self.corners))
+        high = np.maximum(self.centres, _over_corners(np.maximum, self.corners))
+        with np.errstate(invalid="ignore"):
+            self.reachable = self.low - self.low.min() < _OUT_OF_REACH * temperature
+            self.ranges = np.where(self.reachable, high - self.low, 0) / temperature
+
+    def simpson(self) -> np.ndarray:
+        """V_eff to third order, from the centre and the corners."""
+        lowest, temperature = self.low.min(), self.temperature
+        if lowest == math.inf:
+            return self.centres.copy()
+        centres, corners = (
+            np.exp((lowest - v) / temperature) for v in (self.centres, self.corners)
+        )
+        with np.errstate(divide="ignore"):
+            return lowest - temperature * np.log(
+                centres * 2 / 3 + _over_corners(np.add, corners) / 24
+            )
+
+    def blocks(self, rules: Sequence[tuple[float, int]]) -> Iterator[Block]:
+        """Apply each rule from its range of V / T within a voxel, up to that of the next rule."""
+        grade = np.digitize(self.ranges, [start for start, _ in rules])
+        for level, (_, order) in enumerate(rules, 1):
+            nodes, weights = _gauss(order) if order else _lattice_rule()
+            chosen, size = np.flatnonzero(grade == level), _BLOCK_POINTS // len(weights)
+            for start in range(0, len(chosen), size):
+                voxels = chosen[start : start + size]
+                origins = np.stack(np.unravel_index(voxels, grade.shape))
+                points = (origins[:, :, None] + nodes[:, None]) * self.spacing[:, None, None]
+                yield Block(voxels, points, weights)
+
+
+def _over_corners(combine: np.ufunc, corners: np.ndarray) -> np.ndarray:
+    along_x = combine(corners[1:], corners[:-1])
+    along_y = combine(along_x[:, 1:], along_x[:, :-1])
+    return np.asarray(combine(along_y[:, :, 1:], along_y[:, :, :-1]))
 
 
 def _evaluate(potential: PointFunction, points: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..jobs.shards import write_shard
 from ..molecules.geometries import check_molecule
 from ..storage.atomic import PathLike
 from .guess import Converged, Start
-from .schema import LABELS, Method
+from .schema import BRIEF_LABELS, LABELS, Method
 
 _MOST_ATOMS = 200
 
@@ -27,6 +27,7 @@ def label(
     method: Method | None = None,
     *,
     starts: Sequence[Start] | None = None,
+    orbitals: bool = True,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
@@ -34,6 +35,7 @@ def label(
     """Compute each molecule's orbitals, energy, forces and dipole by DFT; store them at ``path``.
 
     ``starts`` are initial densities for the SCF calculations, such as `densnet.starts` predicts.
+    Without ``orbitals`` a shard is fifty times smaller, and trains only forces and dipoles.
     Repeating an interrupted call resumes from the labels already made. A geometry whose SCF does
     not converge is left out, and named in the attribute ``rejected``.
     """
@@ -61,10 +63,10 @@ def label(
     imported = origins if any(isinstance(start, Converged) for start in starts or ()) else []
     return write_shard(
         path,
-        LABELS,
+        LABELS if orbitals else BRIEF_LABELS,
         partial(_calculate, method=method),
         list(zip(geometries, starts or [None] * len(frames), strict=True)),
-        identity=[settings, geometries, *imported],
+        identity=[settings, geometries, *imported, *["no orbitals"] * (not orbitals)],
         common=partial(_shared_data, elements, method, origins),
         workers=workers,
         executor=executor,

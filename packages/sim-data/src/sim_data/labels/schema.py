@@ -23,6 +23,12 @@ LABELS = Schema(
         "engine": Variable((), "str", "1", "the code that solved the SCF", default="unrecorded"),
     },
 )
+# Version 2 may leave out the orbitals, which are 98% of a label's size. It also opens version 1.
+BRIEF_LABELS = Schema(
+    LABELS.name,
+    version=2,
+    variables={name: each for name, each in LABELS.variables.items() if name != "orbitals"},
+)
 ENGINES = ("fast", "pyscf")
 
 
@@ -54,4 +60,4 @@ class Method:
 
 def open_labels(paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
     """Lazily open shards of labels. Each path is one shard (a Zarr store) or a folder of them."""
-    return LABELS.open(paths)
+    return BRIEF_LABELS.open(paths)
