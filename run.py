@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent
 NEEDS = {
     "spectra": {},
     "densnet": {"learn": "labels", "evaluate": "labels", "--error": "labels"},
-    "cdft": {"learn": "fields"},
+    "cdft": {},
     "sim-data": {
         **dict.fromkeys(("geometries", "label", "import"), "labels"),
         **dict.fromkeys(("fields", "states"), "fields"),

@@ -22,8 +22,11 @@ import densnet
 import sim_data
 from cdft.acceleration import threaded
 from cdft.acceleration.threaded import FastGridFunctional
-from cdft.solver.minimiser import Problem
-from cdft.training import fit
+from cdft.solver.minimiser import minimise
+from cdft.solver.problem import Problem
+from cdft.solver.two_grids import TwoGridProblem
+from cdft.training import balance, fit, resident
+from cdft.training.prepared import Batch
 from cdft.training.uniform import States
 from densnet.md import blocks
 from densnet.md.protocol import Protocol
@@ -31,10 +34,13 @@ from densnet.md.record import Record
 from densnet.md.system import System
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
+from densnet.training.joint_loss import JointLoss
 from densnet.training.labels import Labels
+from densnet.training.packing import Room
 from sim_data.compute.devices import agree, replayed, to_device
 from sim_data.fields import geometries
 from sim_data.training.ranks import Ranks
+from sim_data.training.replays import ReplayedLoss
 from sim_data.training.run import Training
 from sim_data.training.soap import Soap
 
@@ -164,25 +170,97 @@ def test_a_step_of_molecular_training(kind, steps, accelerator, tmp_path):
     descend(part.requires_grad_().parameters(), lambda: loss(*request), accelerator, tmp_path)
 
 
-def test_a_step_of_fluid_training(accelerator, tmp_path):
-    functional, views, _ = fit._untrained([STORED / "fields.zarr"], cdft.Recipe(), None)
+def joint_loss(device):
+    """A loss on the ``device`` whose reference densities are known, its weights, and a request."""
+    recipe, labels = densnet.Recipe(points=16), Labels.read(STORED / "labels.zarr")
+    loss = JointLoss(densnet.load(STORED / "densnet"), labels, recipe)
+    loss.density.samples([0, 1], np.random.default_rng(0))
+    loss.model = loss.density.model = densnet.load(STORED / "densnet", device=device)
+    request = np.array([1, 0]), slice(None), np.random.default_rng(0)
+    return loss, list(loss.model.network.requires_grad_().parameters()), request
+
+
+def test_a_step_that_trains_both_molecular_networks(accelerator, tmp_path):
+    loss, weights, request = joint_loss(accelerator)
+    loss(*request)
+    assert accelerator == "meta" or loss.replayed.is_graph
+    descend(weights, lambda: loss(*request), accelerator, tmp_path)
+    arrays = loss.packer.pack([0], 0, np.zeros((2, 16, 6), "f4"), (1, 1), loss.packer.room(2, 1))
+    tensors = [to_device(each, accelerator) for each in arrays]
+    with never_waiting(accelerator, graph=True):
+        loss.replayed.with_gradient(*tensors)
+
+
+def test_padding_changes_neither_the_joint_loss_nor_its_gradient(device):
+    results = []
+    for where, room in (("cpu", None), (device, Room(np.array([17, 23]), np.array([5, 9]), 6))):
+        loss, weights, (_, _, random) = joint_loss(where)
+        samples = np.pad(loss.density.samples([1], random), [(0, 2), (0, 0), (0, 0)])
+        arrays = loss.packer.pack([1, 0], 1, samples, (6, 2), room)
+        tensors = [to_device(each, where) for each in arrays]
+        results.append(ReplayedLoss(loss.loss, weights, *tensors).with_gradient(*tensors))
+    torch.testing.assert_close(*results, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+def fluid_objective():
+    data = [STORED / "fields.zarr", STORED / "pores.zarr"]
+    functional, views, _ = fit._untrained(data, cdft.Recipe(), None)
+    functional.inherit(cdft.load())
     objective = fit.Objective(functional, views, None)
-    objective(0, 0, slice(None))
-    objective.functional = moved = copy.deepcopy(functional).to(accelerator)
+    objective.batches[0.25].prepare_all()
+    return objective
+
+
+def moved_to(device, objective):
+    """The objective's functional, batches and weights, on the ``device``."""
+    objective.functional = moved = copy.deepcopy(objective.functional).to(device)
+    objective.batches[0.25].examples._convert = lambda array: to_device(array, device)
+    return moved, objective.batches[0.25], [w for w in moved.parameters() if w.requires_grad]
+
+
+@pytest.mark.parametrize("is_resident", [False, True])
+def test_a_step_of_fluid_training(is_resident, accelerator, tmp_path):
+    objective = fluid_objective()
+    request = moved_to(accelerator, objective)
     objective.states = States.read(STORED / "states.zarr")
-    objective.batches[0.5].examples._convert = lambda array: to_device(array, accelerator)
-    descend(
-        moved.part(0.5).parameters(), lambda: objective(0, 0, slice(None)), accelerator, tmp_path
+    if is_resident:
+        objective.resident = loss = resident.ResidentLoss(*request)
+        rows = loss.draw(np.random.default_rng(0))
+        with never_waiting(accelerator, graph=True):
+            loss.replayed.with_gradient(rows)
+        assert accelerator == "meta" or loss.replayed.is_graph
+    descend(request[2], lambda: objective(0, 0, slice(None)), accelerator, tmp_path)
+
+
+def test_resident_fields_give_the_loss_and_gradient_of_one_field_at_a_time(device, monkeypatch):
+    monkeypatch.setattr(balance, "_KERNEL_LEARNING_LIMIT", 10**9)
+    objective = fluid_objective()
+    fluid, batches, weights = moved_to("cpu", objective)
+    pools = {}
+    for index in range(len(batches)):
+        batch = Batch.of([batches[index]])
+        loss = balance.response_loss(batch, balance.imbalances(fluid, [batch])[0], False)
+        pools.setdefault((batch.densities.shape, batch.in_pores), []).append(loss)
+    expected = sum(torch.cat(pool).mean() * len(pool) ** 0.5 for pool in pools.values())
+    expected = expected / sum(len(pool) ** 0.5 for pool in pools.values())
+    request = moved_to(device, objective)
+    found = resident.ResidentLoss(*request)(np.random.default_rng(0))
+    assert found.item() == pytest.approx(expected.item(), rel=1e-3)
+    ours, theirs = (
+        torch.cat([each.flatten().cpu() for each in torch.autograd.grad(*pair)])
+        for pair in ((found, request[2]), (expected, weights))
     )
+    assert (ours - theirs).norm() < 0.01 * theirs.norm()
 
 
 @pytest.mark.parametrize("name", ["ljts", STORED / "mixture"])
 @pytest.mark.parametrize("canonical", [False, True])
 def test_an_iteration_of_the_solver_reads_once(canonical, name, accelerator, monkeypatch):
     fluid, grid = cdft.load(name).to(accelerator), cdft.Grid((2, 2, 2))
-    external = torch.zeros(fluid.species, *grid.shape, device=accelerator)
+    start = torch.full((fluid.species, *grid.shape), 0.1, device=accelerator)
+    kind, external = (TwoGridProblem, start.repeat(1, 8, 1, 1)) if fluid.band else (Problem, start)
     loading = (np.ones(fluid.species), None) if canonical else (None, -2.0)
-    problem, reads = Problem(FastGridFunctional(fluid, grid, 1.5), external, *loading), []
+    problem, reads = kind(FastGridFunctional(fluid, grid, 1.5), external, *loading), []
 
     def read(values):
         reads.append(values)
@@ -191,7 +269,7 @@ def test_an_iteration_of_the_solver_reads_once(canonical, name, accelerator, mon
     monkeypatch.setattr(torch.Tensor, "tolist", read)
     monkeypatch.setattr(Problem, "check_range", lambda *_: 1 / 0)
     with never_waiting(accelerator), pytest.raises(ZeroDivisionError):
-        cdft.solver.minimiser.minimise(problem, external + 0.1, 1e-4, 3)
+        minimise(problem, start, 1e-4, 3)
     assert len(reads) == 1 + 3
 
 

@@ -101,7 +101,7 @@ def clone(tmp_path):
     [
         ("spectra --help", "spectra", "torch ase pyscf pytest"),
         ("densnet predict ethanol", "torch rdkit iodata", "pyscf tblite openmm cdft pytest"),
-        ("cdft eos --temperature 1.2", "torch gemmi", "pyscf rdkit numba densnet pytest"),
+        ("cdft eos --temperature 1.2", "torch gemmi numba", "pyscf rdkit densnet pytest"),
         ("sim-data fields f.zarr --count 1 --steps 4000", "numba", "torch pyscf openmm pytest"),
     ],
 )

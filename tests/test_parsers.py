@@ -13,7 +13,7 @@ import pytest
 import cdft
 import sim_data
 from cdft.pores.gases import find_gas
-from cdft.pores.solid import read_parameters
+from cdft.pores.parameters import read_parameters
 from sim_data.fields import geometries
 from sim_data.fields.pair_files import read_table
 from sim_data.fields.potentials import Potential

@@ -17,6 +17,7 @@ import cdft
 import densnet
 import sim_data
 import spectra
+from sim_data.fields import geometries
 
 STORED = Path(__file__).parent / "stored"
 
@@ -65,6 +66,21 @@ def test_a_fluid_model(name, temperature, energy):
     density = np.broadcast_to(0.1 + 0.05 * np.cos(np.pi * grid.axes[0]), (fluid.species, 1, 1, 16))
     found = cdft.excess_free_energy(fluid, grid, density.swapaxes(-1, -3), temperature)
     assert found == pytest.approx(energy, rel=1e-4)
+
+
+def test_the_released_ljts_solves_as_it_did():
+    fluid, examples = cdft.load(STORED / "ljts"), STORED.parents[1] / "examples"
+    slit = cdft.solve(
+        fluid, cdft.Grid((10, 0.25, 0.25)), geometries.slit(), 0.9, chemical_potential=-3.2
+    )
+    gyroid = cdft.solve(fluid, cdft.Grid((6, 6, 6), 0.5), geometries.gyroid(6), 1.2, particles=50)
+    found = slit.particles, slit.grand_potential, gyroid.grand_potential
+    assert found == pytest.approx((0.288628, -0.0721473, -55.50896), rel=1e-4)
+    request = examples / "graphite-slit.cif", {"C": (3.4, 28.0)}, "argon", 200, [1, 10]
+    uptake = cdft.gas_isotherm(fluid, *request).sel(branch="equilibrium")
+    assert [*uptake.absolute, *uptake.heat] == pytest.approx(
+        [0.8612, 5.975, 9.535, 9.833], rel=1e-3
+    )
 
 
 def test_a_run():

@@ -1,8 +1,9 @@
 """Simulate the training shards of `ljts` whose systems the command line cannot describe.
 
-python recipes/ljts/extend.py FOLDER [--rounds 6] [--workers N]
+python recipes/ljts/extend.py FOLDER [--rounds 5] [--quiet-rounds 3] [--workers N]
 
-Shards that exist are skipped, and a larger --rounds adds more random frameworks.
+Shards that exist are skipped. A larger --rounds adds more random frameworks, and a larger
+--quiet-rounds more long runs of walls, tubes and slabs.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from sim_data.fields.potentials import Distance, Gaussian, Linear, Potential, Te
 
 HOT = np.geomspace(2.3, 10.5, 24).round(3).tolist()
 COLD = np.linspace(0.54, 0.9, 19).round(3).tolist()
+COOL = np.geomspace(0.62, 1.3, 16).round(3).tolist()
 COLDEST = [0.54, 0.56, 0.58, 0.6]
 # The side in voxels, the temperatures, the number of systems and the moves, in each round.
 FRAMEWORKS = {
@@ -75,7 +77,7 @@ def near_coexistence(count, seed):
         yield sim_data.FluidSystem(Potential((8.0,) * 3), (1, 1, 1), t, None, mu, dilute)
 
 
-def shards(rounds):
+def shards(rounds, quiet_rounds=0):
     """Each shard's name, which ends in its seed; its writer; its systems by seed; and its steps."""
     fields, states, pores = sim_data.write_fields, sim_data.write_states, sim_data.write_pores
     planar = partial(sim_data.random_systems, symmetry="planar")
@@ -98,19 +100,26 @@ def shards(rounds):
         20_000,
     )
     yield "train/states-28", states, partial(near_coexistence, 90), 50_000
+    yield "train/states-29", states, partial(sim_data.random_states, 130), 40_000
     yield from frameworks("validation", 0)
     for index in range(1, rounds + 1):
         yield from frameworks("train", index)
+    for first in range(2000, 2000 + 10 * quiet_rounds, 10):
+        axial = partial(sim_data.random_systems, symmetry="axial", temperatures=COOL)
+        yield f"train/axial-{first}", fields, partial(axial, 40), 60_000
+        yield f"train/slabs-{first + 1}", fields, partial(slabs, 14), 120_000
+        yield f"train/planar-{first + 2}", fields, partial(planar, 50), 80_000
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--quiet-rounds", type=int, default=3)
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     with sim_data.process_pool(arguments.workers) as pool:
-        for name, write, systems, steps in shards(arguments.rounds):
+        for name, write, systems, steps in shards(arguments.rounds, arguments.quiet_rounds):
             if not (path := arguments.folder / f"{name}.zarr").exists():
                 seed = int(name.rpartition("-")[2])
                 shard = write(path, list(systems(seed=seed)), steps, seed=seed, executor=pool)

@@ -6,6 +6,7 @@ python packages/cdft/benchmarks/accuracy.py [MODEL] [--figure docs/images/fluid-
 import argparse
 import contextlib
 import importlib.util
+import itertools
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,10 +15,10 @@ from references import DATASETS, OUTSIDE, md_field, rms, table
 
 import cdft
 import sim_data
-from cdft.solver.external import voxel_potential
+from cdft.solver.landscape import Landscape
 from cdft.training.validation import density_error, predict
 from sim_data.fields import geometries
-from sim_data.fields.potentials import Potential
+from sim_data.fields.potentials import Distance, Hard, Potential, Term
 
 FAILURES = (ValueError, cdft.ConvergenceError)
 
@@ -61,6 +62,43 @@ def peer_on_test_fields():
         f"feos solved {len(errors)} test fields: density RMSE mean {np.mean(errors):.4f}, median "
         f"{np.median(errors):.4f}, worst {max(errors):.3f}; N {np.median(loadings):.2%}"
     )
+
+
+def solutes(fluid, _):
+    """A fixed particle of the fluid itself costs the excess chemical potential."""
+    grid, errors = cdft.Grid((8, 8, 8)), []
+    for temperature, density in (
+        (0.7, 0.8),
+        (0.8, 0.75),
+        (1.0, 0.65),
+        (1.5, 0.4),
+        (1.5, 0.8),
+        (5, 0.6),
+    ):
+        mu = float(cdft.chemical_potential(fluid, density, temperature))
+        request = geometries.solute(side=8), temperature
+        state = cdft.solve(
+            fluid, grid, *request, chemical_potential=mu, initial=np.full(grid.shape, density)
+        )
+        cost = state.grand_potential + grid.volume * cdft.pressure(fluid, density, temperature)
+        errors.append(float((cost - mu) / temperature + np.log(density)))
+    yield f"a solute like the solvent, against mu_ex / T: errors {np.round(errors, 3)}"
+
+
+def cavity(fluid, _):
+    """A hard cavity of radius 0.4 has room for one particle."""
+    grid, counts, refused = cdft.Grid((4, 4, 4)), [], 0
+    for centre, temperature in itertools.product((2.0, 2.09), (0.6, 1.0, 2.0, 10.0)):
+        potential = Potential(grid.lengths, (Term(Distance((centre,) * 3), Hard(), 0.4, -1),))
+        for level in (0, 2, 4, 6, 8, 12, 16, 24, 32, 45):
+            try:
+                request = fluid, grid, potential, temperature
+                counts.append(
+                    cdft.solve(*request, chemical_potential=level * temperature).particles
+                )
+            except FAILURES:
+                refused += 1
+    yield f"hard cavities: at most {max(counts):.3f} particles ({refused} of 80 refused)"
 
 
 def inversion(fluid, _):
@@ -187,7 +225,7 @@ def gyroid(fluid, axes):
     mus = rows["chemical_potential"]
     for spacing in fluid.trained.spacings:
         grid = cdft.Grid((16, 16, 16), spacing)
-        potential = voxel_potential(geometries.gyroid(), grid, 1.2)
+        potential = Landscape.of(fluid, geometries.gyroid(), grid, 1.2)
         states = [cdft.solve(fluid, grid, potential, 1.2, chemical_potential=mu) for mu in mus]
         densities = np.array([state.particles for state in states]) / grid.volume
         worst = abs(densities - rows["box_density"]).max()
@@ -207,7 +245,8 @@ def main():
     if OUTSIDE.is_dir():
         checks += [held_out_field, equation_of_state, binodal, interfaces, colloid_force, gyroid]
     figure = Figure((12, 10), layout="constrained")
-    panels = [*zip(checks, figure.subplots(3, 3).flat, strict=False), (inversion, None)]
+    panels = [*zip(checks, figure.subplots(3, 3).flat, strict=False)]
+    panels += [(check, None) for check in (solutes, cavity, inversion)]
     for check, axes in panels:
         if arguments.only and check.__name__ not in arguments.only:
             continue

@@ -1,157 +1,114 @@
-"""Real pores beside plain grand-canonical Monte Carlo in the same potential: loading and time.
+"""Print the accuracy figures of docs/pores.md, and draw its figure.
 
-python packages/cdft/benchmarks/pores.py [CASE ...] [--no-gcmc] [--figure docs/images/pores.png]
-
-The Monte Carlo shares no code with the training data's sampler. Its time is for 1% noise at each
-pressure, on one branch, and leaves out compiling and its table of the solid's potential.
+python packages/cdft/benchmarks/pores.py [MODEL] [--only CHECK ...] [--figure docs/images/pores.png]
 """
 
 import argparse
-import time
-from pathlib import Path
+import csv
+import itertools
+from operator import itemgetter
 
-import numba
 import numpy as np
 from matplotlib.figure import Figure
+from references import DATASETS, OUTSIDE
+from scipy.spatial.transform import Rotation
+from scipy.stats import spearmanr
 
 import cdft
-from cdft.pores.cells import on_grid, rectangular
-from cdft.pores.gases import find_gas
-from cdft.pores.solid import Solid, read_parameters
-from cdft.properties.bulk import energy_per_particle
+from cdft.pores.points import TRUSTED, Adsorbent
+from cdft.pores.simulation import Point
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
-UFF = read_parameters([str(EXAMPLES / "uff.csv")])
-# The parameters, gas, temperature, range of pressure, and table points along a voxel.
-CASES = {
-    "graphite-slit": ({"C": (3.4, 28.0)}, "argon", 120.0, (0.005, 10), 16),
-    "irmof-1": (UFF, "methane", 298.0, (1, 100), 8),
-}
-BLOCKS, NOISE = 32, 0.01
+FRAMEWORKS = OUTSIDE.parent / "frameworks"
+PARAMETERS = {"uff": "uff", "zeolite": {"O": (3.3, 53.0), "Si": (2.3, 22.0)}}
 
 
-@numba.njit(fastmath=True)
-def energy(point, others, count, skip, box, table, cell):
-    """Trilinear in the solid's ``table``, plus the truncated and shifted pairs."""
-    nx, ny, nz = table.shape
-    u, v = point[0] / cell[0] * nx + nx - 0.5, point[1] / cell[1] * ny + ny - 0.5
-    w, total = point[2] / cell[2] * nz + nz - 0.5, 0.0
-    for i in range(int(u), int(u) + 2):
-        for j in range(int(v), int(v) + 2):
-            for k in range(int(w), int(w) + 2):
-                weight = (1 - abs(u - i)) * (1 - abs(v - j)) * (1 - abs(w - k))
-                total += weight * table[i % nx, j % ny, k % nz]
-    if total > 60:
-        return total
-    for n in range(count):
-        square = 1e-6
-        for axis in range(3):
-            gap = abs(point[axis] - others[axis, n])
-            square += min(gap, box[axis] - gap) ** 2
-        sixth = 1 / (square * square * square)
-        total += 4 * (sixth * (sixth - 1) + 0.004079222784) * ((square < 6.25) & (n != skip))
-    return total
+def held_out(fluid, axes):
+    """The expected and the actual error of the loading, in random frameworks not trained on."""
+    rows, refused = [], 0
+    for field in cdft.read_fields(DATASETS / "validation"):
+        adsorbent = Adsorbent(fluid, field.external[0], field.grid, field.temperature)
+        point = adsorbent.isotherm([np.array([field.chemical_potential])], None, None)[0][-1]
+        if isinstance(point, Point):
+            rows.append((point.error / point.particles, abs(point.particles / field.particles - 1)))
+        refused += not isinstance(point, Point)
+    expected, actual = np.transpose(rows)
+    rank = spearmanr(expected, actual).statistic
+    yield f"{len(rows)} held-out states, and {refused} refused; rank correlation {rank:.2f}"
+    for low, high in itertools.pairwise(
+        [0, TRUSTED / 4, TRUSTED / 2, TRUSTED, 2 * TRUSTED, np.inf]
+    ):
+        if (inside := (low <= expected) & (expected < high)).any():
+            yield (
+                f"expected {low:.2%} to {high:.2%}: {inside.sum()} states, mean expected "
+                f"{expected[inside].mean():.2%}, actual {actual[inside].mean():.2%}, "
+                f"worst {actual[inside].max():.1%}"
+            )
+    axes.loglog(100 * expected, 100 * actual, ".", markersize=3)
+    axes.axline((1, 1), (2, 2), color="k", linewidth=0.5)
+    axes.axvline(100 * TRUSTED, color="k", linestyle=":")
+    axes.set(xlabel="expected error / %", ylabel="actual error / %", ylim=(0.02, 100))
+    axes.set_title("Loadings in held-out random frameworks")
 
 
-@numba.njit(fastmath=True)
-def monte_carlo(places, count, box, table, cell, t, mu, moves, rng):
-    """The last N, and the means of N, N^2, U and N U over ``moves``."""
-    reservoir, point, sums, total = np.exp(mu / t) * box.prod(), np.empty(3), np.zeros(4), 0.0
-    for n in range(count):
-        own = places[:, n].copy()
-        total += energy(own, places, n, -1, box, table, cell)
-    for _ in range(moves):
-        kind, n = rng.random(), int(rng.random() * count)
-        if kind < 0.35:
-            for axis in range(3):
-                point[axis] = rng.random() * box[axis]
-            new = energy(point, places, count, -1, box, table, cell)
-            if rng.random() * (count + 1) < reservoir * np.exp(-min(new / t, 200)):
-                places[:, count], count, total = point, count + 1, total + new
-        elif count:
-            point[:] = places[:, n]
-            old = energy(point, places, count, n, box, table, cell)
-            if kind >= 0.7:
-                for axis in range(3):
-                    point[axis] = (point[axis] + 0.3 * (rng.random() - 0.5)) % box[axis]
-                change = energy(point, places, count, n, box, table, cell) - old
-                if change < t * rng.standard_exponential():
-                    places[:, n], total = point, total + change
-            elif rng.random() * reservoir < count * np.exp(old / t):
-                places[:, n], count, total = places[:, count - 1], count - 1, total - old
-        sums[0], sums[1] = sums[0] + count, sums[1] + count * count
-        sums[2], sums[3] = sums[2] + total, sums[3] + count * total
-    return count, sums / moves
+def loadings(fluid, axes):
+    """Against an independent program's GCMC. The errors are those beyond twice its noise."""
+    with (FRAMEWORKS / "loadings.csv").open(encoding="utf-8") as file:
+        pure = [row for row in csv.DictReader(file) if row["feed"] == row["gas"]]
+    results, case = [], itemgetter("structure", "parameters", "gas", "temperature_K")
+    for (name, parameters, gas, temperature), group in itertools.groupby(pure, case):
+        numbers = map(itemgetter("pressure_bar", "loading_mol_per_kg", "standard_error"), group)
+        pressures, theirs, noise = np.array(list(numbers), float).T
+        request = FRAMEWORKS / name, PARAMETERS[parameters], gas, float(temperature), pressures
+        found = cdft.gas_isotherm(fluid, *request).sel(branch="adsorption")
+        ours, simulated = found.absolute.values, found.method.values != "functional"
+        beyond = np.maximum(abs(ours - theirs) - 2 * noise, 0) / theirs
+        hot = np.full(len(ours), float(temperature) > 200)
+        results.append([beyond, abs(ours / theirs - 1), simulated, hot, theirs, ours])
+        cells = zip(ours / theirs - 1, found.error.values / ours, simulated, strict=True)
+        yield f"{gas} in {name}: " + ", ".join(
+            f"{error:+.1%} ({'simulated' if marked else f'expected {own:.1%}'})"
+            for error, own, marked in cells
+        )
+    beyond, plain, simulated, hot, theirs, ours = np.hstack(results)
+    yield (
+        f"{len(ours)} points, {np.isnan(ours).sum()} refused: mean {beyond.mean():.2%}, worst "
+        f"{beyond.max():.2%} (with the noise: {plain.mean():.2%}, {plain.max():.2%}); the "
+        f"functional gave {(hot > simulated).sum()} of the {hot.sum():.0f} above 200 K"
+    )
+    for marked, label in enumerate(("functional", "simulation")):
+        chosen = simulated == marked
+        axes.semilogx(theirs[chosen], 100 * (ours / theirs - 1)[chosen], ".", label=label)
+    axes.axhline(0, color="k", linewidth=0.5)
+    axes.set(xlabel="reference loading / (mol/kg)", ylabel="error / %")
+    axes.set_title("Argon, xenon and methane in zeolites and MOFs")
+    axes.legend(frameon=False)
 
 
-def simulate(fluid, name, pressures, moves):
-    """For each pressure: the loading, its relative noise, dU/dN, and the seconds for `NOISE`."""
-    parameters, gas, temperature, _, points = CASES[name]
-    gas, structure = find_gas(gas), rectangular(cdft.read_structure(EXAMPLES / f"{name}.cif"))
-    atoms, grid = on_grid(structure, gas.sigma, fluid.slack)
-    table = Solid(atoms, parameters).potential(gas, [points * n for n in grid.shape]) / gas.epsilon
-    cell, t = np.array(grid.lengths), temperature / gas.epsilon
-    repeats = np.ceil(6 / cell)
-    mus = cdft.chemical_potential(fluid, cdft.density_at_pressure(fluid, pressures / gas.bar, t), t)
-    places, count, rng = np.zeros((3, 2000)), 0, np.random.default_rng(0)
-    system = repeats * cell, table, cell, t
-    monte_carlo(places, 0, *system, -50.0, 1, rng)
-    for mu in mus:
-        start, blocks = time.process_time(), []
-        for _ in range(BLOCKS + BLOCKS // 4):
-            count, means = monte_carlo(places, count, *system, mu, moves // BLOCKS, rng)
-            blocks.append(means)
-        blocks = np.array(blocks[-BLOCKS:])
-        n, square, u, product = blocks.mean(axis=0)
-        noise = blocks[:, 0].reshape(8, -1).mean(axis=1).std(ddof=1) / 8**0.5 / n
-        seconds = (time.process_time() - start) * (noise / NOISE) ** 2
-        loading = 1e3 * n / repeats.prod() / atoms.get_masses().sum()
-        yield loading, noise, (product - n * u) / (square - n * n) * gas.epsilon, seconds
-
-
-def enthalpy(fluid, gas, temperature, pressures):
-    """Of the gas outside, in K, without its kinetic energy."""
-    t = temperature / gas.epsilon
-    density = cdft.density_at_pressure(fluid, pressures / gas.bar, t)
-    return gas.epsilon * (energy_per_particle(fluid, density, t) + pressures / gas.bar / density)
+def invariance(fluid, _):
+    """The range of the loadings over moved and turned copies of a structure."""
+    rng = np.random.default_rng(0)
+    for name, parameters in (("MFI_SI", "zeolite"), ("CHA_SI", "zeolite"), ("MIL-140B", "uff")):
+        atoms, found = cdft.read_structure(FRAMEWORKS / f"{name}.cif"), []
+        for _ in range(4):
+            request = atoms, PARAMETERS[parameters], "methane", 298, [1, 65]
+            found.append(cdft.gas_isotherm(fluid, *request, method="functional").absolute[0])
+            atoms.translate(rng.uniform(0, 3, 3))
+            atoms.set_cell(Rotation.random(rng=rng).apply(atoms.cell[:]), scale_atoms=True)
+        yield f"{name}: range {(np.ptp(found, axis=0) / np.mean(found, axis=0)).max():.3%}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
-    parser.add_argument("--moves", type=int, default=3_000_000)
-    parser.add_argument("--no-gcmc", action="store_true")
+    parser.add_argument("model", nargs="?", default="ljts")
+    parser.add_argument("--only", nargs="+", help="the names of some of the functions")
     parser.add_argument("--figure")
     arguments = parser.parse_args()
-    fluid, figure = cdft.load("ljts"), Figure((9, 3.6), layout="constrained")
-    for name, axes in zip(arguments.cases, figure.subplots(1, 2), strict=False):
-        parameters, gas, temperature, span, _ = CASES[name]
-        pressures, start = np.geomspace(*span, 20), time.perf_counter()
-        found = cdft.gas_isotherm(
-            fluid, EXAMPLES / f"{name}.cif", parameters, gas, temperature, pressures
-        )
-        print(f"{name}: cdft takes {time.perf_counter() - start:.2f} s", flush=True)
-        if arguments.no_gcmc:
-            continue
-        loading, noise, slope, seconds = np.transpose(
-            list(simulate(fluid, name, pressures, arguments.moves))
-        )
-        ours = found.sel(branch="adsorption")
-        errors = 100 * (ours.absolute.values / loading - 1)
-        heat = (enthalpy(fluid, find_gas(gas), temperature, pressures) - slope) * 8.314462e-3
-        print("bar, mol/kg, GCMC, its noise %, error %, heat kJ/mol, GCMC's")
-        columns = pressures, ours.absolute, loading, 100 * noise, errors, ours.heat, heat
-        print(np.array2string(np.transpose(columns), precision=3, suppress_small=True))
-        print(
-            f"{name}: error mean {abs(errors).mean():.1f}%, worst {abs(errors).max():.1f}%; "
-            f"GCMC at 1% noise takes {seconds.sum():.1f} s"
-        )
-        for branch, style in (("adsorption", "-"), ("desorption", "--")):
-            axes.plot(pressures, found.absolute.sel(branch=branch), style, label=branch)
-        axes.plot(pressures, loading, "k.", label="GCMC")
-        axes.set(xscale="log", xlabel="pressure / bar", ylabel="absolute loading / mol/kg")
-        axes.set_title(f"{gas} in {name}, {temperature:g} K")
-        axes.legend(frameon=False)
+    fluid, figure = cdft.load(arguments.model), Figure((10, 4), layout="constrained")
+    checks = [held_out, loadings, invariance] if FRAMEWORKS.is_dir() else [held_out]
+    for check, axes in zip(checks, [*figure.subplots(1, 2), None], strict=False):
+        if check.__name__ in (arguments.only or [check.__name__]):
+            for line in check(fluid, axes):
+                print(line, flush=True)
     if arguments.figure:
         figure.savefig(arguments.figure, dpi=90)
 

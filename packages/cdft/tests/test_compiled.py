@@ -23,7 +23,7 @@ def test_solves_go_on_while_their_code_is_built_and_then_agree(fluid, monkeypatc
     monkeypatch.setattr(compiled, "_WORTH_BUILDING_ASIDE", 0)
     eager, code = densities(), compiled.CompiledSlopes(fluid, 0.25)
     assert code.find() is None
-    with compiled._CACHE._builders[code._path] as builder:
+    with compiled.CACHE._builders[code._path] as builder:
         assert builder.wait() == 0
     assert code.find() is not None
     monkeypatch.setattr(type(fluid), "local_slopes", None)

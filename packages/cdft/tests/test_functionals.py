@@ -14,7 +14,9 @@ from cdft.functionals.on_grid import GridFunctional
 from cdft.io.storage import create
 
 
-@pytest.fixture(params=[("hybrid", 0.5), ("hybrid", 0.22), ("paper", 0.5)], ids=str)
+@pytest.fixture(
+    params=[("two-grid", 0.5), ("two-grid", 0.22), ("hybrid", 0.22), ("paper", 0.5)], ids=str
+)
 def model(request, device):
     form, spacing = request.param
     functional, rng = create(form, 0).to(device, torch.float64), np.random.default_rng(0)

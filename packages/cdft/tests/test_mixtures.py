@@ -18,10 +18,10 @@ UNLIKE = Mie(), Mie(sigma=1.15, epsilon=0.6)
 def model(like, *pairs):
     """The shipped fluid's weights, as far as a mixture has them, for these pair potentials."""
     fluid = Fluid(*pairs)
-    made = create("mixture" if fluid.species > 1 else "hybrid", 0, fluid=fluid.to_json())
+    made = create("two-grid", 0, fluid=fluid.to_json())
     made = made.to(like.bulk.device).requires_grad_(False)
     made.inherit(like)
-    made.bulk[..., :6, :4] = like.bulk[:6, :4]
+    made.bulk.zero_()[..., :6, :4] = like.bulk[:6, :4]
     made.trained = like.trained
     return made
 

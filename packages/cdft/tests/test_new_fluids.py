@@ -5,8 +5,10 @@ import cdft
 from cdft.cli import main
 from cdft.functionals.on_grid import GridFunctional
 from cdft.io.storage import create
-from cdft.training.balance import Example, imbalances
+from cdft.solver.external import voxel_potential
+from cdft.training.balance import imbalances
 from cdft.training.examples import Field
+from cdft.training.prepared import Batch, Example
 from sim_data import Fluid, Mie
 from sim_data.fields import geometries
 
@@ -14,9 +16,9 @@ UNLIKE = Fluid(Mie(), Mie(sigma=1.15, epsilon=0.6))
 
 
 def untrained(fluid, like):
-    form = "mixture" if fluid.species > 1 else "hybrid"
-    model = create(form, 0, fluid=fluid.to_json()).to(like.bulk.device).requires_grad_(False)
+    model = create("two-grid", 0, fluid=fluid.to_json()).to(like.bulk.device).requires_grad_(False)
     model.inherit(like)
+    model.bulk.zero_()
     model.trained = like.trained
     return model
 
@@ -68,8 +70,9 @@ def test_the_force_in_a_mixture_is_the_slope_of_its_grand_potential(fluid, unlik
 def test_labelled_species_may_come_in_any_order(fluid):
     request = untrained(UNLIKE, fluid), cdft.Grid((6, 0.25, 0.25))
     walls = [geometries.slit(4, strength, 0.25) for strength in (1, 2)]
-    first = cdft.solve(*request, walls, 1.6, chemical_potential=[-3, -4])
-    shuffled = first.potential.isel(species=[1, 0]).transpose()
+    voxels = cdft.solve(*request, walls, 1.6, chemical_potential=[-3, -4]).potential
+    first = cdft.solve(*request, voxels, 1.6, chemical_potential=[-3, -4])
+    shuffled = voxels.isel(species=[1, 0]).transpose()
     second = cdft.solve(*request, shuffled, 1.6, chemical_potential=[-3, -4])
     np.testing.assert_allclose(second.particles, first.particles)
 
@@ -77,12 +80,13 @@ def test_labelled_species_may_come_in_any_order(fluid):
 def test_a_solved_mixture_is_balanced_in_the_training_loss(fluid):
     grid, mixed = cdft.Grid((4, 4, 4), 0.5), untrained(UNLIKE, fluid)
     potentials = [geometries.gyroid(4), lambda x, y, z: np.cos(np.pi * (x + y + z) / 2)]
-    state = cdft.solve(mixed, grid, potentials, 1.5, chemical_potential=[-1, -3])
+    voxels = [voxel_potential(each, grid, 1.5) for each in potentials]
+    state = cdft.solve(mixed, grid, voxels, 1.5, chemical_potential=[-1, -3])
     halves = np.stack([state.density.values] * 2)
     field = Field(grid, halves, state.potential.values, 1.5, state.chemical_potential)
     example = Example.prepare(field, GridFunctional(mixed, grid, 1.5), True)
     assert len(example.chosen) < 8**3
-    assert (example.weight * imbalances(mixed, [[example]])[0]).abs().max() < 1e-3
+    assert (example.weight * imbalances(mixed, [Batch.of([example])])[0]).abs().max() < 1e-3
 
 
 def test_training_reads_the_papers_files(reference_data, tmp_path):
@@ -96,9 +100,8 @@ def test_training_reads_the_papers_files(reference_data, tmp_path):
 
 def test_training_on_a_file_recovers_the_model_that_wrote_it(fluid, tmp_path):
     grid = cdft.Grid((8, 0.5, 0.5), 0.5)
-    state = cdft.solve(
-        fluid, grid, lambda x, y, z: 2 * np.cos(np.pi * x / 2), 1.4, chemical_potential=-2
-    )
+    wave = voxel_potential(lambda x, y, z: 2 * np.cos(np.pi * x / 2), grid, 1.4)
+    state = cdft.solve(fluid, grid, wave, 1.4, chemical_potential=-2)
     header = "Properties=species:S:1:pos:R:3:density:R:1:V_ext:R:1 T=1.4 mu=-2 grid_spacing=0.5"
     rows = zip(state.density.values.ravel(), state.potential.values.ravel(), strict=True)
     lines = [f"X {n} 0 0 {rho} {v}" for n, (rho, v) in enumerate(rows)]

@@ -20,11 +20,11 @@ GRAPHITE = ROOT / "examples" / "graphite-slit.cif"
 
 
 def test_a_sweep_keeps_its_sound_states(fluid, caplog):
-    found = cdft.sweep(fluid, *PORE, [1.3, 9], [-3, 20], densities=True)
+    found = cdft.sweep(fluid, *PORE, [1.3, 19], [-3, 20], densities=True)
     assert found.particles[0, 0] == cdft.solve(fluid, *PORE, 1.3, chemical_potential=-3).particles
     assert found.particles.count() == 1 and found.density.count() == PORE[0].shape[0]
     assert found.reason[0, 0] == "" and "trained on" in found.reason[0, 1].item()
-    assert "temperature 9 is outside" in found.reason[1, 0].item()
+    assert "temperature 19 is outside" in found.reason[1, 0].item()
     assert "3 of 4 points" in caplog.text and "T = 1.3 and mu = 20" in caplog.text
     with pytest.raises(cdft.OutOfRangeError, match=r"at T = 1\.3 and mu = 20"):
         cdft.sweep(fluid, *PORE, [1.3], [20, 30])
@@ -42,14 +42,14 @@ def test_an_isotherm_keeps_its_sound_states(fluid, temperature):
 def test_a_gas_isotherm_explains_its_gaps_in_kelvin_and_bar(fluid, caplog):
     request = fluid, GRAPHITE, {"C": (3.4, 28.0)}, "argon", 200
     clean = cdft.gas_isotherm(*request, [1])
-    found = cdft.gas_isotherm(*request, [1e-30, 1, 1e6])
+    found = cdft.gas_isotherm(*request, [1e-30, 1, 1e6], method="functional")
     for name in ("absolute", "excess", "heat", "density"):
         xr.testing.assert_allclose(found[name].dropna("pressure"), clean[name], rtol=1e-3)
     assert all("argon at 200 K" in reason for reason in found.reason.values[:, [0, 2]].ravel())
     assert "pressure = 1e-30 bar" in caplog.text
-    sheet = ase.Atoms("C", cell=[2, 2, 20], pbc=True)
-    with pytest.raises(cdft.OutOfRangeError, match="at pressure = 3900 bar, argon at 200 K packs"):
-        cdft.gas_isotherm(fluid, sheet, {"C": (3.4, 300.0)}, "argon", 200, [3900])
+    sheet, request = ase.Atoms("C", cell=[2, 2, 20], pbc=True), ({"C": (3.4, 300.0)}, "argon", 200)
+    with pytest.raises(cdft.OutOfRangeError, match=r"at pressure = 3900 bar, .* argon at 200 K"):
+        cdft.gas_isotherm(fluid, sheet, *request, [3900], method="functional")
 
 
 def test_a_force_curve_is_measured_from_its_last_sound_point(fluid):

@@ -11,7 +11,8 @@ from ase.io.cube import read_cube_data
 import cdft
 from cdft.cli import main
 from cdft.pores.cells import rectangular
-from cdft.pores.solid import Solid, read_parameters
+from cdft.pores.parameters import read_parameters
+from cdft.pores.solid import Solid
 
 SLIT = Path(__file__).parents[3] / "examples" / "graphite-slit.cif"
 CARBON = {"C": (3.4, 28.0)}
@@ -37,7 +38,7 @@ def test_the_solid_potential_is_the_sum_over_all_images(seed):
     solid, shape = Solid(atoms, CARBON | {"O": (3.0, 60.0)}), np.ceil(cell / 0.45).astype(int) * 2
     picks = rng.integers(shape, size=(200, 3))
     exact = direct_sum(solid, gas, (picks + 0.5) / shape * cell)
-    found = solid.potential(gas, shape.tolist())[*picks.T]
+    found = gas.epsilon * solid.framework(gas).energies(shape)[*picks.T]
     np.testing.assert_allclose(found[exact < 3000], exact[exact < 3000], atol=0.5, rtol=1e-4)
 
 
@@ -84,6 +85,51 @@ def test_the_heat_obeys_clausius_and_clapeyron(fluid):
     np.testing.assert_allclose(cold.heat[:-2], heat[:-2], rtol=0.02)
 
 
+def cage(radius, side=13.0):
+    """Thirty atoms on a sphere, whose cage is the only pore for a ``side`` of a few diameters."""
+    heights, turns = np.linspace(-1, 1, 32)[1:-1], np.arange(30) * np.pi * (3 - 5**0.5)
+    ring = np.sqrt(1 - heights**2)
+    points = radius * np.transpose([ring * np.cos(turns), ring * np.sin(turns), heights])
+    return ase.Atoms("O30", points, cell=[side, side, side, 70, 80, 100], pbc=True)
+
+
+def test_a_loading_depends_on_no_choice_of_origin_axes_or_cell(fluid):
+    def loading(atoms):
+        request = atoms, {"O": (3.3, 70.0)}, "methane", 298, [2, 60]
+        return cdft.gas_isotherm(fluid, *request, method="functional").absolute.values[0]
+
+    atoms = cage(4.6, 11.0)
+    moved, turned, sheared = atoms.copy(), atoms.copy(), atoms.copy()
+    moved.translate([0.3, 0.55, -0.2])
+    turned.rotate(37, (1, 2, 3), rotate_cell=True)
+    sheared.cell[0] += sheared.cell[1]
+    for other in (moved, turned, sheared, atoms.repeat((1, 1, 2))):
+        np.testing.assert_allclose(loading(other), loading(atoms), rtol=3e-3)
+
+
+def test_the_functional_and_the_simulation_agree_within_their_errors(fluid):
+    request = fluid, cage(4.6, 11.0), {"O": (3.3, 70.0)}, "methane", 298, [2, 30]
+    solved, simulated = (
+        cdft.gas_isotherm(*request, method=method).sel(branch="equilibrium")
+        for method in ("functional", "simulation")
+    )
+    assert {*solved.method.values} == {"functional"} and {*simulated.method.values} == {
+        "simulation"
+    }
+    gaps = abs(solved.absolute - simulated.absolute)
+    assert (gaps < 3 * np.hypot(solved.error, simulated.error)).all()
+    np.testing.assert_allclose(solved.absolute, simulated.absolute, rtol=0.025)
+    np.testing.assert_allclose(solved.heat, simulated.heat, rtol=0.04)
+
+
+def test_a_frozen_cage_is_simulated_and_an_empty_one_is_not(fluid):
+    request = fluid, cage(4.8, 11.0), {"O": (3.3, 90.0)}, "argon", 80
+    found = cdft.gas_isotherm(*request, [1e-40, 1e-11, 0.2]).sel(branch="adsorption")
+    assert found.method.values.tolist() == ["functional", "functional", "simulation"]
+    assert "reason" not in found and (found.error < 0.03 * found.absolute).all()
+    np.testing.assert_allclose(found.absolute[:2], found.henry_constant * found.pressure[:2], 2e-3)
+
+
 def test_the_command_writes_a_density_that_holds_the_loading(tmp_path, capsys):
     options = "--gas Argon --atoms c:3.4:28 --temperature 200 --pressure 1 20 --points 3"
     command = ["isotherm", str(SLIT), *options.split(), "-o", str(tmp_path / "out")]
@@ -93,7 +139,9 @@ def test_the_command_writes_a_density_that_holds_the_loading(tmp_path, capsys):
     assert "ljts" in (tmp_path / "out" / "density.cube").read_text().splitlines()[0]
     particles = density.mean() * atoms.get_volume() / units.Bohr**3
     assert 1e3 * particles / atoms.get_masses().sum() == pytest.approx(loading, rel=1e-3)
-    values = np.loadtxt(tmp_path / "out" / "density.vtk", skiprows=10)
+    points, values = (tmp_path / "out" / "density.vtk").read_text().split("POINT_DATA")
+    values, last = np.loadtxt(values.splitlines()[3:]), np.loadtxt(points.splitlines()[-1:])
+    np.testing.assert_allclose(last, (1 - 0.5 / np.array(density.shape)) @ atoms.cell, atol=1e-3)
     np.testing.assert_allclose(values * units.Bohr**3, density.ravel("F"), rtol=1e-4, atol=1e-12)
     assert "Henry constant" in capsys.readouterr().out
 
@@ -114,7 +162,8 @@ def test_parameters_as_people_save_them(text, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"structure": ase.Atoms("C", cell=[9, 10, 11, 83, 97, 104])}, "oblique"),
+        ({"method": "guess"}, "must be one of auto"),
+        ({"parameters": "dreiding"}, "uff"),
         ({"structure": ase.Atoms("C")}, "three lattice vectors"),
         ({"structure": ase.Atoms("C", cell=[900] * 3)}, "past the limit"),
         ({"structure": bulk("C")}, "no pore"),

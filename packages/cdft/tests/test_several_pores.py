@@ -43,8 +43,8 @@ def from_every_start(fluid, grid, potential, sections, mu):
     }
 
 
-def test_the_narrower_of_two_slits_fills_first(fluid):
-    state = cdft.solve(fluid, *slits(5, 8), COLD, chemical_potential=-3.75)
+def test_the_narrower_of_two_slits_fills_first(released):
+    state = cdft.solve(released, *slits(5, 8), COLD, chemical_potential=-3.75)
     assert state.particles == pytest.approx(0.1943, abs=2e-4)
 
 
@@ -68,7 +68,8 @@ def test_the_cost_does_not_grow_with_the_number_of_pores(fluid):
 
 
 @pytest.mark.parametrize("shape", ["cages with a window", "ink bottle", "patchy channel"])
-def test_joined_pores_reach_the_lowest_of_all_minima(fluid, shape):
+def test_joined_pores_reach_the_lowest_of_all_minima(fluid, released, shape):
+    fluid = released if "cages" in shape else fluid  # for which these cages have three minima
     grid = cdft.Grid((12.5, 8.5, 8.5) if "cages" in shape else (24, 12, 0.5), 0.5)
     x, y, z = np.meshgrid(*grid.axes, indexing="ij")
     radius = np.hypot(y - grid.lengths[1] / 2, z - grid.lengths[2] / 2)
@@ -88,7 +89,7 @@ def test_joined_pores_reach_the_lowest_of_all_minima(fluid, shape):
 
 def mixture(fluid, *epsilons):
     """The pure fluid's functional, for species that differ only in how they attract."""
-    mixed = create("mixture", 0, fluid=Fluid(*(Mie(epsilon=e) for e in epsilons)).to_json())
+    mixed = create("two-grid", 0, fluid=Fluid(*(Mie(epsilon=e) for e in epsilons)).to_json())
     mixed = mixed.to(fluid.bulk.device).requires_grad_(False)
     mixed.inherit(fluid)
     mixed.bulk[:] = fluid.bulk[:6, :4]
@@ -115,7 +116,7 @@ def test_the_more_stable_of_two_liquids_fills_a_pore(fluid):
 def test_a_mixture_fills_its_pores_one_by_one(fluid):
     mixed = mixture(fluid, 1.0, 0.9)
     whole, narrow, wide = (
-        cdft.solve(mixed, *slits(*widths), COLD, chemical_potential=[-4.1, -4.1])
+        cdft.solve(mixed, *slits(*widths), COLD, chemical_potential=[-3.95, -3.95])
         for widths in [(5, 10), (5,), (10,)]
     )
     assert narrow.particles.sum() > 3 * wide.particles.sum()
@@ -123,11 +124,14 @@ def test_a_mixture_fills_its_pores_one_by_one(fluid):
 
 
 @pytest.mark.parametrize("count", [2, 9])
-def test_an_isotherm_reports_each_transition(fluid, count):
+def test_an_isotherm_reports_each_transition(fluid, released, count):
     """The loops overlap, and two points step over both of them."""
     mus = np.linspace(-4.2, -3.4, count)
     found = cdft.isotherm(fluid, *slits(5, 8), COLD, mus)
-    np.testing.assert_allclose(found.transitions, [-3.821, -3.695], atol=1e-3)
+    alone = [cdft.isotherm(fluid, *slits(width), COLD, mus).transitions[0] for width in (5, 8)]
+    np.testing.assert_allclose(found.transitions, alone, atol=1e-3)
+    earlier = cdft.isotherm(released, *slits(5, 8), COLD, mus)
+    np.testing.assert_allclose(earlier.transitions, [-3.821, -3.695], atol=1e-3)
     swept = cdft.sweep(fluid, *slits(5, 8), [COLD], mus)
     np.testing.assert_allclose(found.particles.sel(branch="equilibrium"), swept.particles[0], 1e-3)
 

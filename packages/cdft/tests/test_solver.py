@@ -55,18 +55,50 @@ def test_both_ensembles_agree_and_obey_gibbs(fluid):
 
 
 def test_the_three_kinds_of_potential_agree(fluid):
+    """Voxel values lack the detail within the voxels, so they agree only on a fine grid."""
+
     def function(x, y, z):
         return np.where(x < 0.7, np.inf, ripple(x, y, z))
 
-    first = cdft.solve(fluid, BOX, function, 1.2, particles=30)
-    for potential in (Ripple(), first.potential.values, first.potential.transpose("z", "x", "y")):
-        other = cdft.solve(fluid, BOX, potential, 1.2, particles=30)
-        np.testing.assert_allclose(other.density, first.density, atol=1e-5)
+    def density(potential, grid=BOX):
+        return cdft.solve(fluid, grid, potential, 1.2, particles=30, tolerance=2e-5).density
+
+    np.testing.assert_allclose(density(Ripple()), density(function), atol=1e-5)
+    fine = cdft.Grid(BOX.lengths)
+    first = cdft.solve(fluid, fine, ripple, 1.2, particles=30)
+    plain = density(first.potential.values, fine)
+    np.testing.assert_allclose(plain, first.density, atol=0.01)
+    np.testing.assert_allclose(density(first.potential.transpose(*"zxy"), fine), plain, atol=1e-5)
+
+
+def test_a_primitive_cell_holds_its_share_of_the_cubic_one(fluid):
+    """The potential has the symmetry of a body-centred cubic lattice."""
+
+    def potential(x, y, z):
+        a, b, c = (np.cos(np.pi * each / 2) for each in (x, y, z))
+        return -2 * (a * b + b * c + c * a)
+
+    cubic, primitive = (
+        cdft.solve(fluid, grid, potential, 1.5, chemical_potential=-3)
+        for grid in (cdft.Grid((4, 4, 4)), cdft.Grid(cell=2 * (1 - 2 * np.eye(3))))
+    )
+    assert 2 * primitive.particles == pytest.approx(cubic.particles, rel=1e-3)
+    assert 2 * primitive.grand_potential == pytest.approx(cubic.grand_potential, rel=1e-3)
+    assert primitive.density.mean() * 32 == pytest.approx(primitive.particles, rel=1e-5)
+
+
+@pytest.mark.parametrize("spacing", [0.2, 0.31, 0.4, 0.5])
+def test_every_spacing_gives_the_same_loading_at_a_wall(fluid, spacing):
+    fine, other = (
+        cdft.solve(fluid, cdft.Grid((10, 0.2, 0.2), h), SLIT, 1.0, chemical_potential=-2.8)
+        for h in (0.25, spacing)
+    )
+    assert other.particles == pytest.approx(fine.particles, rel=3e-3)
 
 
 def test_an_offset_in_the_potential_only_shifts_mu(fluid):
     plain = cdft.solve(fluid, BOX, ripple, 1.2, particles=30)
-    moved = cdft.solve(fluid, BOX, plain.potential - 1e5, 1.2, particles=30)
+    moved = cdft.solve(fluid, BOX, lambda *r: ripple(*r) - 1e5, 1.2, particles=30)
     assert moved.chemical_potential + 1e5 == pytest.approx(plain.chemical_potential, abs=1e-4)
     assert moved.grand_potential == pytest.approx(plain.grand_potential, abs=1e-2)
 
@@ -136,7 +168,6 @@ def test_no_tensor_is_made_on_the_default_device(device):
     [
         ({"temperature": 0.3}, "temperature 0.3 is outside"),
         ({"temperature": np.nan}, "temperature nan is outside"),
-        ({"grid": cdft.Grid((7, 7, 7), 0.35)}, "spacing"),
         ({"grid": cdft.Grid((8, 8, 8), 1.0)}, "spacing"),
         ({"potential": np.full(BOX.shape, np.nan)}, "NaN"),
         ({"potential": lambda x, y, z: x * np.nan}, "NaN"),

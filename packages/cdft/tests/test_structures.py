@@ -11,7 +11,7 @@ from ase.build import bulk
 from ase.spacegroup import crystal
 
 import cdft
-from cdft.pores.cells import rectangular
+from cdft.pores.cells import on_grid
 
 BOX, CUBE, HEXAGONAL = (8, 9, 10, 90, 90, 90), (11, 11, 11, 90, 90, 90), (2.5, 2.5, 13, 90, 90, 120)
 NAME, HALL = "_symmetry_space_group_name_H-M", "_symmetry_space_group_name_Hall"
@@ -170,8 +170,9 @@ def test_elements_come_from_types_or_labels(read, types, labels, items, symbols)
     assert found.get_chemical_symbols() == symbols.split()
 
 
-def test_deuterium_keeps_its_mass_in_the_supercell(read):
-    box = rectangular(read(cif("D1 D 0 0 0", "_chemical_formula_sum D", HEXAGONAL)))
+def test_deuterium_keeps_its_mass_in_the_supercell(read, released):
+    atoms = read(cif("D1 D 0 0 0", "_chemical_formula_sum D", HEXAGONAL))
+    box, _ = on_grid(atoms, 2.5, released)
     assert box.get_chemical_formula() == "H2"
     np.testing.assert_allclose(box.get_masses(), 2.014, atol=1e-3)
 

@@ -45,7 +45,8 @@ def test_coexisting_phases_balance_and_enclose_the_spinodal(fluid):
 
 def test_the_potential_comes_back_from_its_density(fluid):
     grid = cdft.Grid((10, 0.25, 0.25))
-    state = cdft.solve(fluid, grid, geometries.slit(), 1.2, chemical_potential=-2)
+    voxels = cdft.solve(fluid, grid, geometries.slit(), 1.2, chemical_potential=-2).potential
+    state = cdft.solve(fluid, grid, voxels, 1.2, chemical_potential=-2)
     recovered = cdft.potential_from_density(fluid, grid, state.density, 1.2, -2)
     filled = state.density.values > 1e-3
     np.testing.assert_allclose(recovered.values[filled], state.potential.values[filled], atol=2e-3)
@@ -159,7 +160,7 @@ def test_a_cold_slit_condenses_early_and_with_hysteresis(fluid):
     [
         ("pressure", (1.5, 1.0), "past the model's"),
         ("pressure", (np.nan, 1.0), "must be a number"),
-        ("pressure", (0.5, 9.0), "outside the model's range"),
+        ("pressure", (0.5, 19.0), "outside the model's range"),
         ("coexistence", (1.3,), "above the critical point"),
         ("interface", (1.3,), "above the critical point"),
         ("interface", (1.089,), "too near the critical point"),

@@ -9,8 +9,9 @@ from cdft.cli import main
 from cdft.functionals.on_grid import GridFunctional
 from cdft.io.storage import create
 from cdft.training import fit
-from cdft.training.balance import Example, imbalances, response_loss
+from cdft.training.balance import imbalances, response_loss
 from cdft.training.examples import Field
+from cdft.training.prepared import Batch, Example
 from cdft.training.uniform import States
 from sim_data.fields import geometries
 from sim_data.jobs import checkpoints
@@ -36,17 +37,20 @@ def test_the_shortcut_through_symmetry_gives_the_full_c1(fluid, potential):
     example = Example.prepare(Field(grid, np.stack([density] * 2), energy, 1.2, -2.0), model, True)
     assert len(example.chosen) < density.size / 2
     expected = example.ideal[0] - model.evaluate(fluid.tensor(density[None]))[1]
-    torch.testing.assert_close(imbalances(fluid, [[example]])[0][0, 1], expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        imbalances(fluid, [Batch.of([example])])[0][0, 1], expected, atol=1e-4, rtol=0
+    )
 
 
 def test_noise_does_not_bias_the_loss_of_an_exact_model(fluid):
     grid = cdft.Grid((8, 8, 8), 0.5)
-    state = cdft.solve(fluid, grid, lambda x, y, z: np.cos(np.pi * x / 2), 1.5, particles=200)
+    wave = np.cos(np.pi * np.meshgrid(*grid.axes, indexing="ij")[0] / 2)
+    state = cdft.solve(fluid, grid, wave, 1.5, particles=200)
     halves = state.density.values * np.random.default_rng(0).normal(1, 0.02, (2, *grid.shape))
 
     def loss(pair):
         field = Field(grid, pair, state.potential.values, 1.5, state.chemical_potential)
-        batch = [Example.prepare(field, GridFunctional(fluid, grid, 1.5), True)]
+        batch = Batch.of([Example.prepare(field, GridFunctional(fluid, grid, 1.5), True)])
         return response_loss(batch, imbalances(fluid, [batch])[0], coarse=True).item()
 
     assert abs(loss(halves)) < 0.1 * loss(halves[[0, 0]])
@@ -69,14 +73,14 @@ def test_training_flattens_the_chemical_potential_of_other_fields(
 ):
     with torch.device("meta"):
         trained = cdft.train(shard, tmp_path / "model", cdft.Recipe(form, steps), device=device)
-    untrained = create(form, 0, **trained.settings).to(device)
-    fields = [f.coarsened() for f in cdft.read_fields(datasets / "test" / "planar-101.zarr")]
+    untrained = create(trained.form, 0, **trained.settings).to(device)
+    fields = cdft.read_fields(datasets / "test" / "planar-101.zarr")
+    fields = [field if trained.band else field.coarsened() for field in fields]
 
     def loss(functional, field):
-        density = functional.tensor(field.species_density)
-        c1 = GridFunctional(functional, field.grid, field.temperature).evaluate(density)[1]
-        local_mu = density.log() + functional.tensor(field.potential / field.temperature) - c1
-        return cdft.balance_loss(local_mu, density).item()
+        model = GridFunctional(functional, field.grid, field.temperature)
+        batch = Batch.of([Example.prepare(field, model, False)])
+        return cdft.balance_loss(imbalances(functional, [batch])[0][0], batch.weight).item()
 
     before, after = (np.mean([loss(model, f) for f in fields]) for model in (untrained, trained))
     assert after < 0.5 * before
@@ -93,7 +97,7 @@ def test_least_squares_recovers_an_equation_of_state_from_its_own_values(fluid, 
     free = rho * mu - pressure - np.c_[[1, 1.005, 1.01]] * t * rho * (np.log(rho) - 1)
     energy = free[0] - np.gradient(free, 0.005, axis=0, edge_order=2)[0]
     exact = {"pressure": pressure[0], "chemical_potential": mu[0], "energy_density": energy}
-    fresh = create("hybrid", 0).to(fluid.bulk.device)
+    fresh = create("two-grid", 0).to(fluid.bulk.device)
     fresh.trained = fluid.trained
     States(table.assign({k: ("sample", v) for k, v in exact.items()})).fit_equation_of_state(fresh)
     np.testing.assert_allclose(cdft.pressure(fresh, rho, t), pressure[0], atol=0.01)

@@ -17,13 +17,13 @@ from ..io.storage import FORMS, load, save
 
 _WORTH_BUILDING_ASIDE = 5.0  # seconds of uncompiled work, after which a background build starts
 _SOURCES = Path(__file__), Path(functionals.__file__).parent, Path(cace_grid.__file__).parent
-_CACHE = Cache("cdft", _SOURCES)
+CACHE = Cache("cdft", _SOURCES)
 _SPENT: Counter[Path] = Counter()  # milliseconds of uncompiled work, for each missing build
 
 
 def compile_functional(fluid: Functional) -> None:
     """Compile the model, unless its code is in the cache. Later solves then run faster."""
-    if not _is_built_in(fluid):
+    if not is_built_in(fluid):
         raise ValueError(f"only the built-in forms can be compiled, and {fluid.form} is not one")
     for spacing in fluid.trained.spacings:
         CompiledSlopes(fluid, spacing).build()
@@ -34,9 +34,16 @@ def compile_saved(path: Path, device: str, dtype: str, spacing: str) -> None:
     CompiledSlopes(load(path, device=device, dtype=getattr(torch, dtype)), float(spacing)).build()
 
 
-def _is_built_in(functional: Functional) -> bool:
+def is_built_in(functional: Functional) -> bool:
     """The cache cannot see changes to a user's code, so it would serve outdated builds of that."""
     return type(functional) in FORMS.values()
+
+
+def example_inputs(functional: Functional, spacing: float) -> Tensor:
+    """Weighted densities (species, m, points) of a rippled fluid, to trace and check a build."""
+    totals = functional.spectra_at(functional.tensor([[0.0]] * 3), spacing).real.detach()
+    ripple = functional.tensor(torch.arange(2053 * totals.numel(), device="cpu")).sin()
+    return 0.3 * totals + 0.05 * ripple.view(*totals.shape[:-1], -1)
 
 
 class CompiledSlopes:
@@ -48,10 +55,10 @@ class CompiledSlopes:
         # A build has the weights fixed in it, so none is used during training.
         frozen = not any(weight.requires_grad for weight in functional.parameters())
         real = not functional.tensor([]).is_meta
-        self.wanted = _CACHE.automatic and _is_built_in(functional) and frozen and real
+        self.wanted = CACHE.automatic and is_built_in(functional) and frozen and real
 
     def find(self) -> Function | None:
-        return _CACHE.find(self._path) if self.wanted else None
+        return CACHE.find(self._path) if self.wanted else None
 
     def record_eager_time(self, seconds: float) -> None:
         """Count time spent without compiled code. Enough of it starts a build in the background."""
@@ -61,7 +68,7 @@ class CompiledSlopes:
                 like = self.functional.tensor([])
                 place = str(like.device), str(like.dtype).removeprefix("torch."), str(self.nominal)
                 builder = f"{__name__}:compile_saved"
-                _CACHE.build_aside(self._path, partial(save, self.functional), builder, *place)
+                CACHE.build_aside(self._path, partial(save, self.functional), builder, *place)
 
     def build(self) -> None:
         functional, nominal = self.functional, self.nominal
@@ -69,14 +76,12 @@ class CompiledSlopes:
         def flat(weighted: Tensor, temperature: Tensor, sides: Tensor) -> Sequence[Tensor]:
             return functional.local_slopes(weighted, temperature, Spacing(nominal, sides))
 
-        totals = functional.stencil((nominal,) * 3)[1].sum(-1).view(functional.species, -1, 1)
-        ripple = functional.tensor(torch.arange(2053 * totals.numel(), device="cpu")).sin()
-        weighted = 0.3 * totals + 0.05 * ripple.view(*totals.shape[:-1], -1)
+        weighted = example_inputs(functional, nominal)
         example = weighted, functional.tensor([1.3]), functional.tensor([nominal])
-        _CACHE.build(self._path, flat, example, [[weighted.ndim - 1], [], []])
+        CACHE.build(self._path, flat, example, [[weighted.ndim - 1], [], []])
 
     @cached_property
     def _path(self) -> Path:
         functional = self.functional
         constants = functional.form, functional.settings, getattr(functional, "terms", None)
-        return _CACHE.path(functional, constants, self.nominal)
+        return CACHE.path(functional, constants, self.nominal)

@@ -14,12 +14,12 @@ from sim_data.jobs import spread
 
 from ..io.plots import curves_figure, density_figure
 from ..properties.failures import attempt, mark_failures, values_of
-from ..solver.external import voxel_potential
+from ..solver.landscape import Landscape
 from .inputs import BUILT_IN, SHAPES, geometry, loading, points
 from .outputs import begin, print_table, write
 
 _DENSITY_FILES = "density.cube", "density.vtk"
-_REAL = "gas", "atoms", "pressure", "points", "cutoff", "density_at"
+_REAL = "gas", "atoms", "pressure", "points", "cutoff", "method", "density_at"
 
 
 def solve(arguments: Namespace) -> None:
@@ -79,10 +79,10 @@ def _gas_isotherm(arguments: Namespace) -> None:
             raise ValueError("--points needs a first and a last --pressure, both positive")
         pressures = np.exp(points([*np.log(pressures), arguments.points]))
     fluid, folder = begin(arguments)
-    from ..pores.solid import read_parameters
+    from ..pores.parameters import read_parameters
 
     request = arguments.potential, read_parameters(arguments.atoms), arguments.gas
-    options = {} if arguments.cutoff is None else {"cutoff": arguments.cutoff}
+    options = {name: given[name] for name in ("cutoff", "method") if given[name] is not None}
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.gas_isotherm(
             fluid, *request, arguments.temperature, pressures, **options, executor=pool
@@ -95,8 +95,10 @@ def _gas_isotherm(arguments: Namespace) -> None:
     table = result.absolute.to_dataset("branch")
     if table.adsorption.equals(table.desorption):
         table = table.drop_vars("equilibrium")
-    print_table(table.merge(result[["excess", "heat"]].sel(branch="equilibrium", drop=True)))
-    print("pressure in bar, loadings in mol/kg; excess and heat (kJ/mol) are for the stable branch")
+    columns = result[["excess", "heat", "error", "method"]].sel(branch="equilibrium", drop=True)
+    print_table(table.merge(columns))
+    print("pressure in bar, loadings and their expected error in mol/kg, heat in kJ/mol")
+    print("excess, heat and error are for the stable branch")
     print(f"Henry constant {result.henry_constant:.4g} mol/kg/bar")
     print(f"heat at zero loading {result.henry_heat:.4g} kJ/mol")
     print(f"helium pore volume {result.pore_volume:.4g} cm^3/g")
@@ -136,7 +138,7 @@ def solvation(arguments: Namespace) -> None:
     mus = points(arguments.chemical_potential)
     fluid.trained.check_conditions(grid, temperature)
     bulk = [attempt(cdft.bulk_density, fluid, mu, temperature) for mu in mus]
-    energy = voxel_potential(potential, grid, temperature).numpy(force=True)
+    energy = Landscape.of(fluid, potential, grid, temperature).detached()
     with chosen_pool(arguments, own_processes=False) as pool:
         work = partial(attempt, cdft.solvation_free_energy, fluid, grid, energy, temperature)
         outcomes = spread(work, mus, pool)

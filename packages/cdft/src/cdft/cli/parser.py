@@ -34,9 +34,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         "a real gas in a structure file, such as a CIF; --temperature is then in K"
     ).add_argument
     add("--gas", help="argon, krypton, xenon, methane, or SIGMA:EPSILON in A and K")
-    add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, or a table of them")
+    add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, a table, or uff")
     add("--pressure", type=float, nargs="+", help="in bar")
     add("--points", type=int, help="this many pressures, log-spaced between the two given")
+    add(
+        "--method",
+        help="auto (default) simulates where the model is unsure; functional; simulation",
+    )
     add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
     add("--density-at", type=float, help="the pressure of the density files (default: highest)")
 

@@ -33,6 +33,8 @@ class Functional(nn.Module):
         form: The name that a saved model records. It defaults to the name of the class.
         spacings: The nominal voxel sides that the functional is made for.
         slack: The fraction by which voxels may be smaller than a nominal spacing.
+        band: The highest wavenumber of the kernels, for a functional that is defined in Fourier
+            space and solved on two grids. It is None for a functional of voxel means.
         loss: The training loss: "response", or "variance" for the loss of Cheng's paper.
         volumes: The relative particle volume of each species, which also sets their number.
         fluid: The `sim_data.Fluid` that the functional describes, if it names one.
@@ -45,6 +47,7 @@ class Functional(nn.Module):
     form: ClassVar[str]
     spacings: ClassVar[tuple[float, ...]] = (0.5, 0.25)
     slack: ClassVar[float] = 0.2
+    band: ClassVar[float | None] = None
     loss: ClassVar[Literal["response", "variance"]] = "response"
     volumes: Sequence[float] = (1.0,)
     fluid: Fluid | None = None
@@ -105,6 +108,10 @@ class Functional(nn.Module):
         """
         return None
 
+    def expected_error(self, weighted: Tensor, temperature: Tensor) -> Tensor:
+        # For a two-grid form: the error of mu / T that it expects, given all weighted densities.
+        raise NotImplementedError
+
     def tensor(self, values: Any) -> Tensor:
         """Convert ``values`` to a tensor on this model's device, in its precision."""
         if isinstance(values, Tensor):
@@ -116,9 +123,21 @@ class Functional(nn.Module):
 
     def spectra(self, grid: Grid) -> Tensor:
         # The Fourier transforms of the kernels, always as (species, m, kx, ky, kz).
+        if not grid.is_rectangular:
+            raise ValueError(
+                f"the model {self.name} needs a rectangular box along the axes: for any other "
+                "cell, use ljts or a model from `cdft learn`"
+            )
         offsets, kernels = self.stencil(grid.steps)
         kernels = self.tensor(kernels).reshape(self.species, -1, len(offsets))
         return kernel_spectra(offsets.to(kernels.device), kernels, grid.shape)
+
+    def spectra_at(self, waves: Tensor, step: float) -> Tensor:
+        # The same transforms at the wavevectors (3, k), for cubic voxels of this side.
+        offsets, kernels = self.stencil((step,) * 3)
+        kernels = self.tensor(kernels).reshape(self.species, -1, len(offsets))
+        phases = offsets.to(kernels) @ (step * waves)
+        return torch.complex(kernels @ phases.cos(), kernels @ phases.sin())
 
     def bulk_derivatives(self, densities: np.ndarray, temperature: np.ndarray) -> list[np.ndarray]:
         """phi of the uniform fluid, with its gradient and Hessian in the densities, in float64.

@@ -1,4 +1,4 @@
-"""An analytic functional with learned corrections: the form of the shipped ``ljts``."""
+"""An analytic functional of voxel means with learned corrections, as stored models hold it."""
 
 import math
 from collections.abc import Sequence
@@ -49,31 +49,11 @@ class HybridFunctional(Functional):
             for _ in range(len(self.spacings) * self.fluid.species)
         )
 
-    @classmethod
-    def untrained(cls, fluid: Fluid, mean_density: float, mean_temperature: float) -> Functional:
-        from .mixture import MixtureFunctional  # which extends this class
-
-        form = MixtureFunctional if cls is HybridFunctional and fluid.species > 1 else cls
-        return form(fluid=fluid.to_json())
-
-    def inherit(self, other: Functional) -> None:
-        """Take the corrections of a pure fluid's model, which mostly describe how spheres pack."""
-        if not isinstance(other, HybridFunctional) or other.species > 1:
-            raise ValueError("the model to start from must be a hybrid one of a pure fluid")
-        for index, correction in enumerate(self.corrections):
-            correction.load_state_dict(other.corrections[index // self.species].state_dict())
-
-    def bulk_coefficients(self) -> nn.Parameter:
-        return self.bulk
-
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
         offsets, fixed = fixed_kernels(steps, self.fluid.pairs[0], self.terms[0].reach)
         (correction,), _ = self._corrections(max(steps))
         kernels = correction.kernels(FixedKernels(*map(self.tensor, fixed)))
         return to_device(offsets, kernels.device), kernels
-
-    def part(self, spacing: float) -> nn.Module:
-        return self._corrections(spacing)[0][0]
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
         (correction,), nominal = self._corrections(spacing.typical)

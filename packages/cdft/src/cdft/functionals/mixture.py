@@ -1,17 +1,17 @@
-"""The hybrid functional of a mixture."""
+"""The hybrid functional of a mixture, as stored models hold it."""
 
 import math
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
 
 import torch
 from torch import Tensor, nn
 
 from sim_data.compute import to_device
 
-from .base import Functional, Spacing
+from .base import Spacing
 from .hard_spheres import hard_sphere_energy
 from .hybrid import HybridFunctional, gate_state
+from .pair_terms import pair_energy
 from .weights import FixedKernels, Scalars, fixed_kernels, scaled_beta
 
 _TRACE = 0.02  # below this density, the local composition fades to equal parts
@@ -44,13 +44,6 @@ class MixtureFunctional(HybridFunctional):
             for _ in self.spacings
         )
 
-    def inherit(self, other: Functional) -> None:
-        """Take all the weights of the same mixture's model, or else a pure fluid's corrections."""
-        if (other.form, other.settings) == (self.form, self.settings):
-            self.load_state_dict(other.state_dict())
-        else:
-            super().inherit(other)
-
     def stencil(self, steps: tuple[float, ...]) -> tuple[Tensor, Tensor]:
         reach, rows = max(each.reach for each in self.terms), []
         offsets, of_pairs = zip(
@@ -65,10 +58,6 @@ class MixtureFunctional(HybridFunctional):
             cross = [learned + attractions[pair] for j, pair in enumerate(pairs) if j != i]
             rows.append(torch.cat([own, torch.stack(cross)]))
         return to_device(offsets[0], rows[0].device), torch.stack(rows)
-
-    def part(self, spacing: float) -> nn.Module:
-        corrections, nominal = self._corrections(spacing)
-        return nn.ModuleList([*corrections, self.blends[self.spacings.index(nominal)]])
 
     def energy_density(self, weighted: Tensor, temperature: Tensor, spacing: Spacing) -> Tensor:
         corrections, nominal = self._corrections(spacing.typical)
@@ -111,15 +100,5 @@ class MixtureFunctional(HybridFunctional):
 
         occupied = n.smooth * self.sizes[:, None]
         occupancy = torch.tanh(occupied.sum(0))
-        density, smooth, attraction = n.voxel.unbind(), n.smooth.unbind(), n.attraction.unbind()
-        species_pairs = combinations_with_replacement(range(self.species), 2)
-        for (i, j), terms, table in zip(species_pairs, self.terms, self.bulk, strict=True):
-            if i == j:
-                mean_field, product = density[i] * attraction[i], smooth[i] * smooth[i]
-            else:  # i < j, and cross[i] has no row for i itself
-                mean_field = density[i] * cross[j, i] + density[j] * cross[i, j - 1]
-                product = 2 * smooth[i] * smooth[j]
-            energy = terms.cohesion / temperature * mean_field
-            bulk = product * terms.bulk(table, occupancy, temperature)
-            phi = phi + terms.size**3 * (energy + bulk)
+        phi = phi + pair_energy(self.terms, self.bulk, n, cross, occupancy, temperature)
         return phi, occupancy, (occupied + _TRACE) / (occupied + _TRACE).sum(0)

@@ -1,7 +1,9 @@
 """A functional bound to one grid: its energy and derivatives for whole density fields."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -11,9 +13,12 @@ from cace_grid import correlate, correlate_adjoint
 
 from ..grid import Grid
 from .base import Functional
+from .subvoxels import Subvoxels
+from .validity import TooDenseError
 
 # From weighted densities to one more such array, and a sum over the voxels.
 LocalFunction = Callable[..., tuple[Tensor, Tensor]]
+_MOST_UNCERTAIN = 2.5  # in mu / T
 _SMOOTHING = 0.5  # the width of a Gaussian that evens out molecular layers
 
 
@@ -27,6 +32,10 @@ class GridFunctional:
         self._temperature = functional.tensor([temperature])
         self._spacing = functional.spacing(sum(grid.steps) / 3)
         self.blur = grid.blur(_SMOOTHING, self._temperature)
+
+    @cached_property
+    def subvoxels(self) -> Subvoxels:
+        return Subvoxels(self.grid, self._temperature)
 
     def at(self, temperature: float) -> Self:
         """A copy at another temperature, which shares the kernels."""
@@ -43,6 +52,21 @@ class GridFunctional:
 
         gradient, total = self._through_kernels(slopes, density)
         return total * self.grid.voxel_volume, -gradient
+
+    def checked_uncertainty(self, density: Tensor) -> float:
+        """The error of mu / T that the model expects for this density. Too large a one raises."""
+        if not self.functional.band:
+            return math.nan
+        with torch.no_grad():
+            weighted = correlate(density, self.spectra).flatten(-3)
+            found = float(self.functional.expected_error(weighted, self._temperature))
+        if not found <= _MOST_UNCERTAIN:
+            raise TooDenseError(
+                f"the model expects an error of {found:.2g} T in the chemical potential, since the "
+                "fluid is packed too tightly for it and may be frozen: lower the loading, weaken "
+                "the attraction or raise the temperature"
+            )
+        return found
 
     def c2_product(self, density: Tensor, change: Tensor) -> Tensor:
         """The first-order change of c1 when ``change`` is added to the density."""

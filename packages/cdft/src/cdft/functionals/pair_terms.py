@@ -1,10 +1,11 @@
-"""What the hybrid functional takes from one pair potential, in units of the particle's size."""
+"""What a functional takes from one pair potential, in units of the particle's size."""
 
 import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
@@ -12,10 +13,24 @@ from torch import Tensor
 from sim_data.fields import pairs
 
 from .hard_spheres import VIRIAL
-from .weights import REACH, relative_size, scaled_beta
+from .weights import REACH, Scalars, relative_size, scaled_beta
 
-TEMPERATURES = 0.4, 6.0
-_DIAMETER = 0.99, 0.017  # of Lennard-Jones: a constant, and the slope in `scaled_beta`
+
+class Span(NamedTuple):
+    """The temperatures over which the terms are fitted, and how they depend on `scaled_beta`."""
+
+    temperatures: tuple[float, float]
+    diameter: tuple[float, float]  # of Lennard-Jones: a constant, and the slope
+    centre: float  # of the values of `scaled_beta` that a model is usually trained on
+    half_width: float
+
+    def coldness(self, temperature: Any) -> Any:
+        """`scaled_beta`, shifted and scaled to about [-1, 1] for these temperatures."""
+        return (scaled_beta(temperature) - self.centre) / self.half_width
+
+
+NARROW = Span((0.4, 6.0), (0.99, 0.017), 0.0, 1.0)  # of the forms on voxel means
+WIDE = Span((0.4, 12.0), (0.99, 0.045), -0.45, 1.6)
 
 
 @dataclass(frozen=True)
@@ -25,11 +40,12 @@ class PairTerms:
     cohesion: float  # half the integral of the attraction
     diameters: list[float]  # the hard-sphere diameter, as a power series in `scaled_beta`
     second_virial: list[float]  # B2, as a power series in `scaled_beta`
+    span: Span
 
     @classmethod
     @functools.cache
-    def of(cls, pair: pairs.Pair) -> Self:
-        size, temperature = relative_size(pair), np.geomspace(*TEMPERATURES, 60)
+    def of(cls, pair: pairs.Pair, span: Span = NARROW) -> Self:
+        size, temperature = relative_size(pair), np.geomspace(*span.temperatures, 60)
         fit = functools.partial(np.polynomial.polynomial.polyfit, scaled_beta(temperature))
         wider = pairs.diameter(pair, temperature) / size - pairs.diameter(pairs.Mie(), temperature)
         r = np.linspace(0, pair.reach, 2001)
@@ -38,8 +54,9 @@ class PairTerms:
             size,
             max(REACH * size, pair.reach),
             pairs.cohesion(pair) / 2 / size**3,
-            (fit(wider, 1) + _DIAMETER).tolist(),
+            (fit(wider, 1) + span.diameter).tolist(),
             fit(exact / size**3, 7).tolist(),
+            span,
         )
 
     def diameter(self, beta: Tensor) -> Tensor:
@@ -47,14 +64,38 @@ class PairTerms:
 
     def bulk(self, table: Tensor, occupancy: Tensor, temperature: Tensor) -> Tensor:
         """The bulk term of phi / rho^2: a part that makes B2 exact, plus the learned polynomial."""
-        beta, scaled_occupancy = scaled_beta(temperature), 2.6 * occupancy - 1
+        beta, coldness = scaled_beta(temperature), self.span.coldness(temperature)
         analytic = VIRIAL * math.pi / 6 * self.diameter(beta) ** 3 + self.cohesion / temperature
-        learned = _horner(
-            _horner(table.to(beta).T[..., None].unbind(), beta).unbind(), scaled_occupancy
-        )
-        return (_horner(self.second_virial, beta) - analytic) * (
-            1 - occupancy
-        ) ** 3 + 2 * occupancy * learned
+        coefficients = _horner(table.to(beta).T[..., None].unbind(), coldness)
+        learned = _horner(coefficients.unbind(), 2.6 * occupancy - 1)
+        missing = _horner(self.second_virial, beta) - analytic
+        return missing * (1 - occupancy) ** 3 + 2 * occupancy * learned
+
+
+def pair_energy(
+    terms: Sequence[PairTerms],
+    tables: Tensor,
+    n: Scalars[Tensor],
+    cross: Tensor,
+    occupancy: Tensor,
+    temperature: Tensor,
+) -> Tensor:
+    """The mean field and the bulk term of phi, summed over the pairs of species.
+
+    ``n`` has a row for each species. ``cross[i]`` holds the density of species i, weighted with its
+    attraction to each of the other species in turn.
+    """
+    density, smooth, attraction = n.voxel.unbind(), n.smooth.unbind(), n.attraction.unbind()
+    species_pairs, parts = combinations_with_replacement(range(len(density)), 2), []
+    for (i, j), own, table in zip(species_pairs, terms, tables, strict=True):
+        if i == j:
+            mean_field, product = density[i] * attraction[i], smooth[i] * smooth[i]
+        else:  # i < j, and cross[i] has no row for i itself
+            mean_field = density[i] * cross[j, i] + density[j] * cross[i, j - 1]
+            product = 2 * smooth[i] * smooth[j]
+        bulk = product * own.bulk(table, occupancy, temperature)
+        parts.append(own.size**3 * (own.cohesion / temperature * mean_field + bulk))
+    return sum(parts[1:], parts[0])
 
 
 def _horner(coefficients: Sequence[Any], x: Tensor) -> Tensor:

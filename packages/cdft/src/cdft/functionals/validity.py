@@ -1,5 +1,6 @@
 """The range of conditions in which a model may be trusted."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from cace_grid import correlate
 
 from ..grid import Grid
 
+WIDEST_SPACING = 0.5  # of a two-grid functional
 _SMOOTHING = 1.0
 
 
@@ -43,7 +45,8 @@ class TrainedRange:
     ``temperatures`` rise from the lowest allowed to the highest. ``local_densities[i]`` is the
     highest allowed density at ``temperatures[i]``, after smoothing over a Gaussian of width 1
     sigma. ``peak_densities[i]`` is the highest density of one voxel at the nominal spacing
-    ``spacings[i]``. Voxels may be smaller than a nominal spacing by the fraction ``slack``.
+    ``spacings[i]``, and the list is empty if there is no such limit. Voxels may be smaller than a
+    nominal spacing by the fraction ``slack``.
     """
 
     temperatures: list[float]
@@ -69,6 +72,7 @@ class TrainedRange:
         served = " or ".join(
             f"{(1 - self.slack) * h:g} to {h:g}" if self.slack else f"{h:g}" for h in self.spacings
         )
+        served = f"at most {max(self.spacings):g}" if self.slack == 1 else served
         raise OutOfRangeError(
             f"voxels of {' x '.join(f'{step:.3g}' for step in grid.steps)} are outside the "
             f"model's range: the spacing along all three sides must be {served}"
@@ -76,7 +80,8 @@ class TrainedRange:
 
     def peak_density(self, grid: Grid) -> float:
         """The highest density that one voxel of this grid may have."""
-        return self.peak_densities[self.spacings.index(self.nominal_spacing(grid))]
+        index = self.spacings.index(self.nominal_spacing(grid))
+        return self.peak_densities[index] if self.peak_densities else math.inf
 
     def check_conditions(self, grid: Grid, temperature: float) -> None:
         """Refuse a temperature or voxels that the model was not trained for."""

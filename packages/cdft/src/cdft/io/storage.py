@@ -14,10 +14,11 @@ from ..functionals.base import Functional
 from ..functionals.hybrid import HybridFunctional
 from ..functionals.mixture import MixtureFunctional
 from ..functionals.paper import PaperFunctional
+from ..functionals.two_grid import TwoGridFunctional
 from ..functionals.validity import TrainedRange
 
 FORMS: dict[str, type[Functional]] = {
-    f.form: f for f in (HybridFunctional, MixtureFunctional, PaperFunctional)
+    f.form: f for f in (TwoGridFunctional, HybridFunctional, MixtureFunctional, PaperFunctional)
 }
 _KIND, _VERSION = "cdft", 1
 _SHIPPED = Path(__file__).parents[1] / "models"

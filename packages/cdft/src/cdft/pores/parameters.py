@@ -11,6 +11,8 @@ from ase.data import atomic_numbers
 
 from sim_data.storage import Column, TextTable, as_numbers, read_text_table, squashed
 
+from .uff import UFF
+
 _EXAMPLE = "element,sigma (A),epsilon (K)"
 _COLUMNS = {
     "element": "(element|elem|el|symbol|sym|species)s?(symbol|name)?$|atom(ic)?symbol$",
@@ -56,8 +58,11 @@ def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
     """Each element's sigma in A and epsilon in K, from entries like ``C:3.4:28`` or one table.
 
     A number in an entry may end in its unit, as in ``C:0.34nm:0.23kJ/mol``. A table's header may
-    give the units and the order of the columns, and Rmin or Rmin/2 in place of sigma.
+    give the units and the order of the columns, and Rmin or Rmin/2 in place of sigma. The one
+    entry ``uff`` stands for the Universal Force Field.
     """
+    if [entry.strip().lower() for entry in given] == ["uff"]:
+        return dict(UFF)
     if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
         if not Path(given[0]).is_file():
             raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")

@@ -1,6 +1,6 @@
 """Adsorption isotherms, with hysteresis."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
 from operator import attrgetter, itemgetter
@@ -9,17 +9,18 @@ import numpy as np
 import torch
 import xarray as xr
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from sim_data.fields import species_labels
 from sim_data.jobs import spread
 
-from ..acceleration.threaded import CORES, FastGridFunctional
+from ..acceleration.threaded import FastGridFunctional
 from ..functionals.base import Functional
-from ..functionals.on_grid import GridFunctional
 from ..grid import SPACE, Grid
-from ..solver.external import External, species_potentials
-from ..solver.implicit import solve_linear
-from ..solver.minimiser import Problem
+from ..solver.external import External
+from ..solver.landscape import Landscape
+from ..solver.minimiser import History
+from ..solver.problem import Start, Unknown
 from ..solver.solution import Solution, solve_on
 from ..species import number_or_array, without_single_species
 from .bulk import Isotherm
@@ -29,6 +30,7 @@ from .transitions import Transitions
 
 BRANCHES = ["adsorption", "desorption", "equilibrium"]
 Outcome = Solution | Failure
+_FINE_STEP = 0.6  # in mu / T; over shorter steps a parabola follows the level
 _MOST_HELD = 2**27  # voxels in all the states of one branch
 
 
@@ -58,13 +60,14 @@ def isotherm(
     fluid.trained.check_conditions(grid, temperature)
     reservoirs = [attempt(reservoir, fluid, mu, temperature) for mu in mus]
     bulk = values_of(reservoirs, itemgetter(0), species).T
-    energy = species_potentials(potential, grid, temperature, species).numpy(force=True)
+    landscape = Landscape.of(fluid, potential, grid, temperature).detached()
     levels = [r if isinstance(r, Failure) else mu for r, mu in zip(reservoirs, mus, strict=True)]
-    states, crossings = branches(fluid, grid, energy, temperature, levels, executor)
+    states, crossings = branches(fluid, landscape, levels, executor)
 
     particles = values_of(states, attrgetter("particles"), species)
     particles = particles.reshape(len(BRANCHES), *mus.shape).swapaxes(1, 2)
     omega = values_of(states, attrgetter("grand_potential")).reshape(len(BRANCHES), -1)
+    energy = landscape.voxel_potential()
     accessible = np.exp(-np.maximum(energy, 0) / temperature).sum(SPACE) * grid.voxel_volume
     along = "chemical_potential" if species == 1 else "point"
     axes = "branch", "species", along
@@ -118,30 +121,26 @@ def check_held(grid: Grid, states: int) -> None:
 
 def branches(
     fluid: Functional,
-    grid: Grid,
-    energy: np.ndarray,
-    temperature: float,
+    landscape: Landscape,
     levels: Sequence[np.ndarray | Failure],
     executor: Executor | None,
     tolerance: float = 1e-4,
 ) -> tuple[list[Outcome], list[np.ndarray]]:
     """The states of all `BRANCHES`, one branch after another, and the transitions.
 
-    ``energy`` is (species, x, y, z). ``levels`` holds each point's chemical potentials in rising
-    order, or else the reason why the point has none. Where branches agree, their states are the
-    same object.
+    ``levels`` holds each point's chemical potentials in rising order, or else the reason why the
+    point has none. Where branches agree, their states are the same object.
     """
-    follow = partial(_follow, fluid, grid, energy, temperature, tolerance)
+    follow, temperature = partial(_follow, fluid, landscape, tolerance), landscape.temperature
     # Far above its critical point, a pure fluid has no transitions.
     if fluid.species == 1 and not Isotherm(fluid, temperature).is_soft:
         return spread(follow, [levels], executor)[0] * len(BRANCHES), []
     up, down = spread(follow, [levels, levels[::-1]], executor)
     down.reverse()
-    model = FastGridFunctional(fluid, grid, temperature)
-    potential = torch.tensor(energy, device="cpu")
+    model = FastGridFunctional(fluid, landscape.grid, temperature)
 
     def solve_from(mu: np.ndarray, states: Sequence[Solution]) -> Solution:
-        return solve_on(model, potential, None, mu, [s.density for s in states], tolerance)
+        return solve_on(model, landscape, None, mu, [each.start for each in states], tolerance)
 
     transitions = Transitions(model, solve_from)
     # The equilibrium is unknown wherever either branch is.
@@ -159,58 +158,50 @@ def branches(
 
 def _follow(
     fluid: Functional,
-    grid: Grid,
-    energy: np.ndarray,
-    temperature: float,
+    landscape: Landscape,
     tolerance: float,
     levels: Sequence[np.ndarray | Failure],
 ) -> list[Outcome]:
     """Solve at each chemical potential in turn, starting from the last solved state."""
-    potential = torch.tensor(energy, device="cpu")
-    request = FastGridFunctional(fluid, grid, temperature), potential, None
+    temperature = landscape.temperature
+    request = FastGridFunctional(fluid, landscape.grid, temperature), landscape, None
     outcomes: list[Outcome] = []
     solved: list[Solution] = []
+    history = History() if landscape.energy.shape[1] > 1 else None
     for mu in levels:
         if isinstance(mu, Failure):
             outcomes.append(mu)
             continue
-        starts = [fluid.tensor(_extrapolated(mu, solved[-2:], temperature))] if solved else []
-        outcomes.append(state := attempt(solve_on, *request, mu, starts, tolerance))
+        starts = [_extrapolated(mu, solved[-3:], temperature)] if solved else []
+        outcomes.append(
+            state := attempt(solve_on, *request, mu, starts, tolerance, history=history)
+        )
         if isinstance(state, Solution):
             solved.append(state)
     return outcomes
 
 
-def differential_energies(
-    model: GridFunctional, states: Iterable[Solution], mean_potential: np.ndarray
-) -> Iterator[float]:
-    """dU / dN at fixed temperature, from each state's linear response to the chemical potential.
-
-    ``mean_potential`` is the external energy of a particle in each voxel.
-    """
-    fluid, step = model.functional, 0.01 / model.temperature
-    for state in states:
-        density = state.density
-        with CORES.confined():
-            problem = Problem(model, torch.zeros_like(density), None, 0.0)
-            gain = density * solve_linear(problem, density, torch.ones_like(density), 0.03)
-            warm, cold = (
-                model.at(1 / (1 / model.temperature + shift)).evaluate(density)[1]
-                for shift in (-step, step)
-            )
-        energies = fluid.tensor(mean_potential) + (warm - cold) / (2 * step)
-        yield float((gain * energies).sum() / gain.sum())
-
-
-def _extrapolated(mu: np.ndarray, before: Sequence[Solution], temperature: float) -> np.ndarray:
-    """The last density, extrapolated to ``mu`` from the last two states where it is dilute."""
-    first, last = before[0], before[-1]
-    earlier, density = (each.density.double().numpy(force=True) for each in (first, last))
-    levels = np.mean([first.chemical_potential, last.chemical_potential, mu], axis=1)
-    behind, ahead = np.diff(levels) / temperature
-    if first is last or ahead < 0:
-        return density
+def _extrapolated(mu: np.ndarray, before: Sequence[Solution], temperature: float) -> Start:
+    """The last state, extrapolated to ``mu`` from those ``before`` it as far as that is safe."""
+    first, last = before[-2:][0], before[-1]
+    places = np.mean([*(each.chemical_potential for each in before), mu], axis=1) / temperature
+    if first is last or places[-1] < places[-2]:
+        return last.start
+    behind, ahead = np.diff(places[-3:]).tolist()
     if np.log(last.particles.sum() / first.particles.sum()) > 1.2 * behind:  # a pore is filling
-        return density
-    slope = np.log((density + 1e-30) / (earlier + 1e-30)) / behind
-    return np.minimum(density * np.exp(ahead * slope.clip(-1, 1)), 1.2 * density + 0.05)
+        return last.start
+    if last.level is not None and first.level is not None:
+        steps = np.diff(places)
+        if len(before) == 3 and steps.max() < min(_FINE_STEP, 1.5 * steps.min()):
+            return Unknown(through_levels(before, places[:-1] - places[-1])[0])
+        return Unknown(last.level + min(ahead / behind, 2, 1 / behind) * (last.level - first.level))
+    slope = torch.log((last.density + 1e-30) / (first.density + 1e-30)) / behind
+    return torch.minimum(
+        last.density * (ahead * slope.clip(-1, 1)).exp(), 1.2 * last.density + 0.05
+    )
+
+
+def through_levels(states: Sequence[Solution], places: np.ndarray) -> Tensor:
+    """The polynomial through the ``states``' levels at ``places``, lowest order first."""
+    levels = torch.stack([each.level for each in states if each.level is not None])
+    return torch.tensordot(levels.new_tensor(np.linalg.inv(np.vander(places)[:, ::-1])), levels, 1)

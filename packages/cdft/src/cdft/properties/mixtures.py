@@ -16,7 +16,8 @@ from ..functionals.base import Functional
 from ..functionals.validity import OutOfRangeError
 from ..grid import Grid
 from ..solver.equilibrium import solve
-from ..solver.external import External, species_potentials
+from ..solver.external import External
+from ..solver.landscape import Landscape
 from .bulk import bulk_density, pressure
 from .failures import attempt, mark_failures, values_of
 
@@ -91,7 +92,7 @@ def selectivity(
     if fluid.species != 2:
         raise ValueError("the selectivity compares two species: for more, use `cdft.isotherm`")
     fluid.trained.check_conditions(grid, temperature)
-    energies = species_potentials(potentials, grid, temperature, fluid.species).numpy(force=True)
+    energies = Landscape.of(fluid, potentials, grid, temperature).detached()
     work = partial(attempt, _loading, fluid, grid, energies, temperature)
     outcomes = spread(work, density * np.c_[1 - shares, shares], executor)
     loading, mus, pressures = np.split(values_of(outcomes, np.array, 5).T, [2, 4])
@@ -108,7 +109,7 @@ def selectivity(
 
 
 def _loading(
-    fluid: Functional, grid: Grid, energies: np.ndarray, temperature: float, densities: np.ndarray
+    fluid: Functional, grid: Grid, energies: Landscape, temperature: float, densities: np.ndarray
 ) -> list[float]:
     """Both loadings, both chemical potentials and the pressure, for one reservoir."""
     bulk = uniform_mixture(fluid, densities, temperature)

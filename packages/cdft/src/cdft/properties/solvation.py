@@ -12,13 +12,15 @@ import xarray as xr
 from cace_grid import correlate
 from sim_data.jobs import spread
 
+from ..acceleration.threaded import FastGridFunctional
 from ..functionals.base import Functional
 from ..grid import Grid
-from ..solver.equilibrium import Equilibrium, solve
-from ..solver.external import External, species_potentials, voxel_potential
+from ..solver.equilibrium import Equilibrium, checked_loading, solve
+from ..solver.external import External
+from ..solver.landscape import Landscape
+from ..solver.solution import Reduced, solve_on
 from .bulk import Isotherm, bulk_density, pressure
 from .failures import attempt, mark_failures, values_of
-from .structure import c1
 
 _DIFFERENCE = 0.01
 _REACH = 4.0  # the width of the Gaussian that measures how near the solute is
@@ -28,7 +30,7 @@ _SAME_PHASE = 0.1  # how much the density far from the solute may differ from th
 def solvation_free_energy(
     fluid: Functional,
     grid: Grid,
-    potential: External,
+    potential: External | Landscape,
     temperature: float,
     chemical_potential: float,
 ) -> float:
@@ -39,9 +41,10 @@ def solvation_free_energy(
     as a whole.
     """
     bulk = bulk_density(fluid, chemical_potential, temperature)
-    energy = voxel_potential(potential, grid, temperature).numpy(force=True)
+    landscape = Landscape.of(fluid, potential, grid, temperature).detached()
+    energy = landscape.voxel_potential()[0]
     request = partial(
-        solve, fluid, grid, energy, temperature, chemical_potential=chemical_potential
+        solve, fluid, grid, landscape, temperature, chemical_potential=chemical_potential
     )
     state = attempt(request) if Isotherm(fluid, temperature).is_soft else None
     if not (isinstance(state, Equilibrium) and _keeps_bulk_phase(state, bulk)):
@@ -70,8 +73,8 @@ def mean_force(
 ) -> xr.Dataset:
     """The fluid's force along a coordinate D of ``potential(D)``, and its potential of mean force.
 
-    The force is the Hellmann-Feynman force, -dV sum rho dV_eff/dD. The potential of mean force is
-    the free energy at fixed N, or the grand potential at fixed mu, minus its value at the last D
+    The force is the Hellmann-Feynman force, the integral of -rho dV/dD. The potential of mean force
+    is the free energy at fixed N, or the grand potential at fixed mu, minus its value at the last D
     that has a result. A mixture takes the same potentials and loadings as in `solve`. Each
     coordinate is one task for the ``executor``. A coordinate that has no result is NaN, and
     ``reason`` then says why.
@@ -107,15 +110,20 @@ def _force(
 ) -> tuple[float, float]:
     """The force and the minimised energy, from the potential at D, just ahead and just behind.
 
-    With rho = exp((mu - V) / T + c1), this also counts the voxels that a hard wall uncovers.
+    With rho = exp(u - V / T) at a fixed level u, this also counts what a hard wall uncovers.
     """
-    here, *moved = (
-        species_potentials(each, grid, temperature, fluid.species).numpy(force=True)
-        for each in potentials
+    here = Landscape.of(fluid, potentials[0], grid, temperature).detached()
+    counts, mus = checked_loading(fluid, loading["particles"], loading["chemical_potential"])
+    model = FastGridFunctional(fluid, here.grid, temperature)
+    found = solve_on(model, here, counts, mus, [], 1e-4)
+    reduced = Reduced(model, here, None, found.chemical_potential)
+    direct = reduced.problem.spread(model.evaluate(reduced.state_of(found).seen)[1]).double().cpu()
+    levels = torch.from_numpy(found.chemical_potential).view(-1, 1, 1, 1)
+    ahead, behind = (
+        torch.exp(
+            (levels - here.like(moved).detached().energy.flatten(1, 2)) / temperature + direct
+        )
+        for moved in potentials[1:]
     )
-    state = solve(fluid, grid, here, temperature, **loading)
-    direct = c1(fluid, grid, state.density, temperature).values
-    levels = np.reshape(state.chemical_potential, (-1, 1, 1, 1))
-    ahead, behind = np.exp((levels - np.stack(moved)) / temperature + direct)
-    force = temperature * grid.voxel_volume * float((ahead - behind).sum()) / (2 * step)
-    return force, state.grand_potential if loading["particles"] is None else state.free_energy
+    force = temperature * reduced.problem.point_volume * float((ahead - behind).sum()) / (2 * step)
+    return force, found.grand_potential if counts is None else found.free_energy

@@ -14,7 +14,8 @@ from sim_data.jobs import spread
 from ..functionals.base import Functional
 from ..grid import Grid
 from ..solver.equilibrium import solve
-from ..solver.external import External, voxel_potential
+from ..solver.external import External
+from ..solver.landscape import Landscape
 from .failures import attempt, mark_failures, values_of
 
 MOST_STATES = 10**5
@@ -45,7 +46,7 @@ def sweep(
         raise ValueError("a sweep is for a pure fluid: for a mixture, see `cdft.isotherm`")
     if ts.ndim + mus.ndim != 2 or not 1 <= len(ts) * len(mus) <= MOST_STATES:
         raise ValueError(f"give two lists that make 1 to {MOST_STATES:,} states")
-    if 8 * np.prod(grid.shape, dtype=float) * len(ts) * (1 + densities * len(mus)) > _MOST_BYTES:
+    if 8 * np.prod(grid.shape, dtype=float) * len(ts) * (8 + densities * len(mus)) > _MOST_BYTES:
         raise ValueError(
             f"this sweep's fields are past the limit of {_MOST_BYTES >> 30} GB: "
             "ask for fewer states at a time"
@@ -53,7 +54,7 @@ def sweep(
     if not (np.isfinite(ts).all() and ts.min() > 0):
         raise ValueError(f"temperatures must be positive and finite, got {ts.min():g}")
     fluid.trained.nominal_spacing(grid)
-    energies = [voxel_potential(potential, grid, t).numpy(force=True) for t in ts]
+    energies = [Landscape.of(fluid, potential, grid, t).detached() for t in ts.tolist()]
     tasks = [(v, t, mu) for v, t in zip(energies, ts.tolist(), strict=True) for mu in mus]
     rows = spread(partial(attempt, _state, fluid, grid, densities), tasks, executor)
     shape = len(ts), len(mus)
@@ -73,7 +74,7 @@ def sweep(
 
 
 def _state(
-    fluid: Functional, grid: Grid, keep: bool, task: tuple[np.ndarray, float, float]
+    fluid: Functional, grid: Grid, keep: bool, task: tuple[Landscape, float, float]
 ) -> dict[str, Any]:
     energy, temperature, mu = task
     state = solve(fluid, grid, energy, temperature, chemical_potential=float(mu))

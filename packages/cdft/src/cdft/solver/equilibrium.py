@@ -1,5 +1,6 @@
 """The equilibrium density in an external potential."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -12,8 +13,9 @@ from ..acceleration.threaded import CORES, FastGridFunctional
 from ..functionals.base import Functional
 from ..grid import Grid
 from ..species import number_or_array, per_species
-from .external import External, density_values, species_potentials
+from .external import External, density_values
 from .implicit import Tensors
+from .landscape import Landscape
 from .solution import solve_on
 
 
@@ -24,7 +26,8 @@ class Equilibrium:
     ``residual`` is the density-weighted RMS deviation of the local mu / T. ``tensors`` holds the
     results again, for differentiating them with respect to a torch potential. For a mixture,
     ``particles`` and ``chemical_potential`` are arrays, and the fields have a ``species`` axis.
-    ``model`` is the name of the functional.
+    ``model`` is the name of the functional. ``uncertainty`` is the error of mu / T that the model
+    expects of itself for this density, or NaN for a model that has no such estimate.
     """
 
     density: xr.DataArray = field(repr=False)
@@ -39,15 +42,17 @@ class Equilibrium:
     iterations: int
     tensors: Tensors = field(repr=False)
     model: str = "unnamed"
+    uncertainty: float = math.nan
 
     def to_dataset(self) -> xr.Dataset:
         """The density and the potential, with the other results as attributes."""
         attrs = {
             name: np.asarray(value).tolist()
             for name, value in vars(self).items()
-            if isinstance(value, int | float | str | np.ndarray)
+            if isinstance(value, int | float | str | np.ndarray) and value is not math.nan
         }
         attrs_ = {**attrs, "lengths": list(self.grid.lengths), "cdft": version("cdft")}
+        attrs_ |= {} if self.grid.cell is None else {"cell": self.grid.vectors.tolist()}
         return xr.Dataset({"density": self.density, "potential": self.potential}, attrs=attrs_)
 
 
@@ -55,7 +60,7 @@ class Equilibrium:
 def solve(
     fluid: Functional,
     grid: Grid,
-    potential: External | Sequence[External],
+    potential: External | Sequence[External] | Landscape,
     temperature: float,
     *,
     particles: Any = None,
@@ -76,19 +81,21 @@ def solve(
     Raises `ConvergenceError`, or `OutOfRangeError` for conditions that the model was not trained
     on.
     """
-    counts, mus = _checked_loading(fluid, particles, chemical_potential)
+    counts, mus = checked_loading(fluid, particles, chemical_potential)
     if not 0 < tolerance < 1 or max_iterations < 0:
         raise ValueError(
             f"need 0 < tolerance < 1 and iterations >= 0: {tolerance}, {max_iterations}"
         )
     fluid.trained.check_conditions(grid, temperature)
-    model = FastGridFunctional(fluid, grid, temperature)
-    starts = [] if initial is None else [density_values(initial, grid, fluid.species)]
-    energy = species_potentials(potential, grid, temperature, fluid.species)
-    found = solve_on(model, energy, counts, mus, starts, tolerance, max_iterations)
+    given = [] if initial is None else [density_values(initial, grid, fluid.species)]
+    landscape = Landscape.of(fluid, potential, grid, temperature)
+    model = FastGridFunctional(fluid, landscape.grid, temperature)
+    starts = list(map(landscape.on_solver_grid, given))
+    found = solve_on(model, landscape, counts, mus, starts, tolerance, max_iterations)
+    density = found.tensors.density.double().numpy(force=True)
     return Equilibrium(
-        density=grid.label(found.density.double().numpy(force=True), "density", "sigma^-3"),
-        potential=grid.label(energy.numpy(force=True), "potential", "epsilon"),
+        density=grid.label(density, "density", "sigma^-3"),
+        potential=grid.label(landscape.voxel_potential(), "potential", "epsilon"),
         grid=grid,
         temperature=float(temperature),
         particles=number_or_array(found.particles),
@@ -99,10 +106,11 @@ def solve(
         iterations=found.iterations,
         tensors=Tensors(*(each.squeeze(0) for each in found.tensors)),
         model=fluid.name,
+        uncertainty=found.uncertainty,
     )
 
 
-def _checked_loading(
+def checked_loading(
     fluid: Functional, particles: Any, mus: Any
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The particle numbers and the chemical potentials as arrays; exactly one of them is None."""

@@ -10,26 +10,37 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 
+from sim_data import Framework
 from sim_data.fields import Potential, boltzmann_average, boltzmann_mean, voxel_quadrature
 
+from ..functionals.subvoxels import split
 from ..grid import Grid
 
-External = Callable[..., Any] | np.ndarray | xr.DataArray | Tensor | None
+External = Callable[..., Any] | Framework | np.ndarray | xr.DataArray | Tensor | None
+_FRAMEWORK_SPACING = 0.07  # between the points over which a framework's potential is averaged
 
 
-def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tensor:
+def voxel_potential(
+    potential: External, grid: Grid, temperature: float, thrifty: bool = False
+) -> Tensor:
     """The effective potential of each voxel, in float64; inf is a wall and None is no potential.
 
-    A function ``f(x, y, z)`` of NumPy arrays is Boltzmann-averaged, -T ln <exp(-V / T)>. So is a
-    torch module, and the result stays differentiable in its parameters. Voxel values are used as
-    given.
+    A function ``f(x, y, z)`` of NumPy arrays is Boltzmann-averaged, -T ln <exp(-V / T)>. So are a
+    `sim_data.Framework` and a torch module, whose result stays differentiable in its parameters.
+    Voxel values are used as given. ``thrifty`` takes fewer points, which suits small voxels.
     """
     if isinstance(potential, Potential):
         _check_box(potential, grid)
     if isinstance(potential, nn.Module):
         return _average_module(potential, grid, temperature)
-    if callable(potential):
-        potential = boltzmann_average(potential, grid.lengths, grid.shape, temperature)
+    if isinstance(potential, Framework):
+        samples = framework_samples(potential, grid)
+        potential = boltzmann_mean(samples, temperature, partial(np.mean, axis=0), 0).potential
+    elif callable(function := potential):
+        request = grid.lengths, grid.shape, temperature
+        potential = boltzmann_average(
+            lambda *sides: function(*grid.cartesian(*sides)), *request, thrifty=thrifty
+        )
     values = voxel_values(
         np.zeros(grid.shape) if potential is None else potential, grid, "potential"
     )
@@ -38,16 +49,32 @@ def voxel_potential(potential: External, grid: Grid, temperature: float) -> Tens
     return values
 
 
-def species_potentials(potentials: Any, grid: Grid, temperature: float, species: int) -> Tensor:
+def framework_samples(framework: Framework, grid: Grid) -> np.ndarray:
+    """A framework's potential at evenly spread points in each voxel, as (points, x, y, z)."""
+    if not np.allclose(framework.cell, grid.vectors, atol=1e-5):
+        raise ValueError("the grid must have the framework's cell: use Grid(cell=framework.cell)")
+    points = np.ceil(np.divide(grid.steps, _FRAMEWORK_SPACING)).astype(int)
+    return split(torch.from_numpy(framework.energies(points * grid.shape)), grid.shape).numpy()
+
+
+def is_resolvable(potentials: Any) -> bool:
+    """Whether every species' potential is known between the voxel centres too."""
+    given = _split_species(potentials) or [potentials]
+    return all(each is None or callable(each) or isinstance(each, Framework) for each in given)
+
+
+def species_potentials(
+    potentials: Any, grid: Grid, temperature: float, species: int, thrifty: bool = False
+) -> Tensor:
     """`voxel_potential` as (species, x, y, z), from a potential for each species or one for all."""
     given = _split_species(potentials)
     if given is None:
-        return torch.stack([voxel_potential(potentials, grid, temperature)] * species)
+        return torch.stack([voxel_potential(potentials, grid, temperature, thrifty)] * species)
     if len(given) != species:
         raise ValueError(
             f"give one potential or one for each species ({species}), got {len(given)}"
         )
-    return torch.stack([voxel_potential(each, grid, temperature) for each in given])
+    return torch.stack([voxel_potential(each, grid, temperature, thrifty) for each in given])
 
 
 def voxel_values(values: Any, grid: Grid, name: str) -> Tensor:
@@ -91,6 +118,8 @@ def _split_species(fields: Any) -> list[Any] | None:
 
 def _check_box(potential: Potential, grid: Grid) -> None:
     """Check that the grid holds whole periods of the potential, except along a one-voxel side."""
+    if not grid.is_rectangular:
+        raise ValueError("this potential repeats in a rectangular box: give the grid its lengths")
     for period, side, count in zip(potential.lengths, grid.lengths, grid.shape, strict=True):
         if count > 1 and not math.isclose(side / period, max(round(side / period), 1)):
             raise ValueError(
@@ -104,7 +133,7 @@ def _average_module(module: nn.Module, grid: Grid, temperature: float) -> Tensor
     like = tensors[0] if tensors else torch.zeros(0, dtype=torch.float64, device="cpu")
 
     def call(*points: np.ndarray) -> Tensor:
-        return module(*(torch.from_numpy(axis).to(like) for axis in points))
+        return module(*(torch.from_numpy(axis).to(like) for axis in grid.cartesian(*points)))
 
     @torch.no_grad()
     def probe(*points: np.ndarray) -> np.ndarray:

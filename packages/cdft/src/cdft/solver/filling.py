@@ -14,7 +14,7 @@ from cace_grid import correlate
 from ..grid import Grid
 from ..properties.bulk import Isotherm
 from .guesses import first_guesses
-from .minimiser import Problem
+from .problem import Problem
 from .regions import Lattice
 from .search import TRIAL_TOLERANCE, Search
 from .splicing import Splice
@@ -28,7 +28,7 @@ _TRIALS = 4  # in each round
 
 def has_several_pores(problem: Problem) -> bool:
     """Whether any species' potential, smoothed over a particle's size, has several basins."""
-    return any(_has_several_basins(each, problem.model.grid) for each in problem.external)
+    return any(_has_several_basins(each, problem.model.grid) for each in problem.outline)
 
 
 def _has_several_basins(external: Tensor, grid: Grid) -> bool:
@@ -52,9 +52,10 @@ def redistribute(search: Search, curve: Isotherm) -> None:
         best = search.best
         level = float(best.chemical_potential.max())
         offsets = curve.fluid.tensor(level - best.chemical_potential).view(-1, 1, 1, 1)
-        opened = Problem(problem.model, problem.external + offsets, None, level)
+        opened = problem.opened(offsets, level)
         extremes = Search(opened, TRIAL_TOLERANCE, search.max_iterations)
-        dilute, dense, *_ = first_guesses(opened, curve)
+        guesses = first_guesses(opened, curve)[:2]
+        dilute, dense = (opened.density_of(opened.from_guess(each)) for each in guesses)
         empty, full = (
             extremes.descend(start, trial=True)
             for start in (dilute.minimum(best.density), dense.maximum(best.density))
@@ -64,7 +65,7 @@ def redistribute(search: Search, curve: Isotherm) -> None:
             return
         splice = Splice(opened, empty, full)
         divisions = list(_divisions(splice, best.particles - empty.particles))
-        energies = [problem.state(splice.density(shares).log()).energy for shares in divisions]
+        energies = [problem.begin(splice.density(shares)).energy for shares in divisions]
         for index in np.argsort(energies)[:_TRIALS]:
             search.descend(splice.density(divisions[index]), trial=True)
         if search.best is best:

@@ -11,7 +11,7 @@ from cace_grid import correlate
 
 from ..functionals.base import Functional
 from ..properties.bulk import SOFT, Isotherm
-from .minimiser import WALL, Problem
+from .problem import WALL, Problem
 
 
 def reference_curve(problem: Problem) -> Isotherm:
@@ -30,7 +30,7 @@ def first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
     """The starting densities. Where phases compete, a dilute and a dense one come first."""
     if problem.particles is not None:
         return [_canonical_guess(problem, problem.particles, curve)]
-    mu = (problem.chemical_potential or 0) - problem.external
+    mu = (problem.chemical_potential or 0) - problem.outline
     # A mixture's composition at given mu is unknown, so no single isotherm describes it.
     return _pure_guesses(mu, curve) if len(mu) == 1 else _mixture_guesses(mu, curve)
 
@@ -39,7 +39,7 @@ def _canonical_guess(problem: Problem, particles: np.ndarray, curve: Isotherm) -
     """Each species distributed as if it were the whole fluid, then scaled by its mole fraction."""
     grid = problem.model.grid
     total = particles.sum() / grid.voxel_volume
-    pairs = zip(curve.fractions.tolist(), problem.external, strict=True)
+    pairs = zip(curve.fractions.tolist(), problem.outline, strict=True)
     guess = torch.stack([x * _share_out(total, external, curve) for x, external in pairs])
     if not may_separate(curve):
         return guess

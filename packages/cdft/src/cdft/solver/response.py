@@ -38,6 +38,13 @@ def respond(push: Tensor, density: Tensor, bulk_density: Tensor | float, filter_
     (..., species, x, y, z), and only the total density responds like the bulk. The operator is
     symmetric and positive in the inner product weighted by ``density``.
     """
-    source, density = (density * push).sum(-4, keepdim=True), density.sum(-4, keepdim=True)
+    return push + crowding_response(density * push, density, bulk_density, filter_)
+
+
+def crowding_response(
+    source: Tensor, density: Tensor, bulk_density: Tensor | float, filter_: Tensor
+) -> Tensor:
+    """The part of `respond` that the other particles cause, where ``source`` is rho * push."""
+    source, density = source.sum(-4, keepdim=True), density.sum(-4, keepdim=True)
     share = torch.rsqrt((density / bulk_density).clamp(min=0.6))
-    return push + share * correlate(share * source, filter_).squeeze(-4)
+    return share * correlate(share * source, filter_).squeeze(-4)

@@ -2,9 +2,8 @@
 
 from operator import attrgetter
 
-from torch import Tensor
-
-from .minimiser import ConvergenceError, Problem, State, minimise
+from .minimiser import ConvergenceError, History, minimise
+from .problem import Problem, Start, State, Unknown
 from .splicing import DISTINCT, Splice, contrast
 
 # The tension of an interface in a pore is known only roughly, so a range of factors is tried.
@@ -26,8 +25,8 @@ class Search:
     def best(self) -> State:
         return min(self.minima, key=attrgetter("energy"))
 
-    def descend(self, density: Tensor, trial: bool = False) -> State:
-        """Find the minimum nearest to ``density``, stopping early if it proves to be a known one.
+    def descend(self, start: Start, trial: bool = False, history: History | None = None) -> State:
+        """Find the minimum nearest to ``start``, stopping early if it proves to be a known one.
 
         A ``trial`` only has to show whether it is lower than the rest, so it may end unconverged.
         """
@@ -37,7 +36,9 @@ class Search:
             return self._known(state) is not None or (trial and next(steps, None) is None)
 
         tolerance = max(self.tolerance, TRIAL_TOLERANCE * trial)
-        state, count = minimise(self.problem, density, tolerance, self.max_iterations, until=ends)
+        state, count = minimise(
+            self.problem, start, tolerance, self.max_iterations, until=ends, history=history
+        )
         self.iterations += count
         if (known := self._known(state)) is None:
             self.minima.append(state)
@@ -68,7 +69,7 @@ class Search:
         """The lowest minimum, converged."""
         state = self.best
         if not state.residual < self.tolerance:
-            start = state.log_density.exp()
+            start = Unknown(state.unknown)
             state, count = minimise(self.problem, start, self.tolerance, self.max_iterations)
             self.iterations += count
         return state

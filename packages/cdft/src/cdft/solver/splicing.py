@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..functionals.on_grid import GridFunctional
-from .minimiser import Problem, State
+from .problem import Problem, State
 from .regions import Lattice
 from .response import smoothed
 
@@ -71,12 +71,12 @@ class Splice:
 
 def _local_costs(problem: Problem, first: State, second: State) -> Tensor:
     """The difference of Omega / T per volume: the imbalance, integrated along a straight path."""
-    change = second.density - first.density
-    external = torch.where(problem.external.isfinite(), problem.external, 0)
-    costs = change * (external - (problem.chemical_potential or 0) - 1)
-    costs += second.density * second.log_density - first.density * first.log_density
+    change, mu = second.fine - first.fine, problem.chemical_potential or 0
+    costs = change * (torch.where(problem.external.isfinite(), problem.external, 0) - mu - 1)
+    costs += second.fine.xlogy(second.fine) - first.fine.xlogy(first.fine)
     for point, weight in np.transpose(np.polynomial.legendre.leggauss(_GAUSS_POINTS)).tolist():
-        between = first.density + (1 + point) / 2 * change
-        costs -= weight / 2 * change * problem.model.evaluate(between)[1]
+        between = first.seen.lerp(second.seen, (1 + point) / 2)
+        costs -= weight / 2 * change * problem.spread(problem.model.evaluate(between)[1])
+    costs, change = problem.means(costs), problem.means(change)
     exact = (second.energy - first.energy) / problem.model.grid.voxel_volume
     return costs + (exact - costs.sum()) * change.abs() / change.abs().sum()

@@ -1,26 +1,22 @@
 """The chemical-potential-balance loss: at equilibrium, ln(rho) + V / T - c1 is flat."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from cace_grid import correlate, correlate_adjoint
-from sim_data.compute import to_device
 
 from ..functionals.base import Functional, Spacing
-from ..functionals.on_grid import GridFunctional
-from ..grid import Grid
-from ..solver.response import respond, smoothed, structure_filter, typical_density
-from .examples import Field
+from ..functionals.subvoxels import POINTS
+from ..solver.response import respond
+from .prepared import DENSITY_FLOOR, Batch
 
-DENSITY_FLOOR = 1e-3
-_ENERGY_SHARE = 0.15
-# Grids with more wavevectors do not train the kernels: small grids do that as well, at less cost.
-_KERNEL_LEARNING_LIMIT = 8192
+_ENERGY_SHARE, _LOADING_SHARE = 0.15, 0.3
+# A shared grid with more voxels does not train the kernels: small grids do that at less cost.
+_KERNEL_LEARNING_LIMIT = 3000
+_LEAST_SUSCEPTIBILITY = 0.04
 
 
 def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
@@ -32,127 +28,112 @@ def balance_loss(local_mu: Tensor, density: Tensor) -> Tensor:
     return (deviation.square() / count).sum(-1)
 
 
-@dataclass(frozen=True, eq=False)
-class Example:
-    """A field, prepared for the loss. An orbit is a set of voxels that symmetry makes equal."""
-
-    grid: Grid
-    temperature: float
-    canonical: bool
-    densities: Tensor  # (copies, species, x, y, z): the whole run, or each half
-    ideal: Tensor  # like densities: ln(rho) + V / T, minus mu / T if that is known
-    weight: Tensor  # (species, x, y, z): the density, or zero where it is too low to measure
-    orbits: Tensor  # (voxels,): the orbit of each voxel
-    chosen: Tensor  # (orbits,): one voxel of each orbit
-    sizes: Tensor  # (orbits,): the number of voxels in each
-    bulk_density: float
-    filter: Tensor
-
-    @classmethod
-    def prepare(cls, field: Field, model: GridFunctional, halves: bool) -> "Example":
-        tensor, device = model.functional.tensor, model.spectra.device
-        densities = field.halves if halves else field.density[None]
-        densities = densities.reshape(len(densities), -1, *field.grid.shape)
-        measured = (field.density > DENSITY_FLOOR) & (densities > 0).all(0)
-        measured &= np.isfinite(field.potential)
-        mu = 0 if field.chemical_potential is None else field.chemical_potential
-        external = (field.potential - np.reshape(mu, (-1, 1, 1, 1))) / field.temperature
-        ideal = np.where(measured, np.log(densities + 1e-30) + external, 0)
-        orbits = field.orbits().ravel()
-        _, chosen, sizes = np.unique(orbits, return_index=True, return_counts=True)
-        weight = tensor(field.density * measured)
-        bulk = float(typical_density(smoothed(tensor(field.species_density), model), weight))
-        return cls(
-            field.grid,
-            field.temperature,
-            field.chemical_potential is None,
-            tensor(densities),
-            tensor(ideal),
-            weight,
-            torch.tensor(orbits, dtype=torch.int64, device=device),
-            torch.tensor(chosen, device=device),
-            tensor(sizes),
-            bulk,
-            structure_filter(model, bulk, weight),
-        )
-
-
-def imbalances(functional: Functional, batches: Sequence[Sequence[Example]]) -> list[Tensor]:
+def imbalances(
+    functional: Functional,
+    batches: Sequence[Batch],
+    compiled: Callable[[Tensor, Tensor], Tensor] | None = None,
+) -> list[Tensor]:
     """The local mu / T minus the known one, as (examples, copies, species, x, y, z) per batch.
 
-    A batch shares a grid, and all share a nominal spacing. The network runs once, on one voxel of
-    each orbit, weighted by the orbit's size; averaging c1 over the orbits then restores the rest.
+    All batches share a nominal spacing. The network runs once, on one voxel of each orbit, weighted
+    by the orbit's size; averaging c1 over the orbits then restores the rest.
     """
-    spectra = [functional.spectra(batch[0].grid) for batch in batches]
-    spectra = [s.detach() if s[0, 0].numel() > _KERNEL_LEARNING_LIMIT else s for s in spectra]
-    layouts = [_Layout(batch) for batch in batches]
-    picked = [
-        correlate(layout.densities, kernels)
-        .flatten(1, 2)
-        .flatten(2)[layout.copies, :, layout.voxels]
-        .T
-        for layout, kernels in zip(layouts, spectra, strict=True)
+    spectra, picked, states = [_spectra(functional, batch) for batch in batches], [], []
+    for batch, kernels in zip(batches, spectra, strict=True):
+        weighted = correlate(batch.densities, kernels).flatten(-3).flatten(2, 3)
+        chosen = batch.chosen[:, None, None].expand(*weighted.shape[:-1], -1)
+        picked.append(weighted.gather(-1, chosen).movedim(2, 0))  # (m, examples, copies, orbits)
+        state = torch.stack([batch.temperature, batch.side])
+        states.append(state[..., None, None].expand(-1, *picked[-1].shape[1:]))
+    weighted, (temperature, sides) = (
+        torch.cat([each.flatten(1) for each in group], 1) for group in (picked, states)
+    )
+    weighted = weighted.unflatten(0, (functional.species, -1))
+    if compiled and len(temperature) > 1:
+        slopes = compiled(weighted, temperature)
+    else:
+        spacing = Spacing(batches[0].grid.spacing, sides)
+        slopes = functional.local_slopes(weighted, temperature, spacing, True)[1]
+    parts = slopes.flatten(0, -2).split([each[0].numel() for each in picked], 1)
+    return [
+        batch.ideal - _c1(batch, part.reshape(like.shape).movedim(0, 2), kernels)
+        for batch, part, like, kernels in zip(batches, parts, picked, spectra, strict=True)
     ]
-    temperature, sides = torch.cat([layout.states for layout in layouts]).T
-    spacing = Spacing(batches[0][0].grid.spacing, sides)
-    weighted = torch.cat(picked, 1).unflatten(0, (functional.species, -1))
-    slopes = functional.local_slopes(weighted, temperature, spacing, True)[1].flatten(0, -2)
-    parts = slopes.split([len(layout.voxels) for layout in layouts], 1)
-    return [layout.imbalance(*pair) for layout, *pair in zip(layouts, parts, spectra, strict=True)]
 
 
-class _Layout:
-    """Where a batch's chosen voxels lie, with all copies of all examples along one axis."""
-
-    def __init__(self, batch: Sequence[Example]) -> None:
-        rows = [example for example in batch for _ in example.densities]
-        self.densities = torch.cat([example.densities for example in batch])
-        self.ideal = torch.stack([example.ideal for example in batch])
-        self.voxels = torch.cat([row.chosen for row in rows])
-        self.sizes = torch.cat([row.sizes for row in rows])
-        counts = to_device([len(row.chosen) for row in rows], self.voxels.device)
-        self.copies = torch.repeat_interleave(counts, output_size=len(self.voxels))
-        starts = counts.cumsum(0) - counts
-        self.orbits = (torch.stack([row.orbits for row in rows]) + starts[:, None]).flatten()
-        states = [(row.temperature, sum(row.grid.steps) / 3) for row in rows]
-        self.states = to_device(states, self.sizes.device, self.sizes.dtype)[self.copies]
-
-    def imbalance(self, slopes: Tensor, spectra: Tensor) -> Tensor:
-        rows, species, *shape = self.densities.shape
-        spread = slopes.new_zeros(rows, len(slopes), self.densities[0, 0].numel())
-        spread[self.copies, :, self.voxels] = (slopes * self.sizes).T
-        uneven = correlate_adjoint(spread.view(rows, species, -1, *shape), spectra)
-        sums = self.sizes.new_zeros(species, len(self.sizes))
-        means = sums.index_add(1, self.orbits, uneven.transpose(0, 1).flatten(1)) / self.sizes
-        even = means.index_select(1, self.orbits).view(species, rows, -1).transpose(0, 1)
-        return self.ideal + even.reshape(self.ideal.shape)
+def _spectra(functional: Functional, batch: Batch) -> Tensor:
+    """The kernels (species, m, kx, ky, kz), after axes for examples and copies if they differ."""
+    if batch.waves is not None:
+        waves = batch.waves.transpose(0, 1)
+        return functional.spectra_at(waves, batch.grid.spacing).movedim(2, 0)[:, None]
+    is_small = batch.orbits.shape[1] <= _KERNEL_LEARNING_LIMIT
+    with torch.set_grad_enabled(is_small and torch.is_grad_enabled()):
+        return functional.spectra(batch.grid)
 
 
-def variance_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> Tensor:
+def _c1(batch: Batch, slopes: Tensor, spectra: Tensor) -> Tensor:
+    """Each voxel's c1, from the ``slopes`` (examples, copies, m, orbits) at the chosen voxels."""
+    shape, sizes = batch.densities.shape, batch.sizes[:, None, None]
+    spread = slopes.new_zeros(*slopes.shape[:-1], batch.orbits.shape[1])
+    spread.scatter_add_(-1, batch.chosen[:, None, None].expand_as(slopes), slopes * sizes)
+    uneven = correlate_adjoint(spread.view(*shape[:3], -1, *shape[3:]), spectra).flatten(-3)
+    orbits = batch.orbits[:, None, None].expand_as(uneven)
+    sums = uneven.new_zeros(*shape[:3], sizes.shape[-1]).scatter_add_(-1, orbits, uneven)
+    c1 = (sums / -sizes.clamp(min=1)).gather(-1, orbits).view(shape)
+    if batch.subvoxels is None:
+        return c1
+    return (batch.shares[:, None] * batch.subvoxels.spread(c1)).sum(POINTS)  # over the particles
+
+
+def variance_loss(batch: Batch, imbalance: Tensor, coarse: bool) -> Tensor:
     """The paper's loss, which needs no chemical potential."""
-    return balance_loss(imbalance[:, 0], torch.stack([example.weight for example in batch]))
+    return balance_loss(imbalance[:, 0], batch.weight)
 
 
-def response_loss(batch: Sequence[Example], imbalance: Tensor, coarse: bool) -> Tensor:
-    """The change of density that each imbalance would cause, plus a small energy term.
+def response_loss(batch: Batch, imbalance: Tensor, coarse: bool) -> Tensor:
+    """The change of density that each imbalance would cause, plus terms for the energy and for N.
 
     The loss multiplies the imbalances of the two halves of a run. Their noise is independent and
     averages out, whereas a plain square would teach the model to ignore its input.
     """
-    weight = torch.stack([example.weight for example in batch])[:, None]
-    states = [(e.bulk_density, e.canonical) for e in batch]
-    bulk, canonical = to_device(states, weight.device, weight.dtype).T[
-        ..., None, None, None, None, None
-    ]
+    if batch.in_pores:
+        return _pore_loss(batch, imbalance)
+    weight = batch.weight[:, None]
+    canonical, bulk = (
+        each.view(-1, 1, 1, 1, 1, 1) for each in (batch.canonical, batch.bulk_density)
+    )
     total = weight.sum((-3, -2, -1), keepdim=True) + 1e-12
     imbalance = imbalance - canonical * (weight * imbalance).sum((-3, -2, -1), keepdim=True) / total
-    filters = torch.stack([example.filter for example in batch])[:, None, None]
-    response = weight * respond(imbalance, weight, bulk, filters)
+    response = weight * respond(imbalance, weight, bulk, batch.filter[:, None, None])
     blurred = response
     for axis in () if coarse else (-3, -2, -1):  # the fine grid is judged on voxels twice as wide
         blurred = (blurred + blurred.roll(1, axis)) / 2
     energy = _cross_rms(imbalance, response, 1e-2, coarse)
-    return _ENERGY_SHARE * energy + _cross_rms(blurred, blurred, 5e-3, coarse)
+    gained = response.mean(1).flatten(1).sum(1) / total.flatten(1).sum(1)
+    loading = _LOADING_SHARE * _rounded(gained, 0.004) * (1 - canonical.flatten())
+    return _ENERGY_SHARE * energy + _cross_rms(blurred, blurred, 5e-3, coarse) + loading
+
+
+def _pore_loss(batch: Batch, imbalance: Tensor) -> Tensor:
+    """The relative error of the loading, plus the scatter of the local mu / T about its mean.
+
+    The bulk's response does not describe a micropore, but the simulation measured its own: the
+    susceptibility. Where that is zero, the field's chemical potential is only a lower bound.
+    """
+    weight = batch.weight.flatten(1)
+    weight, imbalance = weight / (weight.sum(1, keepdim=True) + 1e-12), imbalance.flatten(1)
+    measured = batch.susceptibility
+    softness = measured.clamp(max=1.5) + _LEAST_SUSCEPTIBILITY
+    mean = (weight * imbalance).sum(1)
+    deviation = (imbalance - mean[:, None]) * softness[:, None].sqrt()
+    scatter = (weight * _rounded(deviation, 0.2)).sum(1)
+    errors = _rounded(softness * mean, 0.004) + 0.3 * _rounded((0.4 * scatter + 1e-9).sqrt(), 0.02)
+    return torch.where(measured > 0, 0.08 * torch.log1p(errors / 0.08), 6e-4 * torch.relu(-mean))
+
+
+def _rounded(values: Tensor, width: float) -> Tensor:
+    """An absolute value whose tip is rounded to a parabola over this ``width``."""
+    return (values.square() + width**2).sqrt() - width
 
 
 def _cross_rms(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tensor:
@@ -169,7 +150,7 @@ def _cross_rms(left: Tensor, right: Tensor, floor: float, lenient: bool) -> Tens
 class Loss(NamedTuple):
     """A way to train, which a functional chooses by name in `Functional.loss`."""
 
-    of_batch: Callable[[Sequence[Example], Tensor, bool], Tensor]
+    of_batch: Callable[[Batch, Tensor, bool], Tensor]
     needs_halves: bool  # whether it takes the two halves of a run, or their mean
     with_stability: bool  # whether the penalty for an unstable uniform fluid is added
 

@@ -1,5 +1,6 @@
 """Simulated fields, brought to the grids that a functional serves."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,15 +11,18 @@ from typing import Any
 
 import numpy as np
 import torch
+import xarray as xr
 from scipy import sparse
 
 import sim_data
-from sim_data.fields import Fluid, boltzmann_mean, fluid_of
+from sim_data.fields import Fluid, Potential, boltzmann_mean, fluid_of
 from sim_data.storage import PathLike, path_list
 
-from ..functionals.validity import TrainedRange, local_density, serves
+from ..functionals.base import Functional
+from ..functionals.validity import WIDEST_SPACING, TrainedRange, local_density, serves
 from ..grid import Grid
 from ..io.voxel_files import read_frames
+from ..solver.external import species_potentials
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,8 @@ class Field:
     """A simulated equilibrium. ``halves`` (2, x, y, z) are the mean densities of the run's halves.
 
     For a mixture, the arrays have a species axis before x, and ``chemical_potential`` is an array.
+    A field in a framework has the whole run in place of the halves, and has a ``susceptibility``,
+    d ln(N) / d(mu / T). ``definitions`` holds the JSON of each species' potential, if it is known.
     """
 
     grid: Grid
@@ -34,6 +40,13 @@ class Field:
     temperature: float
     chemical_potential: Any
     fluid: Fluid | None = None  # if the data name it
+    definitions: tuple[str, ...] = ()
+    susceptibility: float | None = None
+
+    @property
+    def external(self) -> Any:
+        """The potential as `solve` takes it, with its detail within the voxels if that is known."""
+        return list(map(_defined, self.definitions)) or self.potential
 
     @property
     def density(self) -> np.ndarray:
@@ -65,6 +78,7 @@ class Field:
             self.temperature,
             self.chemical_potential,
             self.fluid,
+            self.definitions,
         )
 
     def views(self, spacing: float, slack: float) -> list["Field"]:
@@ -80,22 +94,36 @@ class Field:
     def orbits(self) -> np.ndarray:
         """Label the voxels, so that those related by a symmetry of the field share a label."""
         index = np.arange(math.prod(self.grid.shape)).reshape(self.grid.shape)
+        maps = [index.ravel(), *self._symmetries(index)]
+        edges = np.tile(index.ravel(), len(maps)), np.concatenate(maps)
+        graph = sparse.coo_array((np.ones(len(edges[0])), edges))
+        return sparse.csgraph.connected_components(graph, directed=False)[1].reshape(index.shape)
+
+    def _symmetries(self, index: np.ndarray) -> Iterator[np.ndarray]:
+        """Permutations of the voxels that leave the field unchanged."""
+        if self.definitions and isinstance(framework := self.external[0], sim_data.Framework):
+            for rotation in framework.rotations if self.species == 1 else ():
+                order = abs(rotation).argmax(axis=0)
+                if abs(rotation).sum() == 3 and index.transpose(order).shape == index.shape:
+                    mirrored = tuple(np.flatnonzero(rotation.sum(axis=0) < 0).tolist())
+                    yield np.flip(index.transpose(order), mirrored).ravel()
+            return
         images = [np.roll(np.flip(index, a), n, a) for a in range(3) for n in (0, 1)]
         images += [np.roll(np.flip(index), n, (0, 1, 2)) for n in (0, 1)]
         for order in itertools.permutations(range(3)):
             if np.array_equal(np.take(self.grid.lengths, order), self.grid.lengths):
                 images.append(index.transpose(order))
-        values = np.vstack([self.halves, np.tanh(self.potential / 10)[None]]).reshape(
-            -1, index.size
-        )
-        maps = [
-            image.ravel()
-            for image in images
-            if np.allclose(values[:, image.ravel()], values, rtol=2e-3, atol=1e-6)
-        ]
-        edges = np.tile(index.ravel(), len(maps)), np.concatenate(maps)
-        graph = sparse.coo_array((np.ones(len(edges[0])), edges))
-        return sparse.csgraph.connected_components(graph, directed=False)[1].reshape(index.shape)
+        values = np.vstack([self.halves, np.tanh(self.potential / 10)[None]])
+        values = values.reshape(-1, index.size)
+        for image in map(np.ravel, images):
+            if np.allclose(values[:, image], values, rtol=2e-3, atol=1e-6):
+                yield image
+
+
+@functools.lru_cache(maxsize=8)
+def _defined(definition: str) -> Potential | sim_data.Framework:
+    is_framework = definition.startswith('{"cell"')
+    return (sim_data.Framework if is_framework else Potential).from_json(definition)
 
 
 def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
@@ -108,13 +136,45 @@ def read_fields(paths: PathLike | Iterable[PathLike]) -> Iterator[Field]:
         if path.is_file():
             yield from _read_file(path)
             continue
+        names = "density", "temperature", "chemical_potential", "definition"
         for shard in sim_data.FIELDS.open(path):
-            names = "density", "potential", "lengths", "temperature", "chemical_potential"
-            fluid, size = fluid_of(shard), shard.density.encoding["chunks"][0]
-            for start in range(0, shard.sizes["sample"], size):
-                columns = (shard[name][start : start + size].values for name in names)
-                for row in zip(*columns, strict=True):
-                    yield replace(_field(*row), fluid=fluid)
+            fluid = fluid_of(shard)
+            for halves, t, mu, texts, potential, lengths in _rows(
+                shard, *names, "potential", "lengths"
+            ):
+                field = _field(halves, potential, lengths, t, mu)
+                yield replace(field, fluid=fluid, definitions=tuple(map(str, texts)))
+        for shard in sim_data.PORES.open(path):
+            rows = _rows(shard, *names, "particles", "particle_variance")
+            yield from itertools.starmap(partial(_pore, fluid_of(shard)), rows)
+
+
+def _rows(shard: xr.Dataset, *names: str) -> Iterator[tuple[Any, ...]]:
+    size = shard.density.encoding["chunks"][0]
+    for start in range(0, shard.sizes["sample"], size):
+        yield from zip(*(shard[name][start : start + size].values for name in names), strict=True)
+
+
+def _pore(
+    fluid: Fluid,
+    density: np.ndarray,
+    temperature: float,
+    mu: np.ndarray,
+    texts: np.ndarray,
+    particles: np.ndarray,
+    variances: np.ndarray,
+) -> Field:
+    definitions = tuple(map(str, texts))
+    frameworks: list[Any] = list(map(_defined, definitions))
+    cell, shape = frameworks[0].cell, density.shape[1:]
+    grid = Grid(cell=cell, spacing=float((np.linalg.norm(cell, axis=1) / shape).max()))
+    grid = grid.refined(tuple(np.divide(shape, grid.shape)))
+    potential = species_potentials(frameworks, grid, temperature, fluid.species).numpy()
+    if fluid.species == 1:
+        density, potential, mu = density[0], potential[0], mu.item()
+    susceptibility = float(variances.sum() / max(particles.sum(), 1e-30))
+    state = float(temperature), mu, fluid, definitions, susceptibility
+    return Field(grid, density[None], potential, *state)
 
 
 def _read_file(path: Path) -> Iterator[Field]:
@@ -155,14 +215,12 @@ def _field(
     return Field(grid, halves, potential, float(temperature), known)
 
 
-def covered_range(
-    fields: Mapping[float, Iterable[Field]], slack: float, volumes: Sequence[float]
-) -> TrainedRange:
+def covered_range(fields: Mapping[float, Iterable[Field]], functional: Functional) -> TrainedRange:
     """The range that the fields at each nominal spacing cover, with a few percent to spare."""
 
     def extremes(field: Field) -> tuple[float, float, float]:
         density = torch.from_numpy(field.species_density)
-        local = local_density(density, field.grid, volumes)
+        local = local_density(density, field.grid, functional.volumes)
         return field.temperature, float(local.max()), float(density.max())
 
     tables = [np.array(list(map(extremes, group))) for group in fields.values()]
@@ -172,13 +230,10 @@ def covered_range(
     # A density that is still fluid at one temperature is fluid at any higher one.
     densest = [1.02 * local[seen <= max(1.08 * t, seen.min())].max() for t in temperatures]
     peaks = [1.2 * table[:, 2].max() for table in tables]
-    return TrainedRange(
-        temperatures.tolist(),
-        [round(float(value), 3) for value in densest],
-        list(fields),
-        [round(float(value), 2) for value in peaks],
-        slack,
-    )
+    limits = temperatures.tolist(), [round(float(value), 3) for value in densest]
+    if functional.band:  # any spacing up to the widest, and any density within one voxel
+        return TrainedRange(*limits, [WIDEST_SPACING, *fields], [], 1.0)
+    return TrainedRange(*limits, list(fields), np.round(peaks, 2).tolist(), functional.slack)
 
 
 def _blocks(values: np.ndarray, shift: Sequence[int]) -> np.ndarray:

@@ -16,18 +16,31 @@ from sim_data.jobs import fingerprint
 from sim_data.storage import PathLike, path_list
 from sim_data.training import Clock, Ranks, Soap, Training, training
 
+from ..acceleration.training import TrainingSlopes
 from ..functionals.base import Functional
-from ..io.storage import class_of, load, save, seeded
+from ..functionals.paper import PaperFunctional
+from ..functionals.two_grid import TwoGridFunctional
+from ..functionals.validity import WIDEST_SPACING
+from ..io.storage import load, save, seeded
 from .balance import LOSSES, imbalances
 from .batches import Batches, Views
 from .examples import covered_range, read_fields
+from .limits import cavities
+from .prepared import Batch
+from .resident import ResidentLoss, fits_on_device
+from .solutes import Solutes
 from .stability import instability
+from .uncertainty import fit_uncertainty
 from .uniform import States
 
+_FORMS: dict[str, type[Functional]] = {"hybrid": TwoGridFunctional, "paper": PaperFunctional}
+_FIELDS_PER_CAVITY, _MOST_CAVITIES = 10, 400
 _STABILITY_EVERY = 7
 _STRUCTURE_EVERY = 3
-_STRUCTURE_WEIGHT = 2.0
+_STRUCTURE_WEIGHT = 1.0
+_SOLUTE_EVERY, _SOLUTE_WEIGHT = 8, 0.015
 _COARSE_EVERY = 4  # the other steps train the finer grid, which has more to learn
+_LONG_RUN = 3000  # steps; a run this long repays compiling, and solving for the solutes
 _FEWEST_STEPS = 100  # even if the time is up
 _LARGEST_GRADIENT = 1.0
 
@@ -36,8 +49,8 @@ _LARGEST_GRADIENT = 1.0
 class Recipe:
     """The settings of `train`.
 
-    ``form`` is "hybrid", "paper" for the network and label-free loss of Cheng's paper, or your own
-    subclass of `Functional`.
+    ``form`` is "hybrid" for the two-grid form of ljts, "paper" for the network and label-free loss
+    of Cheng's paper, or your own subclass of `Functional`.
     """
 
     form: str | type[Functional] = "hybrid"
@@ -48,7 +61,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         is_class = isinstance(self.form, type) and issubclass(self.form, Functional)
-        if not is_class and self.form not in ("hybrid", "paper"):
+        if not is_class and self.form not in _FORMS:
             raise ValueError(
                 "the form must be one of hybrid, paper, or a subclass of Functional, "
                 f"got {self.form!r}"
@@ -105,7 +118,11 @@ def train(
         output, job, ranks, progress, lambda path: reload(path).provenance.get("job")
     ) as run:
         if not run.done:
-            _fit(run, Objective(functional.to(ranks.device), views, states), recipe, clock)
+            objective = Objective(functional.to(ranks.device), views, states)
+            is_known = parent is not None and parent.fluid == fluid and functional.band
+            if is_known and states and recipe.steps >= _LONG_RUN:
+                objective.solutes = Solutes(functional, recipe.seed)
+            _fit(run, objective, recipe, clock)
             if run.writes:
                 functional.provenance["job"] = run.job
                 save(functional, output)
@@ -116,7 +133,8 @@ def _untrained(
     data: list[Path], recipe: Recipe, fluid: Fluid | None
 ) -> tuple[Functional, dict[float, Views], Fluid]:
     """Read the fields once. Return a new functional, the fields at each spacing, and the fluid."""
-    form, digests, means = class_of(recipe.form), [], []
+    form = _FORMS[recipe.form] if isinstance(recipe.form, str) else recipe.form
+    digests, means = [], []
     named, species, views = {fluid}, set(), {spacing: Views() for spacing in form.spacings}
     for field in read_fields(data):
         named.add(field.fluid)
@@ -124,7 +142,8 @@ def _untrained(
         digests.append(fingerprint(field))
         means.append((field.density.mean(), field.temperature))
         for spacing, group in views.items() if field.density.max() > 2e-3 else ():
-            for view in field.views(spacing, form.slack):
+            whole = [field] if max(field.grid.steps) < 1.001 * WIDEST_SPACING else []
+            for view in whole if form.band else field.views(spacing, form.slack):
                 group.append(view)
     fluid, *others = [each for each in named if each] or [LENNARD_JONES]
     if others:
@@ -151,7 +170,12 @@ def _untrained(
         )
     if not list(functional.parameters()):
         raise ValueError(f"{form.form} has no weights to train: use it as it is")
-    functional.trained = covered_range(views, form.slack, functional.volumes)
+    functional.trained = covered_range(views, functional)
+    if form.band and fluid.species == 1:
+        ends = np.take(functional.trained.temperatures, [0, -1]).tolist()
+        count = min(len(means) // _FIELDS_PER_CAVITY, _MOST_CAVITIES)
+        for cavity in cavities(fluid, ends, count, recipe.seed):
+            views[min(views)].append(cavity)
     functional.provenance = vars(recipe) | {
         "form": form.form,
         "fields": len(means),
@@ -170,6 +194,9 @@ class Objective:
         self, functional: Functional, views: dict[float, Views], states: States | None
     ) -> None:
         self.functional, self.states = functional, states
+        self.compiled: TrainingSlopes | None = None
+        self.resident: ResidentLoss | None = None
+        self.solutes: Solutes | None = None
         bulk = functional.bulk_coefficients()
         if bulk is not None:
             if states:
@@ -179,7 +206,8 @@ class Objective:
         shared = [] if bulk is None or states else [bulk]
         self.batches = {spacing: Batches(group, functional) for spacing, group in views.items()}
         self.weights = {
-            h: [*(each for each in functional.part(h).parameters() if each is not bulk), *shared]
+            h: [w for w in functional.part(h).parameters() if w.requires_grad and w is not bulk]
+            + shared
             for h in views
         }
 
@@ -189,33 +217,46 @@ class Objective:
     def __call__(self, step: int, seed: int, share: slice) -> Tensor | None:
         """Sum this process's ``share`` of the step's terms.
 
-        There is one term for each field, and in some steps one for stability and one for S(k).
+        There is one term for each field, and in some steps one for stability, S(k) or a solute.
         """
         functional, spacing = self.functional, self.spacing(step)
         rng, *streams = np.random.default_rng([seed, step]).spawn(3)
-        drawn, loss = self.batches[spacing].draw(rng), LOSSES[functional.loss]
-        own = range(sum(map(len, drawn)) + 2)[share]
-        batches, weights, place = [], [], 2
-        for batch in drawn:
-            if mine := [index for n, index in enumerate(batch, place) if n in own]:
-                batches.append([self.batches[spacing][index] for index in mine])
-                weights.append(1 / (len(batch) * len(drawn)))
-            place += len(batch)
-        terms, coarse = [], spacing == max(functional.spacings)
-        results = imbalances(functional, batches) if batches else []
-        for examples, imbalance, weight in zip(batches, results, weights, strict=True):
-            terms.append(weight * loss.of_batch(examples, imbalance, coarse).sum())
+        loss, own = LOSSES[functional.loss], range(2)[share]
+        terms = [self.resident(rng)] if self.resident else self._field_terms(spacing, rng, share)
         side = spacing * (1 - functional.slack * float(rng.choice([0, 0, 0.5, 1])))
         if loss.with_stability and step % _STABILITY_EVERY == 0 and 0 in own:
             terms.append(instability(functional, side, streams[0]))
         if self.states and step % _STRUCTURE_EVERY == 0 and 1 in own:
             error = self.states.structure_loss(functional, spacing, side, streams[1])
             terms.append(_STRUCTURE_WEIGHT * error)
+        if self.solutes and self.solutes.states and step % _SOLUTE_EVERY == 1 and 0 in own:
+            terms.append(_SOLUTE_WEIGHT * self.solutes.loss(functional, streams[0]))
         return torch.stack(terms).sum() if terms else None
+
+    def _field_terms(self, spacing: float, rng: np.random.Generator, share: slice) -> list[Tensor]:
+        functional, drawn = self.functional, self.batches[spacing].draw(rng)
+        own = range(sum(map(len, drawn)) + 2)[share]
+        batches, weights, place = [], [], 2
+        for batch in drawn:
+            if mine := [index for n, index in enumerate(batch, place) if n in own]:
+                batches.append(Batch.of([self.batches[spacing][index] for index in mine]))
+                weights.append(1 / (len(batch) * len(drawn)))
+            place += len(batch)
+        coarse = spacing == max(functional.spacings) and not functional.band
+        results = imbalances(functional, batches, self.compiled) if batches else []
+        loss, terms = LOSSES[functional.loss].of_batch, zip(weights, batches, results, strict=True)
+        return [weight * loss(batch, imbalance, coarse).sum() for weight, batch, imbalance in terms]
 
 
 def _fit(run: Training, objective: Objective, recipe: Recipe, clock: Clock | None) -> None:
     functional = objective.functional
+    finest = min(objective.batches)
+    if run.ranks.size == 1 and fits_on_device(functional, objective.batches[finest]):
+        objective.batches[finest].prepare_all()
+        request = functional, objective.batches[finest], objective.weights[finest]
+        objective.resident = ResidentLoss(*request)
+    elif recipe.steps >= _LONG_RUN and clock is None:
+        objective.compiled = TrainingSlopes.attempt(functional)
     optimisers = {h: Soap(weights, recipe.weight_decay) for h, weights in objective.weights.items()}
     if run.saved:
         functional.load_state_dict(run.saved["weights"])
@@ -233,3 +274,5 @@ def _fit(run: Training, objective: Objective, recipe: Recipe, clock: Clock | Non
         loss, rate = objective(step, recipe.seed, run.ranks.share), recipe.rate(step, elapsed)
         run.descend(optimisers[objective.spacing(step)], loss, rate, floor=_LARGEST_GRADIENT)
     run.check()
+    if run.writes and isinstance(functional, TwoGridFunctional):
+        fit_uncertainty(functional, objective.batches[finest], recipe.seed)

@@ -20,7 +20,7 @@ from sim_data.storage import PathLike, beside, is_finished
 
 from ..acceleration.threaded import CORES
 from ..functionals.base import Functional
-from ..functionals.pair_terms import TEMPERATURES
+from ..functionals.pair_terms import WIDE
 from ..io.storage import load
 from .examples import read_fields
 from .fit import Recipe, train
@@ -32,6 +32,7 @@ _TRAINING = {"planar": (0.25, 6000, 12), "axial": (0.1, 8000, 2), "cubic": (0.14
 _STATES = 0.11, 6000, 32
 _MOST_EXTRA_BATCHES = 8  # of states, when too few are dense for the equation of state
 _TESTS = {"planar": (0.12, 30_000, 2), "axial": (0.09, 30_000, 1), "cubic": (0.12, 30_000, 1)}
+TEMPERATURES = WIDE.temperatures
 _LEAST_TRAINING = 30.0  # seconds
 _RESERVE = 0.04  # for the validation
 

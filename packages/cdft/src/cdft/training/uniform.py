@@ -15,8 +15,9 @@ from sim_data.storage import PathLike, path_list
 
 from ..functionals.base import Functional
 
-# The ridge penalty on the bulk polynomial's lowest Chebyshev term, and its growth per degree.
-_RIDGE = 2.0, 1.45
+# The ridge penalty on the bulk polynomial's lowest Chebyshev term, and its growth per degree
+# in the density and in the temperature.
+_RIDGE = 1.0, 1.6, 1.1
 _DILUTE, _FEWEST = 0.1, 20
 _STATES_PER_STEP = 12
 _RESOLVED = {0.5: 4.0, 0.25: 11.0}  # the largest wavenumber at which each spacing fits S(k)
@@ -67,8 +68,10 @@ class States:
         start, *changed = (self._misfits(functional, bulk, each) for each in (0 * units[0], *units))
         slopes = np.transpose(changed) - start[:, None]
         # Inside the spinodal there are no states, so a smoothness penalty fixes the fit there.
-        degrees = np.add.outer(*map(np.arange, shape)).ravel()
-        ridge = np.kron(*map(_to_chebyshev, shape)) * np.c_[_RIDGE[0] * _RIDGE[1] ** degrees]
+        penalties = _RIDGE[0] * np.kron(
+            *(g ** np.arange(n) for g, n in zip(_RIDGE[1:], shape, strict=True))
+        )
+        ridge = np.kron(*map(_to_chebyshev, shape)) * penalties[:, None]
         robust_weights = np.ones(len(start))
         for _ in range(8):  # Huber's loss, by reweighting: a run may have been slow to settle
             matrix = np.vstack([slopes * robust_weights[:, None], ridge])
@@ -87,11 +90,8 @@ class States:
         )
         shells = np.flatnonzero(k[0] < _RESOLVED[spacing])
         directions = rng.normal(size=(3, len(shells)))
-        waves = step * k[0, shells] * directions / np.linalg.norm(directions, axis=0)
-        offsets, kernels = functional.stencil((step,) * 3)
-        kernels = functional.tensor(kernels)
-        phases = offsets.to(kernels) @ functional.tensor(np.pad(waves, ((0, 0), (1, 0))))
-        spectra = torch.complex(kernels @ phases.cos(), kernels @ phases.sin())
+        waves = k[0, shells] * directions / np.linalg.norm(directions, axis=0)
+        spectra = functional.spectra_at(functional.tensor(np.pad(waves, ((0, 0), (1, 0)))), step)
         state = (
             functional.tensor(density),
             functional.tensor(temperature),

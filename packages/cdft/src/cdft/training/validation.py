@@ -9,6 +9,7 @@ import numpy as np
 from ..functionals.base import Functional
 from ..functionals.validity import OutOfRangeError
 from ..solver.equilibrium import solve
+from ..solver.landscape import Landscape
 from ..solver.minimiser import ConvergenceError
 from .examples import Field
 
@@ -29,7 +30,9 @@ def predict(fluid: Functional, field: Field) -> tuple[np.ndarray, bool]:
 
     In that case the solver is restarted from the simulated density.
     """
-    request = fluid, field.grid, field.potential, field.temperature
+    potential = field.external if fluid.band else field.potential
+    landscape = Landscape.of(fluid, potential, field.grid, field.temperature)
+    request = fluid, field.grid, landscape, field.temperature
     state = solve(*request, chemical_potential=field.chemical_potential)
     if metastable := not 0.5 < np.sum(state.particles) / field.particles < 2:
         state = solve(*request, chemical_potential=field.chemical_potential, initial=field.density)
