@@ -14,6 +14,7 @@ from .weights import Scalars
 _MOMENT_SCALE = 3.0
 _VOXEL_SCALE = 0.1  # the voxel's own density varies far more than the other scalars
 _SATURATION = 8.0
+_CENTRE, _STRETCH = 2 / 5.2, 5.2  # these bring the occupancy to about [-2, 2]
 
 
 class Network(nn.Module):
@@ -54,5 +55,10 @@ class Network(nn.Module):
         moments = torch.cat([self.differences @ scalars, others])
         damping = torch.rsqrt(1 + (moments * moments).sum(0) * (_MOMENT_SCALE / _SATURATION) ** 2)
         invariants = torch.cat(self.invariants.groups(moments * (_MOMENT_SCALE * damping)))
-        state = 5.2 * occupancy - 2, 1.5 * WIDE.coldness(temperature), 3 - 3 * damping
+        state = (occupancy - _CENTRE) * _STRETCH, 1.5 * WIDE.coldness(temperature), 3 - 3 * damping
         return torch.cat([torch.stack(torch.broadcast_tensors(*state)), invariants]), invariants
+
+    @staticmethod
+    def occupancy(inputs: Tensor) -> Tensor:
+        """The occupancy from which these `inputs` were made."""
+        return inputs[0] / _STRETCH + _CENTRE

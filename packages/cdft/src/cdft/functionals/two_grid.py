@@ -18,7 +18,7 @@ from .pair_terms import WIDE, PairTerms, pair_energy
 from .weights import Scalars, scaled_beta
 
 _BULK_TERMS = {"pure": (8, 9), "mixture": (6, 4)}  # powers of the occupancy and of the coldness
-_USUAL_ERROR = 0.05  # in mu / T
+_USUAL_ERROR, _DILUTE = 0.05, 0.1  # in mu / T; the occupancy below which the error falls away
 _ERROR_VOXELS, _GOLDEN = 1024, (5**0.5 - 1) / 2
 _TRACE = 0.02  # below this density, the local composition fades to equal parts
 
@@ -141,8 +141,10 @@ class TwoGridFunctional(Functional):
         return self._first.inputs(total, occupancy, temperature)[0]
 
     def local_error(self, inputs: Tensor) -> Tensor:
-        """The expected error of the local mu / T."""
-        return _USUAL_ERROR * self.error_head(inputs)[0].clamp(max=10).exp()
+        """The expected error of the local mu / T. Like c1, it vanishes in a dilute gas."""
+        occupancy = self._first.occupancy(inputs).clamp(min=0)
+        scale = _USUAL_ERROR * occupancy / (occupancy + _DILUTE)
+        return scale * self.error_head(inputs)[0].clamp(max=10).exp()
 
     def expected_error(self, weighted: Tensor, temperature: Tensor) -> Tensor:
         return self.local_error(self.error_inputs(weighted, temperature, _ERROR_VOXELS)).mean()

@@ -14,7 +14,7 @@ from ..solver.landscape import Landscape
 from ..solver.solution import Reduced, Solution
 
 _STEP = 3e-3  # the relative change of the density and of 1 / T, in the finite differences
-_TOLERANCE = 0.03
+_TOLERANCE, _AGREEMENT = 0.03, 0.015
 _NEAR = 1.0  # in mu / T
 
 
@@ -37,22 +37,38 @@ def linear_response(
     )
     problem, state = reduced.problem, reduced.state_of(solution)
 
+    def size(change: Tensor) -> Tensor:
+        return ((state.fine * change.square()).sum() / state.fine.sum()).sqrt()
+
     def product(change: Tensor) -> Tensor:  # by differences, since c1 is compiled and c2 is not
-        step = _STEP * (state.fine.sum() / (state.fine * change.square()).sum()).sqrt()
+        step = _STEP / size(change)
         moved = model.evaluate(state.seen + step * problem.gather(state.fine * change))[1]
         return change - problem.spread(moved - state.c1) / step
 
-    places = np.array(
-        [each.chemical_potential - solution.chemical_potential for each in neighbours]
-    )
-    places = places.ravel() / temperature
-    near, guess = np.argsort(abs(places))[: min(4, (abs(places) < _NEAR).sum())], None
-    if solution.level is not None and len(near) > 1:
-        slope = through_levels([neighbours[index] for index in near], places[near])[1]
-        guess = problem.spread(model.functional.tensor(slope))
-    ones = torch.ones_like(state.fine)
-    gain = state.fine * solve_linear(problem, state, ones, _TOLERANCE, product, guess)
+    slopes = [problem.spread(each) for each in _level_slopes(solution, neighbours, model)]
+    if len(slopes) == 2 and size(slopes[0] - slopes[1]) < _AGREEMENT * size(slopes[0]):
+        gain = state.fine * slopes[0]
+    else:
+        ones, guess = torch.ones_like(state.fine), slopes[0] if slopes else None
+        gain = state.fine * solve_linear(problem, state, ones, _TOLERANCE, product, guess)
     colder = model.at(temperature / (1 + _STEP)).evaluate(state.seen)[1]
     energies = model.functional.tensor(mean_potential).flatten(1, 2)
     energies = energies + problem.spread(state.c1 - colder) * (temperature / _STEP)
     return float(gain.sum() / state.fine.sum()), float((gain * energies).sum() / gain.sum())
+
+
+def _level_slopes(
+    solution: Solution, neighbours: Sequence[Solution], model: GridFunctional
+) -> list[Tensor]:
+    """d(level) / d(mu / T) from a polynomial through near states, and from one of lower order.
+
+    With few such states there is only the first estimate, or none.
+    """
+    mus = np.ravel([each.chemical_potential for each in neighbours])
+    places = (mus - solution.chemical_potential) / model.temperature
+    near = [index for index in np.argsort(abs(places))[:5] if abs(places[index]) < _NEAR]
+    if solution.level is None or len(near) < 2:
+        return []
+    choices = [near, near[:3]] if len(near) == 5 else [near]
+    slopes = (through_levels([neighbours[n] for n in some], places[some])[1] for some in choices)
+    return list(map(model.functional.tensor, slopes))

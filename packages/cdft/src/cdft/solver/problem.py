@@ -44,6 +44,7 @@ class State:
     density: Tensor  # the voxel means
     fine: Tensor  # the density at the fine points, whose axis is merged with x
     seen: Tensor  # the density as the functional reads it
+    excess: Tensor  # F_exc / T
     c1: Tensor
     smooth: Tensor  # the `smoothed` total density
     imbalance: Tensor  # the local mu minus the overall mu, which is the gradient in the density
@@ -134,12 +135,15 @@ class Problem:
         fluid.trained.check_field(state.density, model.grid, model.temperature, fluid.volumes)
         return model.checked_uncertainty(state.seen)
 
-    def state(self, unknown: Tensor) -> State:
-        """Evaluate the energy and its gradient at a trial density, with one copy to the host."""
+    def state(self, unknown: Tensor, known: tuple[Tensor, Tensor] | None = None) -> State:
+        """Evaluate the energy and its gradient at a trial density, with one copy to the host.
+
+        ``known`` is the functional's result for this density, if it has been evaluated before.
+        """
         volume = self.model.grid.voxel_volume
         unknown, fine, ideal = self._ideal_gas(unknown)
         density, seen = self.means(fine), self.gather(fine)
-        excess, c1 = self.model.evaluate(seen)
+        excess, c1 = known or self.model.evaluate(seen)
         total = density.sum(dtype=torch.float64)
         energy = excess + volume * ((seen * ideal).sum(dtype=torch.float64) - total)
         imbalance, shifts = ideal - c1, density.new_zeros(len(density))
@@ -158,7 +162,17 @@ class Problem:
         on_host, species = torch.cat([shifts, scalars]).tolist(), len(density)
         mu = np.add(self.chemical_potential or 0, on_host[:species])
         return State(
-            unknown, density, fine, seen, c1, smooth, imbalance, gradient, mu, *on_host[species:]
+            unknown,
+            density,
+            fine,
+            seen,
+            excess,
+            c1,
+            smooth,
+            imbalance,
+            gradient,
+            mu,
+            *on_host[species:],
         )
 
     @cached_property

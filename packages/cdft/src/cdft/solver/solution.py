@@ -33,6 +33,7 @@ class Solution:
     tensors: Tensors
     density: Tensor
     level: Tensor | None
+    evaluated: tuple[Tensor, Tensor]  # F_exc / T and c1
     particles: np.ndarray
     chemical_potential: np.ndarray
     grand_potential: float
@@ -91,6 +92,7 @@ def solve_on(
         tensors,
         state.density,
         state.unknown + reduced.offsets if isinstance(problem, TwoGridProblem) else None,
+        (state.excess, state.c1),
         tensors.particles.numpy(force=True),
         chemical_potential,
         tensors.grand_potential.item(),
@@ -138,7 +140,10 @@ class Reduced:
         return self.problem.from_given(self.tensor(start).clamp(min=1e-12))
 
     def state_of(self, solution: Solution) -> State:
-        return self.problem.begin(self.start(solution.start))
+        start = self.start(solution.start)
+        if isinstance(start, Unknown):
+            return self.problem.state(start.values, solution.evaluated)
+        return self.problem.begin(start)
 
 
 def _check_loading(problem: Problem) -> None:
