@@ -132,7 +132,7 @@ TRAINERS = {
     "cdft": (
         cdft_main,
         f"train {STORED}/fields.zarr --init ljts --steps 20",
-        lambda path: weights(cdft.load(path).corrections),
+        lambda path: weights(cdft.load(path).networks),
         "ljts",
     ),
 }

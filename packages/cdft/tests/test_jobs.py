@@ -1,6 +1,7 @@
 """Which files a command replaces, and which training runs count as the same job."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,8 +38,8 @@ def test_overwrite_keeps_files_that_only_look_like_results(tmp_path, capsys):
 
 
 def test_each_input_of_training_makes_another_job(datasets, tmp_path, monkeypatch):
-    monkeypatch.setattr(fit, "Objective", lambda *_: None)  # the steps have no part in the identity
-    monkeypatch.setattr(fit, "_fit", lambda *_: None)
+    for name in ("Objective", "Solutes", "_fit"):  # the steps have no part in the identity
+        monkeypatch.setattr(fit, name, lambda *_: SimpleNamespace())
     shards = {
         "fields": sim_data.FIELDS.open_shard(datasets / "train" / "planar-1.zarr"),
         "states": sim_data.STATES.open_shard(datasets / "train" / "states-13.zarr"),
@@ -66,7 +67,7 @@ def test_each_input_of_training_makes_another_job(datasets, tmp_path, monkeypatc
     assert np.isfinite(shards["fields"].chemical_potential).all()
     assert train().provenance == train(init=cdft.load()).provenance
     nudged = cdft.load()
-    next(nudged.corrections.parameters()).add_(1e-3)
+    next(nudged.networks.parameters()).add_(1e-3)
     changes = [{"init": nudged}, {"init": cdft.load(dtype=torch.float64)}, {"clock": lambda: 0}]
     for name in ("density", "potential", "lengths", "temperature", "chemical_potential"):
         changes.append({"scaled": ("fields", name)})

@@ -61,7 +61,7 @@ def test_the_three_kinds_of_potential_agree(fluid):
         return np.where(x < 0.7, np.inf, ripple(x, y, z))
 
     def density(potential, grid=BOX):
-        return cdft.solve(fluid, grid, potential, 1.2, particles=30, tolerance=2e-5).density
+        return cdft.solve(fluid, grid, potential, 1.2, particles=30).density
 
     np.testing.assert_allclose(density(Ripple()), density(function), atol=1e-5)
     fine = cdft.Grid(BOX.lengths)

@@ -32,7 +32,7 @@ def voxel_potential(
     if isinstance(potential, Potential):
         _check_box(potential, grid)
     if isinstance(potential, nn.Module):
-        return _average_module(potential, grid, temperature)
+        return _average_module(potential, grid, temperature, thrifty)
     if isinstance(potential, Framework):
         samples = framework_samples(potential, grid)
         potential = boltzmann_mean(samples, temperature, partial(np.mean, axis=0), 0).potential
@@ -128,7 +128,7 @@ def _check_box(potential: Potential, grid: Grid) -> None:
             )
 
 
-def _average_module(module: nn.Module, grid: Grid, temperature: float) -> Tensor:
+def _average_module(module: nn.Module, grid: Grid, temperature: float, thrifty: bool) -> Tensor:
     tensors = [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
     like = tensors[0] if tensors else torch.zeros(0, dtype=torch.float64, device="cpu")
 
@@ -140,7 +140,8 @@ def _average_module(module: nn.Module, grid: Grid, temperature: float) -> Tensor
         return call(*points).numpy(force=True)
 
     places, averages = [], []
-    for voxels, points, weights in voxel_quadrature(probe, grid.lengths, grid.shape, temperature):
+    request = grid.lengths, grid.shape, temperature, thrifty
+    for voxels, points, weights in voxel_quadrature(probe, *request):
         energy = call(*points).double().expand(points.shape[1:])
         average = partial(torch.mv, vec=energy.new_tensor(weights))
         averages.append(boltzmann_mean(energy, temperature, average, 1, torch).potential)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sim_data.fields import Fluid, pairs
-from sim_data.fields.potentials import Distance, Gaussian, Hard, Potential, Term
+from sim_data.fields import Fluid, Potential, pairs, potentials
 
 from ..grid import Grid
 from ..solver.landscape import Landscape
@@ -29,10 +28,13 @@ def cavities(fluid: Fluid, temperatures: Sequence[float], count: int, seed: int)
     for _ in range(count):
         temperature = math.exp(rng.uniform(*np.log(temperatures)))
         side = _VOXELS * float(rng.choice([0.235, 0.25]))
-        grid, centre = Grid((side,) * 3, side / _VOXELS), Distance((side / 2,) * 3)
+        grid, centre = Grid((side,) * 3, side / _VOXELS), potentials.Distance((side / 2,) * 3)
         radius = _WIDEST * size * min(rng.uniform(0.3, 1.4), 1) * min(3 / temperature, 1) ** 0.1
-        bump = Gaussian(temperature * rng.uniform(-3, 5), radius * rng.uniform(0.4, 0.8))
-        terms = Term(centre, Hard(), radius, -1), Term(centre, bump)
+        bump = potentials.Gaussian(temperature * rng.uniform(-3, 5), radius * rng.uniform(0.4, 0.8))
+        terms = (
+            potentials.Term(centre, potentials.Hard(), radius, -1),
+            potentials.Term(centre, bump),
+        )
         potential = Potential((side, side, side), terms)
         energy = Landscape.on(grid, potential, temperature, 1, grid.shape).voxel_potential()[0]
         factors = _symmetrised(np.exp(-energy / temperature))

@@ -14,8 +14,8 @@ from .prepared import Batch, Example
 
 _MOST_FIELDS, _VOXELS = 6000, 128  # fields, and the voxels drawn from each
 _MOST_STEPS, _BATCH, _RATE, _DECAY = 1500, 48, 0.01, 0.1
-_SCATTER = 0.25  # how much the scatter of the imbalance counts beside its mean
-_FLOOR, _IMPOSSIBLE = 0.003, 10.0  # errors in mu / T
+_SCATTER = 0.05  # how much the scatter of the imbalance counts beside its mean
+_NOISE, _IMPOSSIBLE = 0.004, 10.0  # in mu / T: a simulation's own error, and an overfull cavity's
 
 
 def fit_uncertainty(functional: TwoGridFunctional, batches: Batches, seed: int) -> None:
@@ -29,7 +29,7 @@ def fit_uncertainty(functional: TwoGridFunctional, batches: Batches, seed: int) 
     for step in range(steps):
         drawn = torch.from_numpy(rng.integers(len(rows), size=_BATCH))
         local = functional.local_error(inputs[drawn].transpose(0, 1).flatten(1))
-        expected = local.view(_BATCH, -1).mean(1)
+        expected = (local.view(_BATCH, -1).mean(1).square() + _NOISE**2).sqrt()
         loss = (errors[drawn] / expected + expected.log()).mean()
         gradients = torch.autograd.grad(loss, weights)
         scale = 1 / torch.nn.utils.get_total_norm(gradients).clamp(min=1)
@@ -45,7 +45,7 @@ def _row(functional: TwoGridFunctional, example: Example) -> tuple[Tensor, Tenso
     means = (weight * imbalance).sum((1, 2, 3, 4), keepdim=True)
     first, last = (imbalance - means)[[0, -1]]  # the product of two halves leaves out their noise
     scatter = (weight * first * last).sum().clamp(min=0)
-    error = (means.mean() ** 2 * (not example.canonical) + _SCATTER**2 * scatter + _FLOOR**2).sqrt()
+    error = (means.mean() ** 2 * (not example.canonical) + _SCATTER**2 * scatter + 1e-6).sqrt()
     if example.susceptibility == 0:  # no chemical potential gives this density
         error = error.clamp(min=_IMPOSSIBLE)
     weighted = correlate(example.densities.mean(0), functional.spectra(example.grid)).flatten(-3)

@@ -11,7 +11,7 @@ PointFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 _BLOCK_POINTS = 2**16
 _OUT_OF_REACH = 30.0  # voxels this many T above the lowest point need no fine quadrature
 # The range of V / T within a voxel at which each rule begins, and the rule's Gauss points along a
-# side. Order 0 is the lattice rule.
+# side. Order 0 is the lattice rule, and order 1 the centre with the corners.
 _RULES = (0.0, 2), (0.5, 3), (2.0, 4), (5.0, 0)
 _THRIFTY_RULES = (1.2, 2), (3.0, 3), (8.0, 4), (100.0, 0)
 
@@ -86,14 +86,20 @@ def boltzmann_average(
 
 
 def voxel_quadrature(
-    potential: PointFunction, lengths: Sequence[float], shape: Sequence[int], temperature: float
+    potential: PointFunction,
+    lengths: Sequence[float],
+    shape: Sequence[int],
+    temperature: float,
+    thrifty: bool = False,
 ) -> Iterator[Block]:
     """Cover the grid with quadrature rules that are finer where the potential is steeper.
 
     Steepness is judged from each voxel's corners and centre, so a feature much thinner than half
     a voxel can go unseen.
     """
-    return _Survey(potential, lengths, shape, temperature).blocks(_RULES)
+    return _Survey(potential, lengths, shape, temperature).blocks(
+        ((0.0, 1), *_THRIFTY_RULES) if thrifty else _RULES
+    )
 
 
 class _Survey:
@@ -132,7 +138,7 @@ class _Survey:
         """Apply each rule from its range of V / T within a voxel, up to that of the next rule."""
         grade = np.digitize(self.ranges, [start for start, _ in rules])
         for level, (_, order) in enumerate(rules, 1):
-            nodes, weights = _gauss(order) if order else _lattice_rule()
+            nodes, weights = _gauss(order) if order > 1 else (_lattice_rule, _simpson)[order]()
             chosen, size = np.flatnonzero(grade == level), _BLOCK_POINTS // len(weights)
             for start in range(0, len(chosen), size):
                 voxels = chosen[start : start + size]
@@ -168,6 +174,12 @@ def _on_lattice(
     slabs = np.array_split(axes[0], min(shape[0], 1 + np.prod(shape) // _BLOCK_POINTS))
     grids = (np.stack(np.meshgrid(slab, *axes[1:], indexing="ij")) for slab in slabs)
     return np.concatenate([_evaluate(potential, points) for points in grids])
+
+
+def _simpson() -> tuple[np.ndarray, np.ndarray]:
+    """The rule of `_Survey.simpson`, with the corners just inside the voxel."""
+    corners = np.indices((2, 2, 2)).reshape(3, -1).clip(1e-9, 1 - 1e-9)
+    return np.column_stack([corners, [0.5] * 3]), np.array([1 / 24] * 8 + [2 / 3])
 
 
 def _gauss(order: int) -> tuple[np.ndarray, np.ndarray]:
