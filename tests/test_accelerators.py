@@ -173,7 +173,7 @@ def test_a_step_of_molecular_training(kind, steps, accelerator, tmp_path):
 def joint_loss(device):
     """A loss on the ``device`` whose reference densities are known, its weights, and a request."""
     recipe, labels = densnet.Recipe(points=16), Labels.read(STORED / "labels.zarr")
-    loss = JointLoss(densnet.load(STORED / "densnet"), labels, recipe)
+    loss = JointLoss(DensityLoss(densnet.load(STORED / "densnet"), labels, recipe))
     loss.density.samples([0, 1], np.random.default_rng(0))
     loss.model = loss.density.model = densnet.load(STORED / "densnet", device=device)
     request = np.array([1, 0]), slice(None), np.random.default_rng(0)

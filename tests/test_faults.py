@@ -176,6 +176,7 @@ def test_densnet_learn_survives_and_leaves_a_model_a_report_and_a_spectrum(run, 
     found = densnet.evaluate(densnet.load(folder), folder / "data" / "test", fitting=False)
     assert found["force_mae"] == pytest.approx(report["test"]["force_mae"], rel=1e-3)
     assert (folder / "spectrum.png").exists()
+    assert report["frequencies"]["dft"] == pytest.approx([2660], abs=100)
     for masses in (
         open_store(folder / "run.zarr").masses,
         densnet.load(folder).example().get_masses(),

@@ -20,6 +20,7 @@ import sim_data
 
 METHOD = sim_data.Method(d4=True)
 SHARD = 250
+_TESTS = {"test/000": slice(29), "test/001": slice(29, None)}
 _ORBITALS_EVERY = 8  # shards
 _PAIRS, _SMALLEST = 0.09, 0.025  # shares of the frames
 _TEMPERATURES = 100, 900  # K
@@ -36,9 +37,9 @@ def shards():
         yield f"train/{index - 1:03}" if index else "validation/000", _frames(systems, index)
 
 
-def test_frames():
-    """One frame of each held-out molecule, at 300 K, from GFN2-xTB and not from the force field."""
-    for seed, smiles in enumerate(held_out().values()):
+def test_frames(part):
+    """One frame of some held-out molecules at 300 K, from GFN2-xTB and not the force field."""
+    for seed, smiles in list(enumerate(held_out().values()))[part]:
         start = sim_data.from_smiles(smiles)
         yield sim_data.sample_geometries(start, 1, temperature=300, seed=seed)[0]
 
@@ -77,7 +78,8 @@ def main():
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     wanted = itertools.islice(shards(), 1 + arguments.shards)
-    for name, frames in itertools.chain([("test/000", test_frames())], wanted):
+    tests = [(name, test_frames(part)) for name, part in _TESTS.items()]
+    for name, frames in itertools.chain(tests, wanted):
         path = arguments.folder / f"{name}.zarr"
         if not path.exists():
             options = {"orbitals": has_orbitals(name), "workers": arguments.workers}

@@ -134,7 +134,7 @@ def test_predict_writes_what_the_library_gives(tmp_path, ethanol):
         (["cube", "C[CH2]"], "is a radical"),
         (["charges", "CCBr"], "never saw the element Br"),
         (["predict", "C" * 600], "past the limit of 500 characters"),
-        (["ir", "ammonia.xyz"], "never saw the element N"),
+        (["ir", "organics"], "a model of many molecules"),
         (["ir", "ethanol", "--model", "."], "not a model"),
         (["ir", "ethanol", "-T", "-5"], "temperature"),
         (["ir", "ethanol", "--timestep", "8"], "--timestep 8 fs cannot"),

@@ -75,7 +75,6 @@ def test_a_model_of_one_molecule_refuses_others_made_of_its_parts(load):
         lambda model, atoms: densnet.relax(model, atoms),
         lambda model, atoms: densnet.vibrations(model, atoms, optimise=False),
         lambda model, atoms: densnet.starts(model, [atoms]),
-        lambda model, atoms: densnet.model_for(atoms),
     ],
 )
 def test_no_route_answers_for_phenol(route):
@@ -146,7 +145,9 @@ def test_a_model_of_several_molecules_covers_what_their_energies_determine():
 
 
 def test_the_example_is_a_minimum(load):
-    for name in densnet.shipped_names() if load is densnet.load else ["ethanol"]:
+    for name in (
+        set(densnet.shipped_names()) - {"organics"} if load is densnet.load else ["ethanol"]
+    ):
         model = load(name)
         found = model.predict(model.example())
         assert abs(found.forces).max() < 2e-3

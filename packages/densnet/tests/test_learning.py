@@ -10,9 +10,10 @@ import sim_data
 from densnet.cli import main
 from densnet.learning import job
 from densnet.learning.exploration import explore
+from densnet.learning.frequencies import displaced_frames, frequency_pairs
 from densnet.learning.molecule import given_geometries, starting_conformers
 from densnet.md import blocks
-from densnet.training.labels import Labels
+from densnet.training.labels import Label, Labels
 from sim_data.jobs.journal import open_journal
 
 pyscf = pytest.importorskip("pyscf")
@@ -71,7 +72,8 @@ def test_a_stopped_replica_is_left_out_of_the_final_spectrum(datasets, tmp_path,
     monkeypatch.setattr(blocks, "astray", lambda *_: next(causes, {}))
     monkeypatch.setattr(job, "_SPECTRUM", {"steps": 200, "warm_up": 0})
     monkeypatch.setattr(job, "score", lambda *_: {})
-    monkeypatch.setattr(job._Job, "_label", lambda *_: None)
+    for name in ("_label", "_frequencies"):
+        monkeypatch.setattr(job._Job, name, lambda *_: None)
     with open_journal(tmp_path, {}, 1e-6) as journal:
         model.save(tmp_path / "rounds" / "0")
         shutil.copytree(datasets / "validation", tmp_path / "data" / "test")
@@ -79,6 +81,18 @@ def test_a_stopped_replica_is_left_out_of_the_final_spectrum(datasets, tmp_path,
     report = json.loads(journal.report.read_bytes())
     assert (report["md_replicas"], report["md_replicas_stopped"]) == (3, 1)
     assert (tmp_path / "spectrum.csv").exists()
+
+
+def test_the_check_of_frequencies_finds_an_added_spring(precise):
+    """A spring on every atom, in proportion to its mass, adds 300^2 to each squared wavenumber."""
+    frames = displaced_frames(precise, precise.example())
+    masses, labels = frames[0].get_masses(), []
+    for atoms, found in zip(frames, precise.predict(frames), strict=True):
+        pull = (300 / 521.47) ** 2 * masses[:, None] * (atoms.positions - frames[0].positions)
+        labels.append(Label(atoms, 0.0, found.forces - pull + 0.01))
+    ours, theirs = np.transpose(frequency_pairs(precise, labels, masses))
+    assert len(ours) == 8 and ours.min() > 400 and ours.max() > 3600
+    np.testing.assert_allclose(theirs, np.hypot(ours, 300), atol=0.2)
 
 
 def test_every_record_of_a_file_counts(ethanol, tmp_path):

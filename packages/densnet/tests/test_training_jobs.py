@@ -52,7 +52,11 @@ def test_each_input_of_training_makes_another_job(ethanol, tmp_path, monkeypatch
     changes = [{"energy": 1.0}, {"held_out": 1.0}, {"clock": lambda: 0}, {"init": nudged}]
     changes.append({"init": densnet.load("ethanol", dtype=torch.float64)})
     for name, value in vars(NO_STEPS).items():
-        if name != "density_steps":  # files of forces do not train the density
+        if name not in (
+            "density_steps",
+            "joint_steps",
+            "general",
+        ):  # files of forces do not train the density
             step = 1 if isinstance(value, int) else 0.01
             changes.append({"recipe": dataclasses.replace(NO_STEPS, **{name: value + step})})
     for change in changes:

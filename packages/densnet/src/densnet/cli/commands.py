@@ -23,6 +23,7 @@ from sim_data.training import is_first
 
 from ..md.protocol import check_settings
 from ..md.system import is_same_molecule
+from ..model.estimate import KCAL
 from ..properties.spectrum_files import NAMES, check_spectrum_settings, write_spectrum_files
 from ..training.evaluation import BASELINES, UNITS
 from .inputs import MOST_RECORDS, chosen_records, molecule_name, output_path
@@ -46,6 +47,7 @@ def ir(arguments: Namespace) -> None:
     with sim_data.write_results(folder, overwrite=True) as draft:
         peaks = write_spectrum_files(spectrum, draft, title, run.attrs["model"])
     _print_run(run)
+    _print_expected_error(model, starts)
     print(spectra.format_peaks(peaks))
     print(f"\nResults: {', '.join(str(folder / name) for name in (*NAMES, 'run.zarr'))}")
     if replaces:
@@ -58,6 +60,7 @@ def md(arguments: Namespace) -> None:
     paths: dict[str, Any] = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
     run = densnet.simulate(model, starts, **settings | paths, ensemble=arguments.ensemble)
     _print_run(run)
+    _print_expected_error(model, starts)
     spread = 1e3 * run.total_energy.values[run.stopped.values < 0].std(axis=1).max()
     print(f"{float(run.time[-1]):g} fs; the total energy's standard deviation is {spread:.3g} meV")
     print(f"Results: {', '.join(map(str, paths.values()))}")
@@ -113,7 +116,7 @@ def predict(arguments: Namespace) -> None:
 def charges(arguments: Namespace) -> None:
     records = chosen_records(arguments)
     for number, (model, atoms) in enumerate(records):
-        _print_model(model, number, len(records))
+        _print_model(model, atoms, number, len(records))
         print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
         for atom, charge in zip(atoms, model.predict(atoms).hirshfeld_charges(), strict=True):
             print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
@@ -131,6 +134,8 @@ def learn(arguments: Namespace) -> None:
         f"after {report['minutes']:.1f} minutes. On new frames at {report['temperature']:g} K:"
     )
     _print_errors(report["test"])
+    if found := report.get("frequencies"):
+        print(f"{len(found['dft'])} harmonic frequencies against DFT: MAE {found['mae']:.1f} cm^-1")
     print(f"Results in {folder}: model, data, report.json, {', '.join(NAMES)}")
     name = shlex.quote(model.name.removesuffix("/model"))
     print(f"Use the model as in `densnet modes {name}` or `densnet predict FILE --model {name}`.")
@@ -212,11 +217,18 @@ def _print_run(run: "xr.Dataset") -> None:
         )
 
 
-def _print_model(model: densnet.Model, number: int, count: int) -> None:
+def _print_model(model: densnet.Model, atoms: ase.Atoms, number: int, count: int) -> None:
     heading = f"Record {number}, model" if count > 1 else "Model:"
     if number > 0:
         print()
     print(f"{heading} {model.name}")
+    _print_expected_error(model, [atoms])
+
+
+def _print_expected_error(model: densnet.Model, frames: Sequence[ase.Atoms]) -> None:
+    if model.estimate:
+        error = np.mean([found.force_errors.mean() for found in model.predict(frames)])
+        print(f"Expected force error: {error / KCAL:.2g} kcal/mol/A")
 
 
 def _write_each_record(
@@ -234,7 +246,7 @@ def _write_each_record(
         if several:
             draft.mkdir()
         for number, (model, atoms) in enumerate(records):
-            _print_model(model, number, len(records))
+            _print_model(model, atoms, number, len(records))
             with _naming_record(number, len(records)):
                 names = write(model, atoms, draft / f"record-{number}" if several else draft)
     place = f"{folder / 'record-0'} to record-{len(records) - 1}" if several else folder
@@ -255,7 +267,9 @@ def _report(
     records: Sequence[tuple[densnet.Model, ase.Atoms]], output: Path | None, first: int | None
 ) -> None:
     columns = f"{'energy / eV':>14} {'largest force / eV/A':>21} {'dipole / e A':>27}"
-    print(f"{'frame':>5} {columns} {'size / D':>9}  model")
+    estimated = any(model.estimate for model, _ in records)
+    last = "  force error / eV/A" * estimated
+    print(f"{'frame':>5} {columns} {'size / D':>9}{last}  model")
     numbers = count(first or 0)
     for model, group in groupby(records, key=lambda record: record[0]):
         frames = [atoms for _, atoms in group]
@@ -264,6 +278,9 @@ def _report(
             dipole = "".join(f"{component:9.4f}" for component in found.dipole)
             size = np.linalg.norm(found.dipole) / Debye
             row = f"{next(numbers):5} {found.energy:14.5f} {largest:21.4f} {dipole} {size:9.3f}"
+            if estimated:
+                row += f"{found.force_errors.mean():20.3f}"
+                atoms.set_array("force_errors", found.force_errors)
             print(f"{row}  {model.name}")
             atoms.info["model"] = model.name
             atoms.calc = SinglePointCalculator(

@@ -10,8 +10,7 @@ import ase
 
 import sim_data
 
-from ..model.domain import ExtrapolationError
-from ..model.shipped import load, model_for, shipped_names
+from ..model.shipped import GENERAL, load, model_for_all, shipped_names
 from ..model.trained import Model
 from ..properties.conformers import lowest_conformer
 
@@ -24,7 +23,7 @@ def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[
     model = load(arguments.model, device=device) if arguments.model else None
     if _is_smiles(name):
         atoms = _from_smiles(name)
-        model = model or _shipped_model(atoms, name, device)
+        model = model or model_for_all([atoms], [name], device)
         frames = [lowest_conformer(model, atoms).copy()]
     elif Path(name).is_file() and Path(name).name != "model.json":
         frames = sim_data.read_molecules(name)
@@ -43,9 +42,10 @@ def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[
     models: dict[int, Model] = {}
     for group in groups.values():
         names = [f"record {n} of {name}" if len(frames) > 1 else name for n in group]
-        own = model or _shipped_model(frames[group[0]], names[0], device)
-        own.check([frames[number] for number in group], names)
-        models |= dict.fromkeys(group, own)
+        chosen = [frames[number] for number in group]
+        if model:
+            model.check(chosen, names)
+        models |= dict.fromkeys(group, model or model_for_all(chosen, names, device))
     return [(models[number], frames[number]) for number in numbers]
 
 
@@ -72,8 +72,9 @@ def _from_smiles(text: str) -> ase.Atoms:
     except ValueError as error:
         if "valid SMILES" not in str(error):
             raise
+        molecules = ", ".join(name for name in shipped_names() if name != GENERAL)
         raise FileNotFoundError(
-            f"{text} is neither a file nor a shipped molecule ({', '.join(shipped_names())}) nor "
+            f"{text} is neither a file nor a shipped molecule ({molecules}) nor "
             "a valid SMILES string. Give one of those, or a model's folder"
         ) from None
 
@@ -82,7 +83,12 @@ def _named_model(name: str, device: str) -> Model:
     shipped = name.lower() in shipped_names()
     if shipped and any(Path(name, part, "model.json").exists() for part in ("", "model")):
         print(f"densnet: {name} is the shipped model; write ./{name} for yours", file=sys.stderr)
-    return load(name, device=device)
+    model = load(name, device=device)
+    if model.estimate:
+        raise ValueError(
+            f"{name} is a model of many molecules: give one as a SMILES string or a geometry file"
+        )
+    return model
 
 
 def _numbers(name: str, count: int, record: int | None) -> list[int]:
@@ -91,10 +97,3 @@ def _numbers(name: str, count: int, record: int | None) -> list[int]:
     if not -count <= record < count:
         raise ValueError(f"{name} has no record {record}: give --record 0 to {count - 1}")
     return [record % count]
-
-
-def _shipped_model(atoms: ase.Atoms, name: str, device: str) -> Model:
-    try:
-        return model_for(atoms, device=device)
-    except ExtrapolationError as error:
-        raise ExtrapolationError(f"{name}: {error}") from None

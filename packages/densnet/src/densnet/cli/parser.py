@@ -69,7 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     charges.add_argument("molecule", help=_MOLECULE)
     charges.set_defaults(run=_handler("charges"))
     for command in (ir, md, modes, cube, relax, predict, charges):
-        command.add_argument("--model", help="name or path (a shipped one that fits the molecule)")
+        command.add_argument("--model", help="name or path (the molecule's own, or organics)")
         command.add_argument(
             "--record",
             type=int,
@@ -92,6 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     train.add_argument("-o", "--output", type=Path, required=True, help="folder for the model")
     train.add_argument("--validation", nargs="+", help="held-out labels (the data's last tenth)")
     train.add_argument("--init", help="a model to start from, by name or path")
+    train.add_argument("--general", action="store_true", help="for molecules beyond the data's")
     train.add_argument("--paper", action="store_true", help="the paper's basis and losses")
     train.add_argument("--fixed", action="store_true", help="with --paper: fix exponents, scales")
     train.add_argument(

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -32,6 +32,7 @@ from ..training.labels import Labels
 from ..training.recipe import Recipe
 from ..training.stages import train
 from .exploration import explore, least_sure
+from .frequencies import displaced_frames, frequency_pairs
 from .molecule import given_geometries, starting_conformers
 
 _FIRST_ROUND = 0.1  # the fraction of the time budget for the first round
@@ -147,6 +148,7 @@ class _Job:
                 model.save(draft / "model")
         self._label("test/md", self._held_out_frames)
         errors = score(self.models[number], Labels.read(folder / "data" / "test"))
+        frequencies = self._frequencies(number)
         journal.say("the spectrum")
         atoms = self.conformers[0]
         replicas = journal.once(
@@ -178,6 +180,7 @@ class _Job:
             "rounds": len(self.models),
             "training_labels": sum(model.card["formulas"].values()),
             "test": errors,
+            "frequencies": frequencies,
             "md_replicas": run.sizes["replica"],
             "md_replicas_stopped": replicas - run.sizes["replica"],
             "md_energy_spread_mev_per_atom": 1e3 * spread,
@@ -187,6 +190,22 @@ class _Job:
             shutil.copytree(rounds / f"run-{number}.zarr", draft / "run.zarr")
             spectrum = spectra.infrared(run.dipole)
             write_spectrum_files(spectrum, draft, atoms.get_chemical_formula(), model.name)
+
+    def _frequencies(self, number: int) -> dict[str, Any] | None:
+        """Harmonic wavenumbers beside DFT's, unless the model has no minimum or an SCF failed."""
+        model, atoms, name = self.models[number], self.conformers[0], f"harmonic/{number}"
+        try:
+            frames = displaced_frames(replace(model, extrapolate=False), atoms)
+        except (RuntimeError, ExtrapolationError) as error:
+            self.journal.say(f"the frequencies are not checked: {error}")
+            return None
+        self._label(name, lambda _: frames)
+        labels = Labels.read(self.journal.folder / "data" / f"{name}.zarr")
+        if labels.shards[0].attrs["rejected"] or len(labels.items) < 2:
+            return None
+        ours, theirs = np.transpose(frequency_pairs(model, labels.items, atoms.get_masses()))
+        mae = float(abs(ours - theirs).mean())
+        return {"model": ours.tolist(), "dft": theirs.tolist(), "mae": mae}
 
     def _covered_conformers(self, model: Model) -> list[ase.Atoms]:
         """The conformers inside the model's domain. If there are none, all, for MD to refuse."""

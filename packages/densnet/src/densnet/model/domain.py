@@ -37,7 +37,7 @@ class ExtrapolationError(ValueError):
 class Fault(NamedTuple):
     """Why a frame is outside the domain. The ``description`` is a clause for a message."""
 
-    kind: Literal["bonding", "molecule", "contact", "geometry"]
+    kind: Literal["bonding", "molecule", "contact", "geometry", "error"]
     description: str
 
 

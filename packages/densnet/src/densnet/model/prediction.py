@@ -36,6 +36,8 @@ class DensityModel(Protocol):
 
     def batch(self, molecules: Sequence[ase.Atoms]) -> tuple[Graph, Tensor]: ...
 
+    def expected_errors(self, graph: Graph, positions: Tensor) -> np.ndarray: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -47,6 +49,15 @@ class Prediction:
     numbers: np.ndarray = dataclasses.field(repr=False)
     positions: np.ndarray = dataclasses.field(repr=False)
     model: DensityModel = dataclasses.field(repr=False)
+
+    @cached_property
+    def force_errors(self) -> np.ndarray:
+        """The mean absolute error that a general model expects of each atom's force, in eV/A.
+
+        A model of particular molecules has no such estimate, and gives NaN.
+        """
+        molecules = [ase.Atoms(self.numbers, self.positions)]
+        return self.model.expected_errors(*self.model.batch(molecules))
 
     def density(self, points: ArrayLike) -> np.ndarray:
         """The all-electron density [n] in e/A^3, never negative, at ``points`` [n, 3] in A."""

@@ -1,11 +1,12 @@
 """Finding and loading models."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import ase
 import numpy as np
 import torch
-from ase.data import chemical_symbols
 
 import sim_data
 from sim_data.compute import Device, checked_device
@@ -15,6 +16,7 @@ from .domain import ExtrapolationError
 from .surroundings import survey_frames
 from .trained import Model
 
+GENERAL = "organics"
 _FOLDER = Path(__file__).parents[1] / "models"
 
 
@@ -51,35 +53,30 @@ def _name(folder: Path, given: Path) -> str:
 
 
 def model_for(atoms: ase.Atoms, *, device: Device = "cpu") -> Model:
-    """The shipped model that was trained on this molecule, if it can treat this geometry."""
+    """The shipped model of this very molecule if it can treat this geometry, or else organics."""
     sim_data.check_molecule(atoms)
-    formula, elements = atoms.get_chemical_formula(), set(atoms.numbers.tolist())
-    unseen, refusal = elements, None
-    for name in shipped_names():
-        model = load(name, device=device)
-        unseen = unseen - set(model.elements)
-        if not elements <= set(model.elements):
-            continue
-        if not (faults := model.faults(*model.batch([atoms]))):
-            return model
-        if faults[0].kind in ("contact", "geometry"):
-            raise model.refusal("the molecule", faults[0])
-        if formula in model.card["formulas"]:
-            refusal = model.refusal("the molecule", faults[0])
-    symbols = ", ".join(chemical_symbols[number] for number in sorted(unseen))
-    cause = f"never saw the element {symbols}" if unseen else "were trained on other molecules"
-    raise refusal or ExtrapolationError(
-        f"no model for this {formula}: the shipped ones ({', '.join(shipped_names())}) {cause}. "
-        "Train one with `densnet learn FILE -o NAME`, and pass --model NAME"
-    )
+    return model_for_all([atoms], ["the molecule"], device)
+
+
+def model_for_all(frames: Sequence[ase.Atoms], names: Sequence[str], device: Device) -> Model:
+    """One model for all ``frames``, whose energies can then be compared. Errors use ``names``."""
+    elements = {number for atoms in frames for number in atoms.numbers.tolist()}
+    for model in _special_models(device):
+        if elements <= set(model.elements):
+            with suppress(ExtrapolationError):
+                model.check(frames, names)
+                return model
+    general = load(GENERAL, device=device)
+    general.check(frames, names)
+    return general
 
 
 def nearest_model(atoms: ase.Atoms) -> Model:
-    """The shipped model that knows the most atom types of ``atoms``, then the most elements."""
+    """The model to start training from: one that knows all the atom types, or else organics."""
     types = survey_frames([atoms]).types
+    fitting = (each for each in _special_models("cpu") if np.isin(types, each.domain.types).all())
+    return next(fitting, None) or load(GENERAL)
 
-    def likeness(model: Model) -> tuple[int, int, int]:
-        shared = np.isin(types, model.domain.types).sum(), np.isin(atoms.numbers, model.elements)
-        return shared[0], shared[1].sum(), sum(model.card["formulas"].values())
 
-    return max(map(load, shipped_names()), key=likeness)
+def _special_models(device: Device) -> Iterator[Model]:
+    return (load(name, device=device) for name in shipped_names() if name != GENERAL)

@@ -22,6 +22,7 @@ from ..nn.network import Network
 from .coverage import Coverage, FormulaCoverage
 from .domain import Domain, ExtrapolationError, Fault
 from .engine import Engine, batch_atoms
+from .estimate import ErrorEstimate, atom_features, unsure_frames
 from .prediction import Prediction
 from .surroundings import Surroundings, survey
 
@@ -34,6 +35,7 @@ _NEXT_STEPS = {
     "molecule": "Train a model for it with `densnet learn`",
     "contact": "Give one molecule at a time, or train on such pairs",
     "geometry": "Check the geometry, or train on such frames with `densnet train`",
+    "error": "Check the geometry, or train a model for this molecule with `densnet learn`",
 }
 
 
@@ -49,6 +51,7 @@ class Model:
         card: the level of theory, training data, errors and an example geometry.
         extrapolate: whether to predict geometries outside the ``domain``.
         name: the shipped name or the path that it was loaded by. Every output records this.
+        estimate: a general model's estimate of its error, which it has in place of a ``domain``.
     """
 
     network: Network
@@ -58,6 +61,7 @@ class Model:
     card: dict[str, Any] = field(default_factory=dict)
     extrapolate: bool = False
     name: str = "unnamed"
+    estimate: ErrorEstimate | None = None
 
     def __post_init__(self) -> None:
         self.engine = Engine(self.network)
@@ -176,12 +180,23 @@ class Model:
         return [totals, forces, graph.sum(atomic_dipoles)]
 
     def survey(self, graph: Graph, positions: Tensor) -> Surroundings:
-        numbers = np.array(self.elements)[graph.species.numpy(force=True)]
-        return survey(numbers, graph, positions, self.cutoff)
+        return survey(self._numbers(graph), graph, positions, self.cutoff)
+
+    def expected_errors(self, graph: Graph, positions: Tensor) -> np.ndarray:
+        """The mean absolute error that each atom's force should have, in eV/A; NaN if unknown."""
+        if self.estimate is None:
+            return np.full(len(positions), np.nan)
+        features = atom_features(self.network, graph, positions)
+        return self.estimate(features, graph.species.numpy(force=True))
 
     def faults(self, graph: Graph, positions: Tensor) -> dict[int, Fault]:
         """Each molecule of a `batch` that is unlike the training data, by index, and why."""
-        return {} if self.extrapolate else self.domain.faults(self.survey(graph, positions))
+        if self.extrapolate:
+            return {}
+        if self.estimate is None:
+            return self.domain.faults(self.survey(graph, positions))
+        errors = self.expected_errors(graph, positions)
+        return unsure_frames(errors, self._numbers(graph), graph.molecule.numpy(force=True))
 
     def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:
         """The first molecule of a `batch` that is unlike the training data, and why; or None."""
@@ -207,7 +222,8 @@ class Model:
             "coverage": asdict(coverage) if isinstance(coverage, Coverage) else None,
             "card": self.card,
         }
-        sim_data.write_model(path, *_FORMAT, settings, self.network.arrays(), overwrite=overwrite)
+        arrays = self.network.arrays() | (self.estimate.arrays() if self.estimate else {})
+        sim_data.write_model(path, *_FORMAT, settings, arrays, overwrite=overwrite)
 
     @classmethod
     def read(cls, path: PathLike, device: Device, dtype: torch.dtype) -> Self:
@@ -233,9 +249,10 @@ class Model:
         network = Network.from_arrays(sorted(free_atoms), sizes, arrays).to(device, dtype)
         offsets, card = to_device(settings["offsets"], device, torch.float64), settings["card"]
         stored = settings.get("coverage")
-        coverage = Coverage(**stored) if stored else FormulaCoverage(card)
+        estimate = ErrorEstimate.from_arrays(arrays)
+        coverage = Coverage(**stored) if stored else None if estimate else FormulaCoverage(card)
         domain = Domain(**settings["domain"], coverage=coverage)
-        return cls(network, free_atoms, offsets, domain, card)
+        return cls(network, free_atoms, offsets, domain, card, estimate=estimate)
 
     def __repr__(self) -> str:
         return f"<densnet.Model {self._described} on {self.device}>"
@@ -255,6 +272,9 @@ class Model:
         except (RuntimeError, ValueError):
             return None
         return list(positions.round(7).tolist())
+
+    def _numbers(self, graph: Graph) -> np.ndarray:
+        return np.take(self.elements, graph.species.numpy(force=True))
 
     def _species(self, numbers: np.ndarray) -> np.ndarray:
         if unseen := sorted(set(numbers.tolist()) - set(self.elements)):

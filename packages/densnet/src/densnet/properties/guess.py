@@ -13,8 +13,9 @@ import gto_basis
 import sim_data
 from sim_data.labels import Gaussians
 
+from ..model.domain import ExtrapolationError
 from ..model.prediction import Prediction
-from ..model.shipped import model_for
+from ..model.shipped import GENERAL, load, model_for
 from ..model.trained import Model
 
 _LOWEST_DENSITY = 1e-7  # e / bohr^3; below this, a predicted density may be negative
@@ -32,10 +33,17 @@ def initial_guess(calculation: Any, model: Model | None = None) -> np.ndarray:
     mol = getattr(calculation, "mol", calculation)
     elements = [mol.atom_pure_symbol(atom) for atom in range(mol.natm)]
     atoms = ase.Atoms(elements, mol.atom_coords() * Bohr)
-    (start,) = starts(model or model_for(atoms), [atoms])
+    (start,) = starts(model or _guessing_model(atoms), [atoms])
     if calculation is not mol:
         calculation.diis_start_cycle = 0
     return sim_data.initial_guess(mol, start, getattr(calculation, "xc", "pbe"))
+
+
+def _guessing_model(atoms: ase.Atoms) -> Model:
+    try:
+        return model_for(atoms)
+    except ExtrapolationError:  # a poor guess costs only SCF cycles
+        return load(GENERAL, extrapolate=True)
 
 
 def starts(model: Model, molecules: Sequence[ase.Atoms]) -> list["Start"]:

@@ -16,7 +16,7 @@ from ..model.trained import Model
 _ATOMS_AT_ONCE = {"cpu": 400}
 _MOST_ATOMS = 1000
 # The wavenumber, in cm^-1, of a mass-weighted force constant of 1 eV/A^2/amu.
-_WAVENUMBER = units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
+WAVENUMBER = units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
 _KM_PER_MOL = 42.256 / units.Debye**2  # the IR intensity of 1 e^2 / amu
 _SADDLE = 20.0  # cm^-1; a smaller imaginary frequency is taken for rounding error
 _SADDLE_ATTEMPTS = 5
@@ -105,7 +105,7 @@ def normal_modes(
     internal = null_space(np.array(rigid) * roots, rcond=2e-3) / roots[:, None]
     eigenvalues, vectors = np.linalg.eigh(internal.T @ hessian @ internal)
     shapes = internal @ vectors
-    wavenumber = _WAVENUMBER * np.sign(eigenvalues) * np.sqrt(abs(eigenvalues))
+    wavenumber = WAVENUMBER * np.sign(eigenvalues) * np.sqrt(abs(eigenvalues))
     intensity = _KM_PER_MOL * ((dipole_derivatives @ shapes) ** 2).sum(axis=0)
     polar_tensors = dipole_derivatives.reshape(3, -1, 3).swapaxes(0, 1)
     displacement = shapes.T.reshape(len(eigenvalues), len(atoms), 3)

@@ -10,12 +10,12 @@ from ase import units
 import gto_basis
 import sim_data
 
+from ..model.estimate import KCAL
 from ..model.prediction import Prediction, positive
 from ..model.trained import Model
 from .labels import Label, Labels, Paths, check_theory
 
 _GRID_LEVEL = 3  # finer than in training
-_KCAL = units.kcal / units.mol
 _LOW_DENSITY = 1e-6  # e / bohr^3; below this, |grad rho|^2 / rho of a fitted density is noise
 _FITTED = 3  # the number of molecules on which density fitting is compared
 
@@ -32,6 +32,7 @@ UNITS = {
     "dipole_size_mae": "D",
     "dipole_angle": "degrees",
     "force_mae": "kcal/mol/A, over components",
+    "force_mae_expected": "the same, as the model estimates it",
     "energy_mae": "kcal/mol",
 }
 
@@ -57,9 +58,11 @@ def score(
     to_fit = np.linspace(0, len(predictions) - 1, fitted if find_spec("pyscf") else 0).round()
     for seed, (item, found) in enumerate(zip(labels.items, predictions, strict=True)):
         errors = {
-            "force_mae": abs(found.forces - item.forces).mean() / _KCAL,
-            "energy_mae": abs(found.energy - item.energy) / _KCAL,
+            "force_mae": abs(found.forces - item.forces).mean() / KCAL,
+            "energy_mae": abs(found.energy - item.energy) / KCAL,
         }
+        if model.estimate:
+            errors["force_mae_expected"] = found.force_errors.mean() / KCAL
         if item.source:
             errors |= _density_errors(labels, item, found, seed, gradients, seed in to_fit)
         elif item.dipole is not None:
@@ -115,7 +118,7 @@ def _density_errors(
 
 def _energies(rho: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     dense = rho[0] > _LOW_DENSITY
-    rho, weights = rho[:, dense], weights[dense] * units.Hartree / _KCAL
+    rho, weights = rho[:, dense], weights[dense] * units.Hartree / KCAL
     energies = {"von_weizsaecker_mae": weights @ ((rho[1:] ** 2).sum(axis=0) / (8 * rho[0]))}
     if find_spec("pyscf"):
         for name, functional in (("lda", "lda,vwn"), ("pbe", "pbe")):

@@ -8,13 +8,10 @@ import gto_basis
 from sim_data.compute import to_device
 from sim_data.training import ReplayedLoss
 
-from ..model.trained import Model
 from ..nn.density import Encoded
 from ..nn.graph import Graph
 from .density_loss import DensityLoss
-from .labels import Labels
 from .packing import Packed, Packer
-from .recipe import Recipe
 
 _DENSITY_SHARE = 0.25  # at most this share of a batch's molecules have their densities compared
 
@@ -25,9 +22,9 @@ class JointLoss:
     On an accelerator every batch is padded to one size, so that a step is one CUDA graph.
     """
 
-    def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
-        self.model, self.recipe = model, recipe
-        self.density, self.packer = DensityLoss(model, labels, recipe), Packer(model, labels)
+    def __init__(self, density: DensityLoss) -> None:
+        self.density, self.model, self.recipe = density, density.model, density.recipe
+        self.packer = Packer(density.model, density.labels)
         self.replayed: ReplayedLoss | None = None
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
@@ -52,8 +49,8 @@ class JointLoss:
     def loss(self, *tensors: Tensor) -> Tensor:
         batch, network, recipe = Packed(*tensors), self.model.network, self.recipe
         graph = Graph(*batch[:4], molecules=len(batch.energies), complete=False)
-        energies, forces, *encoded = network.with_features(graph, batch.positions, True)
-        state = Encoded(*encoded, network.sphere, graph, batch.positions, batch.bonds)
+        energies, forces, features, edges = network.with_features(graph, batch.positions, True)
+        state = Encoded(features, edges, network.sphere, graph, batch.positions, batch.bonds)
         correction = network.density.correction(state, dipole_only=False)
         parts = (correction.on_atoms, batch.atom_rows), (correction.on_bonds, batch.bond_rows)
         leading = [(_first(expansion, len(rows)), rows) for expansion, rows in parts]

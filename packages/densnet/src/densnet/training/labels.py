@@ -1,7 +1,7 @@
 """Reference DFT calculations ("labels"), read as molecules with their reference values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -95,9 +95,9 @@ class Labels:
         return np.unique(np.concatenate([item.atoms.numbers for item in self.items])).tolist()
 
     @property
-    def with_density(self) -> Self:
-        """Those of the labels that hold orbitals."""
-        return replace(self, items=[item for item in self.items if item.source])
+    def with_orbitals(self) -> np.ndarray:
+        """The indices of the labels that hold orbitals."""
+        return np.flatnonzero([item.source is not None for item in self.items])
 
     def density(self, label: Label, positions: torch.Tensor) -> gto_basis.OrbitalDensity:
         """The reference density, with the molecule at ``positions`` in bohr."""

@@ -22,6 +22,8 @@ class Recipe:
         joint_steps: the steps of a last stage, which trains both networks on the sum of their
             losses. It gives better forces where the molecules are many.
         density_weight: the weight of the density's loss in that stage.
+        general: whether the model is for molecules beyond those of its data. It then refuses by
+            an estimate of its error, which is calibrated on the validation labels.
     """
 
     density_steps: int = 10_000
@@ -37,6 +39,7 @@ class Recipe:
     seed: int = 0
     joint_steps: int = 0
     density_weight: float = 20.0
+    general: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

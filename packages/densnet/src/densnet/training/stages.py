@@ -22,7 +22,7 @@ from .evaluation import score
 from .joint_loss import JointLoss
 from .labels import Labels, Paths, check_theory
 from .recipe import Recipe
-from .start import first_model, fit_offsets, whiten
+from .start import first_model, fit_estimate, fit_offsets, whiten
 
 _WARM_UP = 100  # steps
 _STAGES = "density", "energy", "joint"
@@ -62,8 +62,8 @@ def train(
     architecture = parent.network.sizes if parent else architecture or Architecture()
     (labels, held_out), ranks = _split(data, validation), Ranks(device)
     if labels.basis is None:
-        recipe = replace(recipe, density_steps=0, joint_steps=0)
-    elif recipe.density_steps and not labels.with_density.items:
+        recipe = replace(recipe, density_steps=0, joint_steps=0, general=False)
+    elif recipe.density_steps and not len(labels.with_orbitals):
         raise ValueError(
             "no label holds orbitals, from which the density is learned: add some that do, or "
             "start from a trained model with no density steps"
@@ -75,12 +75,14 @@ def train(
 
     with training(output, job, ranks, progress, lambda path: load(path).card.get("job")) as run:
         if not run.done:
-            model = first_model(labels, architecture, recipe.seed, ranks.device, parent)
+            model = first_model(labels, architecture, recipe, ranks.device, parent)
             for item in held_out.items:
                 model.batch([item.atoms])  # an unseen element should fail now, not hours from now
             _Stages(run, model, labels, recipe, clock).all(inherited=parent is not None)
             if run.writes:
                 fit_offsets(model, labels)
+                if recipe.general:
+                    fit_estimate(model, labels, held_out)
                 model.card |= {"recipe": asdict(recipe), "lineage": lineage, "job": run.job}
                 model.card["validation"] = score(model, held_out)
                 model.save(output)
@@ -110,18 +112,18 @@ class _Stages:
         if saved:
             model.network.load_state_dict(saved["network"])
             model.offsets = saved["offsets"]
+        density, everything = DensityLoss(model, labels, recipe), np.arange(len(labels.items))
         if saved.get("stage", 0) == 0:
-            dense = labels.with_density
-            self._train(0, model.network.density, DensityLoss(model, dense, recipe), dense)
+            self._train(0, model.network.density, density, labels.with_orbitals)
             whiten(model, labels, inherited)
             fit_offsets(model, labels)
         if saved.get("stage", 0) <= 1:
-            self._train(1, model.network.energy, EnergyLoss(model, labels, recipe), labels)
+            self._train(1, model.network.energy, EnergyLoss(model, labels, recipe), everything)
         if recipe.joint_steps:
-            self._train(2, model.network, JointLoss(model, labels, recipe), labels)
+            self._train(2, model.network, JointLoss(density), everything)
 
-    def _train(self, stage: int, part: torch.nn.Module, loss: Loss, labels: Labels) -> None:
-        """Train ``part`` with the rest frozen."""
+    def _train(self, stage: int, part: torch.nn.Module, loss: Loss, pool: np.ndarray) -> None:
+        """Train ``part`` with the rest frozen, on the labels whose indices are in the ``pool``."""
         run, recipe, network, first = self.run, self.recipe, self.model.network, 0
         counts = recipe.density_steps, recipe.energy_steps, recipe.joint_steps
         steps, times = counts[stage], np.cumsum([0, *np.multiply(counts, _STEP_COSTS)])
@@ -135,7 +137,7 @@ class _Stages:
             weights = {"network": network.state_dict(), "offsets": self.model.offsets}
             return weights | {"stage": stage, "optimiser": optimiser.state}
 
-        (begin, end), size = (times[stage : stage + 2] / times[-1]).tolist(), len(labels.items)
+        begin, end = (times[stage : stage + 2] / times[-1]).tolist()
         for step in run.steps(first, steps, state, _STAGES[stage]):
             time_used = min(
                 (run.elapsed(self.clock) - begin) / (end - begin), step / (2 * _WARM_UP)
@@ -144,7 +146,7 @@ class _Stages:
                 break
             random, share = np.random.default_rng([recipe.seed, stage, step]), run.ranks.share
             network.density.constrained = stage > 0 or step >= int(recipe.unconstrained * steps)
-            batch = random.choice(size, min(recipe.batch, size), replace=False)
+            batch = random.choice(pool, min(recipe.batch, len(pool)), replace=False)
             rate = recipe.learning_rate * min(
                 (step + 1) / _WARM_UP, 1 - max(step / steps, time_used)
             )

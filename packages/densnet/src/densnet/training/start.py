@@ -1,17 +1,22 @@
 """The model that training starts from: random, or the weights of another."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..model.domain import Domain, ExtrapolationError
+from ..model.estimate import ErrorEstimate, atom_features
 from ..model.trained import Model
 from ..nn.architecture import Architecture
+from ..nn.graph import Graph
 from ..nn.network import Network
 from ..nn.sphere import e3nn_tables
 from .labels import Labels
+from .recipe import Recipe
 
 _WHITENING_MOLECULES = 512
 # The axes of each weight that run over the elements.
@@ -25,7 +30,7 @@ _ELEMENT_AXES = {
 
 
 def first_model(
-    labels: Labels, sizes: Architecture, seed: int, device: torch.device, init: Model | None
+    labels: Labels, sizes: Architecture, recipe: Recipe, device: torch.device, init: Model | None
 ) -> Model:
     """A model for the elements and geometries of ``labels``, with no energy offsets yet."""
     if labels.basis is None and init is None:
@@ -38,7 +43,7 @@ def first_model(
         init.batch([item.atoms for item in labels.items])  # refuses other elements
     free_atoms = {number: known[number] for number in labels.elements}
     with torch.device("cpu"), torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(recipe.seed)
         network = Network(
             labels.elements, sizes, init.network.sphere.tables if init else e3nn_tables()
         )
@@ -47,22 +52,48 @@ def first_model(
     offsets = torch.zeros(len(free_atoms), dtype=torch.float64, device=device)
     model = Model(network, free_atoms, offsets, Domain([], []), _card(labels), extrapolate=True)
     model.engine.training = True
-    molecules = [item.atoms for item in labels.items]
-    surveys = [model.survey(*model.batch(molecules[part])) for part in model.batches(molecules)]
-    model.domain = Domain.around(surveys)
+    if not recipe.general:
+        model.domain = Domain.around([model.survey(*batch) for batch in _batches(model, labels)])
     if init:
         _inherit(model, init)
     if init and labels.basis is None:
-        faults = (fault for survey in surveys for fault in init.domain.faults(survey).values())
-        uncovered = any(fault.kind == "molecule" for fault in faults)
-        if uncovered or not set(model.domain.types) <= set(init.domain.types):
-            raise ExtrapolationError(
-                "the starting model has never seen the density of these molecules: "
-                "label them with `sim-data label`, and train both networks"
-            )
-        model.domain = model.domain.within(init.domain)
+        _keep_to_known_densities(model, init, labels)
         model.card |= {"theory": init.card["theory"], "energies": labels.theory}
     return model
+
+
+def _batches(model: Model, labels: Labels) -> Iterator[tuple[Graph, Tensor]]:
+    molecules = [item.atoms for item in labels.items]
+    return (model.batch(molecules[part]) for part in model.batches(molecules))
+
+
+def _keep_to_known_densities(model: Model, init: Model, labels: Labels) -> None:
+    """Forces teach no density, so the new model may go only where ``init`` has learned one."""
+    strict = replace(init, extrapolate=False)
+    faults = (f for batch in _batches(init, labels) for f in strict.faults(*batch).values())
+    uncovered = any(fault.kind in ("molecule", "error") for fault in faults)
+    if uncovered or not (init.estimate or set(model.domain.types) <= set(init.domain.types)):
+        raise ExtrapolationError(
+            "the starting model has never seen the density of these molecules: "
+            "label them with `sim-data label`, and train both networks"
+        )
+    if model.domain.types and not init.estimate:
+        model.domain = model.domain.within(init.domain)
+
+
+def fit_estimate(model: Model, labels: Labels, held_out: Labels) -> None:
+    """Give a general model its estimate of its own error."""
+
+    def atoms_of(some: Labels) -> tuple[np.ndarray, np.ndarray]:
+        batches = list(_batches(model, some))
+        features = [atom_features(model.network, *batch) for batch in batches]
+        species = [graph.species.numpy(force=True) for graph, _ in batches]
+        return np.concatenate(features), np.concatenate(species)
+
+    found = model.predict([item.atoms for item in held_out.items])
+    misses = [each.forces - item.forces for each, item in zip(found, held_out.items, strict=True)]
+    errors = abs(np.concatenate(misses)).mean(axis=1)
+    model.estimate = ErrorEstimate.fit(atoms_of(labels), atoms_of(held_out), errors)
 
 
 def whiten(model: Model, labels: Labels, inherited: bool) -> None:
