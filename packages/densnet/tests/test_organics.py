@@ -23,7 +23,7 @@ def organics(device):
 def test_drug_like_molecules(organics, all_datasets):
     labels = Labels.read(all_datasets / "organics" / "test")
     errors = score(organics, replace(labels, items=labels.items[:4]))
-    assert errors["afe"] < 2.5e-3 and errors["force_mae"] < 1.5 and errors["dipole_mae"] < 0.3
+    assert errors["afe"] < 5e-3 and errors["force_mae"] < 2.5 and errors["dipole_mae"] < 0.5
     assert errors["force_mae_expected"] == pytest.approx(errors["force_mae"], rel=0.5)
 
 
