@@ -1,6 +1,6 @@
 """A mixture's selectivity in a slit, beside GCMC at the same chemical potentials.
 
-python packages/cdft/benchmarks/mixture.py MODEL [--figure docs/images/selectivity.png]
+python packages/cdft/benchmarks/mixture.py MODEL [--figure selectivity.png]
 """
 
 import argparse
