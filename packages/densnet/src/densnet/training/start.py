@@ -77,7 +77,7 @@ def _keep_to_known_densities(model: Model, init: Model, labels: Labels) -> None:
             "the starting model has never seen the density of these molecules: "
             "label them with `sim-data label`, and train both networks"
         )
-    if model.domain.types and not init.estimate:
+    if not init.estimate:
         model.domain = model.domain.within(init.domain)
 
 
