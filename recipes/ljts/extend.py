@@ -3,7 +3,7 @@
 python recipes/ljts/extend.py FOLDER [--rounds 5] [--quiet-rounds 3] [--workers N]
 
 Shards that exist are skipped. A larger --rounds adds more random frameworks, and a larger
---quiet-rounds more long runs of walls, tubes and slabs.
+--quiet-rounds more long runs of walls, tubes, slabs and uniform states.
 """
 
 import argparse
@@ -109,6 +109,7 @@ def shards(rounds, quiet_rounds=0):
         yield f"train/axial-{first}", fields, partial(axial, 40), 60_000
         yield f"train/slabs-{first + 1}", fields, partial(slabs, 14), 120_000
         yield f"train/planar-{first + 2}", fields, partial(planar, 50), 80_000
+        yield f"train/states-{first + 3}", states, partial(sim_data.random_states, 70), 80_000
 
 
 def main():

@@ -8,7 +8,7 @@ import numpy as np
 from cace_grid import RadialBasis, SphericalMoments
 from sim_data.fields import Fluid, pairs
 
-from .weights import Scalars, relative_size
+from .weights import Scalars
 
 BAND = 4 * math.pi  # the highest wavenumber, which a spacing of 0.25 just holds
 _CORE_RADIUS = 0.5  # like all lengths here, in units of the particle's size
@@ -23,7 +23,7 @@ _FIRST_RADII = (
 )
 
 
-def own_kernels(pair: pairs.Pair, channels: Sequence[int]) -> SphericalMoments:
+def own_kernels(pair: pairs.Pair, size: float, channels: Sequence[int]) -> SphericalMoments:
     """One species' kernels: the `Scalars` and further scalars, the normal and further vectors..."""
     fixed = [len(Scalars._fields), 1, 0, 0]
     limits = [(least, least + len(radii)) for least, radii in zip(fixed, _FIRST_RADII, strict=True)]
@@ -31,7 +31,6 @@ def own_kernels(pair: pairs.Pair, channels: Sequence[int]) -> SphericalMoments:
         not low <= n <= high for n, (low, high) in zip(channels, limits, strict=False)
     ):
         raise ValueError(f"the channels of each degree must lie within {limits}, got {channels}")
-    size = relative_size(pair)
     basis = _basis(size)
     blur = np.exp(-0.5 * (_SHELL_WIDTH * size * basis.wavenumbers) ** 2)
     core, inside = [_CORE_RADIUS * size], _CORE_RADIUS * size * (np.arange(64) + 0.5) / 64
@@ -49,9 +48,9 @@ def own_kernels(pair: pairs.Pair, channels: Sequence[int]) -> SphericalMoments:
     return SphericalMoments(channels, basis, starts[: len(channels)])
 
 
-def other_attractions(fluid: Fluid, species: int) -> SphericalMoments:
+def other_attractions(fluid: Fluid, species: int, size: float) -> SphericalMoments:
     """The kernels of one species' attraction to each of the others."""
-    basis = _basis(relative_size(fluid.like_pairs[species]))
+    basis = _basis(size)
     others = np.delete(fluid.pair_index[species], species)
     tables = np.array([_attraction(fluid.pairs[index], basis) for index in others])
     return SphericalMoments([len(tables)], basis, [tables])

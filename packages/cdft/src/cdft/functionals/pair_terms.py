@@ -31,6 +31,14 @@ class Span(NamedTuple):
 
 NARROW = Span((0.4, 6.0), (0.99, 0.017), 0.0, 1.0)  # of the forms on voxel means
 WIDE = Span((0.4, 12.0), (0.99, 0.045), -0.45, 1.6)
+_KNOWN = 0.52, 11.0
+_SHALLOWEST = 0.25
+
+
+def relative_depth(pair: pairs.Pair) -> float:
+    """The depth of the well, relative to that of Lennard-Jones. A repulsive fluid counts as hot."""
+    own, usual = (float(pairs.attraction(each, np.zeros(1))[0]) for each in (pair, pairs.Mie()))
+    return max(own / usual, _SHALLOWEST)
 
 
 @dataclass(frozen=True)
@@ -41,13 +49,16 @@ class PairTerms:
     diameters: list[float]  # the hard-sphere diameter, as a power series in `scaled_beta`
     second_virial: list[float]  # B2, as a power series in `scaled_beta`
     span: Span
+    depth: float  # the unit of the temperature that the learned terms read
 
     @classmethod
     @functools.cache
-    def of(cls, pair: pairs.Pair, span: Span = NARROW) -> Self:
-        size, temperature = relative_size(pair), np.geomspace(*span.temperatures, 60)
+    def of(cls, pair: pairs.Pair, span: Span = NARROW, depth: float = 1.0) -> Self:
+        size, temperature = relative_size(pair, depth), np.geomspace(*span.temperatures, 60)
         fit = functools.partial(np.polynomial.polynomial.polyfit, scaled_beta(temperature))
-        wider = pairs.diameter(pair, temperature) / size - pairs.diameter(pairs.Mie(), temperature)
+        own = temperature / depth
+        wider = pairs.diameter(pair, temperature) / size - pairs.diameter(pairs.Mie(), own)
+        wider += span.diameter[1] * (scaled_beta(own) - scaled_beta(temperature))
         r = np.linspace(0, pair.reach, 2001)
         exact = np.trapezoid(-2 * np.pi * r**2 * np.expm1(-pair(r) / temperature[:, None]), r)
         return cls(
@@ -57,14 +68,19 @@ class PairTerms:
             (fit(wider, 1) + span.diameter).tolist(),
             fit(exact / size**3, 7).tolist(),
             span,
+            depth,
         )
+
+    def corresponding(self, temperature: Tensor) -> Tensor:
+        """The temperature of the corresponding state of Lennard-Jones, as far as ljts knows it."""
+        return temperature if self.depth == 1 else (temperature / self.depth).clamp(*_KNOWN)
 
     def diameter(self, beta: Tensor) -> Tensor:
         return self.diameters[0] + self.diameters[1] * beta
 
     def bulk(self, table: Tensor, occupancy: Tensor, temperature: Tensor) -> Tensor:
         """The bulk term of phi / rho^2: a part that makes B2 exact, plus the learned polynomial."""
-        beta, coldness = scaled_beta(temperature), self.span.coldness(temperature)
+        beta, coldness = scaled_beta(temperature), self.span.coldness(self.corresponding(temperature))
         analytic = VIRIAL * math.pi / 6 * self.diameter(beta) ** 3 + self.cohesion / temperature
         coefficients = _horner(table.to(beta).T[..., None].unbind(), coldness)
         learned = _horner(coefficients.unbind(), 2.6 * occupancy - 1)

@@ -1,7 +1,9 @@
 """An analytic functional with a learned correction, for any cell: the form of the shipped ljts."""
 
 import math
+import operator
 from collections.abc import Sequence
+from itertools import repeat
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +16,7 @@ from .correction import Perceptron
 from .hard_spheres import smooth_hard_sphere_energy
 from .kernels import BAND, other_attractions, own_kernels
 from .network import Network
-from .pair_terms import WIDE, PairTerms, pair_energy
+from .pair_terms import WIDE, PairTerms, pair_energy, relative_depth
 from .weights import Scalars, scaled_beta
 
 _BULK_TERMS = {"pure": (8, 9), "mixture": (6, 4)}  # powers of the occupancy and of the coldness
@@ -41,6 +43,7 @@ class TwoGridFunctional(Functional):
     band = BAND
     fluid: Fluid
     sizes: Tensor
+    pure_bulk: Tensor
 
     def __init__(
         self,
@@ -51,11 +54,13 @@ class TwoGridFunctional(Functional):
         super().__init__()
         self.settings = {"channels": list(channels), "widths": list(widths), "fluid": fluid}
         self.fluid = Fluid.from_json(fluid) if fluid else LENNARD_JONES
-        self.terms = [PairTerms.of(pair, WIDE) for pair in self.fluid.pairs]
+        depths = list(map(relative_depth, self.fluid.pairs)) if self.fluid.species > 1 else [1.0]
+        self.terms = list(map(PairTerms.of, self.fluid.pairs, repeat(WIDE), depths))
         self._like_terms = [self.terms[index] for index in self.fluid.pair_index.diagonal()]
         self.volumes = [each.size**3 for each in self._like_terms]
-        species = range(self.species)
-        self.kernels = nn.ModuleList(own_kernels(pair, channels) for pair in self.fluid.like_pairs)
+        species, sizes = range(self.species), [each.size for each in self._like_terms]
+        like = self.fluid.like_pairs
+        self.kernels = nn.ModuleList(own_kernels(like[i], sizes[i], channels) for i in species)
         self.networks = nn.ModuleList(Network(channels, widths) for _ in species)
         # Fitted after all other weights, and only then unfrozen.
         self.error_head = Perceptron(self._first.input_count, 32, 32, 1).requires_grad_(False)
@@ -64,7 +69,8 @@ class TwoGridFunctional(Functional):
             self.bulk = nn.Parameter(torch.zeros(_BULK_TERMS["pure"]))
             return
         self.bulk = nn.Parameter(torch.zeros(len(self.terms), *_BULK_TERMS["mixture"]))
-        self.attractions = nn.ModuleList(other_attractions(self.fluid, i) for i in species)
+        self.attractions = nn.ModuleList(other_attractions(self.fluid, i, sizes[i]) for i in species)
+        self.register_buffer("pure_bulk", torch.zeros(_BULK_TERMS["pure"]))
         self.blend = nn.Parameter(torch.zeros(self.species, self.species))
 
     @classmethod
@@ -74,7 +80,8 @@ class TwoGridFunctional(Functional):
     def inherit(self, other: Functional) -> None:
         """Take all the weights of the same fluid's model, or else what a pure fluid's has learned.
 
-        Those kernels and that network mostly describe how spheres pack.
+        Those kernels and that network mostly describe how spheres pack. A mixture also takes the
+        bulk term, which each pair of species reads at its own corresponding state.
         """
         is_same = isinstance(other, TwoGridFunctional) and other.fluid == self.fluid
         if not (isinstance(other, TwoGridFunctional) and (is_same or other.species == 1)):
@@ -88,7 +95,11 @@ class TwoGridFunctional(Functional):
         for kernels, network in zip(self.kernels, self.networks, strict=True):
             kernels.load_state_dict(other.kernels[0].state_dict())
             network.load_state_dict(other.networks[0].state_dict())
-        for attractions in self.attractions if self.species > 1 else ():
+        self.error_head.load_state_dict(other.error_head.state_dict())
+        if self.species == 1:
+            return
+        self.pure_bulk.copy_(other.bulk.detach())
+        for attractions in self.attractions:
             learned = other.kernels[0].get_parameter("weights")[Scalars._fields.index("attraction")]
             attractions.get_parameter("weights").data[:] = learned
 
@@ -115,8 +126,8 @@ class TwoGridFunctional(Functional):
         blended = torch.tensordot((1 + self.blend) * sizes, own, 1)
         occupied = n.smooth * sizes[:, None] + _TRACE
         shares = occupied / occupied.sum(0) / sizes[:, None]
-        for network, inputs, share in zip(self.networks, blended, shares, strict=True):
-            phi = phi + share * network(inputs, occupancy, temperature)
+        for i, (network, terms) in enumerate(zip(self.networks, self._like_terms, strict=True)):
+            phi = phi + shares[i] * network(blended[i], occupancy, terms.corresponding(temperature))
         return phi
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:
@@ -138,7 +149,8 @@ class TwoGridFunctional(Functional):
         own = weighted[:, : weighted.shape[1] + 1 - self.species].index_select(-1, chosen)
         total = torch.tensordot(sizes, own, 1)
         occupancy = total[Scalars._fields.index("smooth")].tanh()
-        return self._first.inputs(total, occupancy, temperature)[0]
+        coldest = max(self._like_terms, key=lambda terms: terms.depth).corresponding(temperature)
+        return self._first.inputs(total, occupancy, coldest)[0]
 
     def local_error(self, inputs: Tensor) -> Tensor:
         """The expected error of the local mu / T. Like c1, it vanishes in a dilute gas."""
@@ -171,7 +183,10 @@ class TwoGridFunctional(Functional):
             volume = math.pi / 6 * (weights * d).sum(0) * (weights * d * d).sum(0)
         phi = smooth_hard_sphere_energy(packing, n.surface.sum(0), normal2, volume)
         occupancy = torch.tanh((sizes * n.smooth).sum(0))
-        tables = self.bulk.view(len(self.terms), *self.bulk.shape[-2:])
+        tables = self.bulk[None]
+        if self.species > 1:
+            rows, columns = map(operator.sub, *_BULK_TERMS.values())
+            tables = self.pure_bulk + nn.functional.pad(self.bulk, (0, columns, 0, rows))
         return phi + pair_energy(self.terms, tables, n, cross, occupancy, temperature), occupancy
 
     def _stacked(self, method: str, *where: object) -> Tensor:

@@ -70,9 +70,9 @@ def fixed_kernels(
     return offsets, FixedKernels(unit, normal / surface.sum(), *harmonics, bumps, shells)
 
 
-def relative_size(pair: pairs.Pair) -> float:
-    """The particle's effective diameter, relative to that of Lennard-Jones."""
-    return float(pairs.diameter(pair, 1.0) / pairs.diameter(pairs.Mie(), 1.0))
+def relative_size(pair: pairs.Pair, temperature: float = 1.0) -> float:
+    """The particle's effective diameter, relative to that of Lennard-Jones at T = 1."""
+    return float(pairs.diameter(pair, temperature) / pairs.diameter(pairs.Mie(), 1.0))
 
 
 def scaled_beta(temperature: Any) -> Any:

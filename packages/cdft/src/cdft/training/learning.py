@@ -139,7 +139,7 @@ class _Job:
                 left = self._time_left(leg) - _RESERVE * seconds
                 clock = journal.clock(f"training {leg}", left, _LEAST_TRAINING)
                 journal.say("training")
-                recipe = Recipe(steps=50_000, learning_rate=0.005, seed=self.seed + leg)
+                recipe = Recipe(steps=50_000, learning_rate=0.003, seed=self.seed + leg)
                 with CORES.confined():
                     options: dict[str, Any] = {"init": start, "device": self.device, "clock": clock}
                     train(journal.folder / "train", self._model(leg), recipe, **options)

@@ -19,9 +19,12 @@ _NOISE, _IMPOSSIBLE = 0.004, 10.0  # in mu / T: a simulation's own error, and an
 
 
 def fit_uncertainty(functional: TwoGridFunctional, batches: Batches, seed: int) -> None:
-    """Fit `TwoGridFunctional.error_head` to each field's error, by a Laplace likelihood."""
-    rng = np.random.default_rng(seed)
-    examples = (batches[index] for index in rng.permutation(len(batches))[:_MOST_FIELDS].tolist())
+    """Fit `TwoGridFunctional.error_head` to each field's error, by a Laplace likelihood.
+
+    It reads one field for each step of the training, so that a short run stays short.
+    """
+    rng, count = np.random.default_rng(seed), min(functional.provenance["steps"], _MOST_FIELDS)
+    examples = (batches[index] for index in rng.permutation(len(batches))[:count].tolist())
     rows = [_row(functional, each) for each in examples]
     inputs, errors = map(torch.stack, zip(*rows, strict=True))
     weights = list(functional.error_head.requires_grad_().parameters())

@@ -25,6 +25,7 @@ _SIDE = 8.0
 _ORDERS = 14  # multiples of the box's smallest wavenumber, which reach k = 11
 _SHELL = 0.25  # the width in k over which S(k) is averaged
 _BINS = 4096  # in the histogram of squared pair distances
+_SHORTER = 0.5  # the usual time step would lower a dense liquid's pressure by 0.6%
 _BRAGG = 12.0  # a mean S(k) above this indicates a crystal
 _CRITICAL = 8.0  # a Var(N) / N above this suffers from finite-size effects
 
@@ -77,6 +78,7 @@ def sample_state(system: FluidSystem, steps: int = 20_000, *, seed: int = 0) -> 
         )
     check_steps(steps)
     particles = settled(system, steps, seed, Engine())
+    particles.timestep *= _SHORTER
     from .engines.moves import count_pairs
 
     pairs, power, counts, accepted = np.zeros(_BINS), 0.0, [], 0
