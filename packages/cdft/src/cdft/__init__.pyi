@@ -3,6 +3,8 @@ from .functionals.base import Functional as Functional
 from .functionals.validity import OutOfRangeError as OutOfRangeError
 from .functionals.validity import TrainedRange as TrainedRange
 from .grid import Grid as Grid
+from .io.aif import write_aif as write_aif
+from .io.isotherm_files import read_isotherm as read_isotherm
 from .io.potential_files import read_potential as read_potential
 from .io.storage import load as load
 from .io.storage import save as save
@@ -11,6 +13,8 @@ from .pores.cells import read_structure as read_structure
 from .pores.gases import GASES as GASES
 from .pores.gases import Gas as Gas
 from .pores.uptake import gas_isotherm as gas_isotherm
+from .porosimetry.distribution import pore_sizes as pore_sizes
+from .porosimetry.kernels import pore_kernel as pore_kernel
 from .properties.adsorption import isotherm as isotherm
 from .properties.bulk import Coexistence as Coexistence
 from .properties.bulk import CriticalPoint as CriticalPoint
@@ -28,6 +32,7 @@ from .properties.interfaces import Interface as Interface
 from .properties.interfaces import interface as interface
 from .properties.mixtures import selectivity as selectivity
 from .properties.mixtures import uniform_mixture as uniform_mixture
+from .properties.nucleation import nucleus as nucleus
 from .properties.solvation import mean_force as mean_force
 from .properties.solvation import solvation_free_energy as solvation_free_energy
 from .properties.structure import c1 as c1
@@ -36,6 +41,7 @@ from .properties.structure import excess_free_energy as excess_free_energy
 from .properties.structure import potential_from_density as potential_from_density
 from .properties.structure import structure_factor as structure_factor
 from .properties.sweeps import sweep as sweep
+from .properties.wetting import contact_angle as contact_angle
 from .solver.equilibrium import Equilibrium as Equilibrium
 from .solver.equilibrium import solve as solve
 from .solver.minimiser import ConvergenceError as ConvergenceError

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sim_data.cli import PAIR_HELP, add_pool, deferred, run_command
+from sim_data.cli import PAIR_HELP, add_pool, run_command
+
+from . import adsorbent_arguments, porosimetry_arguments
+from .command import add_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,37 +17,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    solve = _command(
+    solve = add_command(
         commands, "confined:solve", "the equilibrium density in a pore or around solutes"
     )
     _geometry(solve)
     _loading(solve)
 
-    sweep = _command(
+    sweep = add_command(
         commands, "confined:sweep", "the stable state at many temperatures and chemical potentials"
     )
     _geometry(sweep, nargs="+", required=True, help="one or more")
     _range(sweep, "--chemical-potential", (-5.0, -2.0, 16))
     sweep.add_argument("--densities", action="store_true", help="store every density too")
 
-    isotherm = _command(commands, "confined:isotherm", "adsorption and desorption in a pore")
+    isotherm = add_command(commands, "confined:isotherm", "adsorption and desorption in a pore")
     _geometry(isotherm)
     _range(isotherm, "--chemical-potential", (-5.0, -2.0, 16))
-    add = isotherm.add_argument_group(
-        "a real gas in a structure file, such as a CIF; --temperature is then in K"
-    ).add_argument
-    add("--gas", help="argon, krypton, xenon, methane, or SIGMA:EPSILON in A and K")
-    add("--atoms", nargs="+", help="ELEMENT:SIGMA:EPSILON in A and K for each, a table, or uff")
-    add("--pressure", type=float, nargs="+", help="in bar")
-    add("--points", type=int, help="this many pressures, log-spaced between the two given")
-    add(
-        "--method",
-        help="auto (default) simulates where the model is unsure; functional; simulation",
-    )
-    add("--cutoff", type=float, help="of the solid's potential, in A (default: 12)")
-    add("--density-at", type=float, help="the pressure of the density files (default: highest)")
+    adsorbent_arguments.add_real_gas(isotherm)
+    adsorbent_arguments.add_screen(commands)
+    porosimetry_arguments.add_commands(commands)
 
-    selectivity = _command(
+    selectivity = add_command(
         commands, "confined:selectivity", "how a pore separates a binary mixture"
     )
     _geometry(selectivity)
@@ -53,13 +46,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--density", type=float, required=True, help="the total density of the reservoir")
     _range(selectivity, "--fraction", (0.1, 0.9, 9))
 
-    solvation = _command(
+    solvation = add_command(
         commands, "confined:solvation", "the free energy of putting a solute in the fluid"
     )
     _geometry(solvation)
     _range(solvation, "--chemical-potential", (-2.0, -2.0, 1))
 
-    invert = _command(
+    invert = add_command(
         commands, "confined:invert", "the external potential that holds a given density"
     )
     invert.add_argument("density", type=Path, help="a .npy file of voxel values along x, y and z")
@@ -67,33 +60,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     invert.add_argument("--temperature", type=float, required=True)
     invert.add_argument("--chemical-potential", type=float, default=0.0, help="default: 0")
 
-    force = _command(commands, "confined:force", "the solvation force between two colloids")
+    force = add_command(commands, "confined:force", "the solvation force between two colloids")
     _range(force, "--separation", (4.5, 9.0, 10))
     force.add_argument("--temperature", type=float, default=1.2, help="default: %(default)s")
     force.add_argument("--spacing", type=float, default=0.5, help="default: %(default)s")
     _loading(force)
 
-    phases = _command(
+    phases = add_command(
         commands, "uniform:phases", "the binodal, the spinodal and the critical point"
     )
     phases.add_argument(
         "--temperature", type=float, nargs="+", help="default: up to the critical point"
     )
 
-    eos = _command(commands, "uniform:eos", "pressure, chemical potential and compressibility")
+    eos = add_command(commands, "uniform:eos", "pressure, chemical potential and compressibility")
     eos.add_argument("--temperature", type=float, nargs="+", required=True)
     _range(eos, "--density", (0.02, 0.84, 42))
 
-    interface = _command(
+    interface = add_command(
         commands, "uniform:interface", "the liquid-vapour profile and surface tension"
     )
     interface.add_argument("--temperature", type=float, required=True)
 
-    structure = _command(commands, "uniform:structure", "S(k) and c2(k) of the uniform fluid")
+    structure = add_command(commands, "uniform:structure", "S(k) and c2(k) of the uniform fluid")
     structure.add_argument("--temperature", type=float, required=True)
     structure.add_argument("--density", type=float, required=True)
 
-    train = _command(
+    train = add_command(
         commands, "models:train", "fit a functional; repeat the command to resume", False
     )
     train.add_argument(
@@ -111,7 +104,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     ):
         train.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
 
-    learn = _command(commands, "models:learn", "simulate, train and test; repeat to resume", False)
+    learn = add_command(
+        commands, "models:learn", "simulate, train and test; repeat to resume", False
+    )
     add = learn.add_argument
     add("pair", nargs="+", help=PAIR_HELP)
     add("-o", "--output", type=Path, required=True, help="a folder for the model and its data")
@@ -120,7 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--seed", type=int, default=0)
     add_pool(learn)
 
-    build = _command(
+    build = add_command(
         commands, "models:compile_", "build a model's faster code, once, for later runs", False
     )
     build.add_argument("model", nargs="?", default="ljts", help="a name or a path (default: ljts)")
@@ -128,19 +123,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (sweep, isotherm, selectivity, solvation, force):
         add_pool(command, "just this one")
     return run_command(parser, argv)
-
-
-def _command(commands: Any, name: str, summary: str, uses_model: bool = True) -> Any:
-    """``name`` is a module of `cdft.cli` and a function in it."""
-    run, name = deferred(f"cdft.cli.{name}"), name.partition(":")[2].rstrip("_")
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(run=run, command=name)
-    parser.add_argument("--device", default="cpu", help="a torch device (default: %(default)s)")
-    if uses_model:
-        parser.add_argument("--model", default="ljts", help="a name or a path (default: ljts)")
-        parser.add_argument("-o", "--output", type=Path, help="a folder (default: NAME-COMMAND)")
-        parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
-    return parser
 
 
 def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:

@@ -80,7 +80,10 @@ class PairTerms:
 
     def bulk(self, table: Tensor, occupancy: Tensor, temperature: Tensor) -> Tensor:
         """The bulk term of phi / rho^2: a part that makes B2 exact, plus the learned polynomial."""
-        beta, coldness = scaled_beta(temperature), self.span.coldness(self.corresponding(temperature))
+        beta, coldness = (
+            scaled_beta(temperature),
+            self.span.coldness(self.corresponding(temperature)),
+        )
         analytic = VIRIAL * math.pi / 6 * self.diameter(beta) ** 3 + self.cohesion / temperature
         coefficients = _horner(table.to(beta).T[..., None].unbind(), coldness)
         learned = _horner(coefficients.unbind(), 2.6 * occupancy - 1)

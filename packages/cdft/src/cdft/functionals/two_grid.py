@@ -69,7 +69,9 @@ class TwoGridFunctional(Functional):
             self.bulk = nn.Parameter(torch.zeros(_BULK_TERMS["pure"]))
             return
         self.bulk = nn.Parameter(torch.zeros(len(self.terms), *_BULK_TERMS["mixture"]))
-        self.attractions = nn.ModuleList(other_attractions(self.fluid, i, sizes[i]) for i in species)
+        self.attractions = nn.ModuleList(
+            other_attractions(self.fluid, i, sizes[i]) for i in species
+        )
         self.register_buffer("pure_bulk", torch.zeros(_BULK_TERMS["pure"]))
         self.blend = nn.Parameter(torch.zeros(self.species, self.species))
 

@@ -122,7 +122,8 @@ class States:
         )
         noise = np.sqrt(20_000 / steps)
         misfits = (
-            (t * (rho + rho * slope - phi) - p) / (0.01 * noise * rho * (1 + 3.5 * rho**2) * t**0.5 + 1e-4),
+            (t * (rho + rho * slope - phi) - p)
+            / (0.01 * noise * rho * (1 + 3.5 * rho**2) * t**0.5 + 1e-4),
             (-t * t * temperature_slope - u) / (0.002 * noise * rho * (1 + 2 * rho**2) + 1e-3),
             (np.log(rho) + slope - mu / t) / (2.5 / np.sqrt(exchanges + 1) + 0.001),
         )
