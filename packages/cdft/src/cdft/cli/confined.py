@@ -11,25 +11,34 @@ from sim_data.cli import chosen_pool
 from sim_data.fields import geometries
 from sim_data.jobs import spread
 
-from ..io.plots import curves_figure, density_figure
+from ..io.conditions import Conditions
+from ..io.plots import curves_figure, density_figure, isotherm_figure, planar_profile, varying_axes
 from ..properties.failures import attempt, mark_failures, values_of
 from ..solver.landscape import Landscape
 from .adsorbent_arguments import REAL_GAS
 from .adsorbents import gas_isotherm
-from .inputs import BUILT_IN, geometry, loading, points
-from .outputs import begin, print_table, write
+from .inputs import BUILT_IN, geometry, loading, points, solid_name
+from .outputs import begin, print_table, print_values, write
 
 
 def solve(arguments: Namespace) -> None:
     fluid, folder = begin(arguments)
     built_in = arguments.potential.lower() in BUILT_IN
     state = cdft.solve(fluid, *geometry(arguments), **loading(arguments, built_in))
-    print(f"grid                {' x '.join(map(str, state.grid.shape))}")
-    for name in ("temperature", "particles", "chemical_potential", "grand_potential"):
-        values = " ".join(f"{value:.6g}" for value in np.ravel(getattr(state, name)))
-        print(f"{name.replace('_', ' '):20}{values}")
-    print(f"residual            {state.residual:.1e} after {state.iterations} iterations")
-    write(arguments, folder, "density", state.to_dataset(), density_figure(state))
+    names = "temperature", "particles", "chemical_potential", "grand_potential"
+    print_values(
+        {"grid": " x ".join(map(str, state.grid.shape))}
+        | {name: getattr(state, name) for name in names}
+        | {"residual": f"{state.residual:.1e} after {state.iterations} iterations"}
+    )
+    conditions = Conditions.reduced(
+        fluid, solid_name(arguments), **{name: getattr(state, name) for name in names[:3]}
+    )
+    data, table = state.to_dataset(), None
+    if len(varying := varying_axes(state.density)) == 1:
+        table = data.map(planar_profile, along=varying[0], keep_attrs=True)
+    figure = density_figure(state.density, state.potential)
+    write(arguments, folder, "density", data, figure, conditions=conditions, table=table)
 
 
 def sweep(arguments: Namespace) -> None:
@@ -38,13 +47,9 @@ def sweep(arguments: Namespace) -> None:
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.sweep(fluid, *request, densities=arguments.densities, executor=pool)
     print_table(result.drop_dims(list("xyz"), errors="ignore"))
-    write(
-        arguments,
-        folder,
-        "sweep",
-        result,
-        curves_figure(result.particles, result.grand_potential),
-    )
+    figure = curves_figure(result.particles, result.grand_potential)
+    conditions = Conditions.reduced(fluid, solid_name(arguments), temperature=arguments.temperature)
+    write(arguments, folder, "sweep", result, figure, conditions=conditions)
 
 
 def isotherm(arguments: Namespace) -> None:
@@ -54,10 +59,14 @@ def isotherm(arguments: Namespace) -> None:
     request = fluid, *geometry(arguments), points(arguments.chemical_potential)
     with chosen_pool(arguments, own_processes=False) as pool:
         result = cdft.isotherm(*request, executor=pool)
-    print_table(result.particles.to_dataset("branch").assign(pressure=result.pressure))
+    loadings = result.particles.to_dataset("branch")
+    if loadings.adsorption.equals(loadings.desorption):
+        loadings = loadings[["equilibrium"]].rename(equilibrium="particles")
+    print_table(loadings.assign(pressure=result.pressure))
     for mu in result.attrs["transitions"]:
         print(f"two states are equally stable at chemical potential {mu:.4f}")
-    write(arguments, folder, "isotherm", result, curves_figure(result.particles, result.excess))
+    conditions = Conditions.reduced(fluid, solid_name(arguments), temperature=result.temperature)
+    write(arguments, folder, "isotherm", result, isotherm_figure(result), conditions=conditions)
 
 
 def selectivity(arguments: Namespace) -> None:
@@ -72,7 +81,14 @@ def selectivity(arguments: Namespace) -> None:
         result = cdft.selectivity(fluid, grid, [first, second], *state, executor=pool)
     print_table(result.particles.to_dataset("species").merge(result[["selectivity", "pressure"]]))
     figure = curves_figure(result.selectivity, result.particles)
-    write(arguments, folder, "selectivity", result, figure)
+    conditions = Conditions.reduced(
+        fluid,
+        solid_name(arguments),
+        temperature=temperature,
+        density=arguments.density,
+        affinity=factor,
+    )
+    write(arguments, folder, "selectivity", result, figure, conditions=conditions)
 
 
 def solvation(arguments: Namespace) -> None:
@@ -89,7 +105,9 @@ def solvation(arguments: Namespace) -> None:
     variables = {name: (along, values_of(column, float)) for name, column in columns.items()}
     result = mark_failures(xr.Dataset(variables, {along: mus}), [along], outcomes)
     print_table(result)
-    write(arguments, folder, "solvation", result, curves_figure(result.solvation_free_energy))
+    conditions = Conditions.reduced(fluid, solid_name(arguments), temperature=temperature)
+    figure = curves_figure(result.solvation_free_energy)
+    write(arguments, folder, "solvation", result, figure, conditions=conditions)
 
 
 def invert(arguments: Namespace) -> None:
@@ -102,18 +120,25 @@ def invert(arguments: Namespace) -> None:
     potential = cdft.potential_from_density(*state, arguments.chemical_potential)
     result = xr.Dataset({"potential": potential, "c1": cdft.c1(*state)})
     line = result.isel(y=grid.shape[1] // 2, z=grid.shape[2] // 2)
-    write(arguments, folder, "potential", result, curves_figure(line.potential, line.c1))
+    conditions = Conditions.reduced(
+        fluid,
+        f"inferred from {arguments.density.name}",
+        temperature=arguments.temperature,
+        chemical_potential=arguments.chemical_potential,
+    )
+    figure = curves_figure(line.potential, line.c1)
+    write(arguments, folder, "potential", result, figure, conditions=conditions)
 
 
 def force(arguments: Namespace) -> None:
     fluid, folder = begin(arguments)
     grid = cdft.Grid(geometries.colloids().lengths, arguments.spacing)
     path = geometries.colloids, points(arguments.separation)
+    state = {"temperature": arguments.temperature, **loading(arguments, True)}
     with chosen_pool(arguments, own_processes=False) as pool:
-        result = cdft.mean_force(
-            fluid, grid, *path, arguments.temperature, **loading(arguments, True), executor=pool
-        )
+        result = cdft.mean_force(fluid, grid, *path, **state, executor=pool)
     result = result.rename(coordinate="separation")
     print_table(result)
     figure = curves_figure(result.force, result.potential_of_mean_force)
-    write(arguments, folder, "force", result, figure)
+    conditions = Conditions.reduced(fluid, "colloids", **state)
+    write(arguments, folder, "force", result, figure, conditions=conditions)

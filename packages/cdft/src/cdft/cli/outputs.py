@@ -1,9 +1,11 @@
-"""What a command prints and writes. Every output names the model."""
+"""What a command prints and writes. Every output names the state and the model."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -11,18 +13,25 @@ import cdft
 from sim_data import check_results, write_results
 from sim_data.storage import write_store
 
+from ..io.conditions import NO_SOLID, Conditions, numbers
+from ..io.tables import write_table
+
 DENSITY_FILES = "density.cube", "density.vtk"
+_DOTS_PER_INCH = 200
 _STEMS = {"solve": "density", "invert": "potential"}  # other results take their command's name
 
 
-def begin(arguments: Namespace) -> tuple[cdft.Functional, Path]:
-    """Load the model, and refuse an occupied folder before the calculation starts."""
+def begin(arguments: Namespace, *others: str) -> tuple[cdft.Functional, Path]:
+    """Load the model, and refuse an occupied folder before the calculation starts.
+
+    ``others`` are the files that the command writes besides its store, picture and table.
+    """
     subject = Path(getattr(arguments, "potential", arguments.model)).stem
     folder = arguments.output or Path(f"{subject}-{arguments.command}")
     stem = _STEMS.get(arguments.command, arguments.command)
     names = [f"{stem}.{suffix}" for suffix in ("zarr", "png", "csv")]
-    names += DENSITY_FILES if getattr(arguments, "gas", None) else ()
-    check_results(folder, names, overwrite=True, kind="cdft")
+    names += (*DENSITY_FILES, "isotherm.aif") if getattr(arguments, "gas", None) else ()
+    check_results(folder, [*names, *others], overwrite=True, kind="cdft")
     try:
         check_results(folder, overwrite=arguments.overwrite)
     except FileExistsError:
@@ -39,6 +48,14 @@ def print_table(data: xr.Dataset) -> None:
     print(table.reset_index().to_string(index=False, float_format="{:.5g}".format))
 
 
+def print_values(values: Mapping[str, Any]) -> None:
+    """Print each name with its number, numbers or text."""
+    width = max(20, 2 + max(map(len, values)))
+    for name, value in values.items():
+        text = value if isinstance(value, str) else numbers(value)
+        print(f"{name.replace('_', ' '):{width}}{text}")
+
+
 def write(
     arguments: Namespace,
     folder: Path,
@@ -46,21 +63,36 @@ def write(
     data: xr.Dataset,
     figure: Figure,
     more: Callable[[Path], None] = lambda _: None,
+    *,
+    conditions: Conditions | None = None,
+    table: xr.Dataset | None = None,
 ) -> None:
-    """Write ``data`` as a Zarr store, its curves as a CSV file, and the ``figure``."""
+    """Print the ``conditions``, and write ``data`` as a Zarr store, a CSV file and the ``figure``.
+
+    By default, the conditions are those in the attributes of a real gas's ``data``, and the
+    ``table`` for the CSV file is all of the data but its three-dimensional fields.
+    """
     model = arguments.model
+    if conditions is None:
+        solid = Path(getattr(arguments, "potential", NO_SOLID)).name
+        conditions = Conditions.of(data.assign_attrs({"solid": solid} | data.attrs))
+    print(conditions.describe())
     print(f"model {model}")
+    figure.suptitle(conditions.title(), fontsize="medium", parse_math=False)
     figure.supxlabel(f"model {model}", fontsize="small", x=0.99, ha="right", parse_math=False)
-    curves = data.drop_dims([*"xyz", "atom", "xyz"], errors="ignore") if "x" in data.dims else data
-    # A spreadsheet would run a name that begins like a formula.
-    cell = f"./{model}" if model[0] in "=+-@\t\r" else model
+    if table is None:
+        table = data.drop_dims([*"xyz", "atom", "xyz"] * ("x" in data.dims), errors="ignore")
     labels = {dim: data[dim].astype(object) for dim in data.dims if data[dim].dtype.kind == "U"}
+    stated = {key: np.asarray(value).tolist() for key, value in conditions.values.items()}
+    # In a store, "gas" marks a real gas, whose results are in laboratory units.
+    stated |= {"fluid" if key == "gas" else key: text for key, text in conditions.names.items()}
+    attrs = {key: value for key, value in stated.items() if key not in data.variables}
     with write_results(folder, overwrite=arguments.overwrite, kind="cdft") as draft:
-        stored = data.assign_coords(labels).assign_attrs(model=model)
+        stored = data.assign_coords(labels).assign_attrs(attrs | data.attrs | {"model": model})
         write_store(stored, draft / f"{name}.zarr")
-        figure.savefig(draft / f"{name}.png", dpi=110)
-        if curves.data_vars:
-            curves.to_dataframe().assign(model=cell).to_csv(draft / f"{name}.csv")
+        figure.savefig(draft / f"{name}.png", dpi=_DOTS_PER_INCH)
+        if table.data_vars:
+            write_table(draft / f"{name}.csv", table, conditions, model)
         more(draft)
         written = sorted(str(folder / path.name) for path in draft.iterdir())
     print("wrote", ", ".join(written))

@@ -6,9 +6,10 @@ import xarray as xr
 
 import cdft
 
-from ..io.plots import curves_figure
+from ..io.conditions import Conditions
+from ..io.plots import curves_figure, phases_figure
 from .inputs import points
-from .outputs import begin, print_table, write
+from .outputs import begin, print_table, print_values, write
 
 
 def phases(arguments: Namespace) -> None:
@@ -17,28 +18,17 @@ def phases(arguments: Namespace) -> None:
     print_table(result)
     if critical := [f"{k} {v:.4f}" for k, v in result.attrs.items() if k != "model"]:
         print("critical point:", ", ".join(critical))
-    curves = ["liquid_density", "vapour_density", "vapour_spinodal", "liquid_spinodal"]
-    densities = result[curves].to_dataarray("curve", "density")
-    write(
-        arguments,
-        folder,
-        "phases",
-        result,
-        curves_figure(densities.drop_attrs(), result.pressure),
-    )
+    conditions = Conditions.reduced(fluid)
+    write(arguments, folder, "phases", result, phases_figure(result), conditions=conditions)
 
 
 def eos(arguments: Namespace) -> None:
     fluid, folder = begin(arguments)
     result = cdft.equation_of_state(fluid, points(arguments.density), arguments.temperature)
     print_table(result)
-    write(
-        arguments,
-        folder,
-        "eos",
-        result,
-        curves_figure(result.pressure, result.chemical_potential),
-    )
+    figure = curves_figure(result.pressure, result.chemical_potential)
+    conditions = Conditions.reduced(fluid, temperature=arguments.temperature)
+    write(arguments, folder, "eos", result, figure, conditions=conditions)
 
 
 def interface(arguments: Namespace) -> None:
@@ -49,10 +39,11 @@ def interface(arguments: Namespace) -> None:
         "surface_tension": result.surface_tension,
         "width": result.width,
     }
-    for name, value in attrs.items():
-        print(f"{name.replace('_', ' '):20}{value:.4g}")
+    print_values({name: f"{value:.4g}" for name, value in attrs.items()})
     data = result.density.to_dataset().assign_attrs(attrs)
-    write(arguments, folder, "interface", data, curves_figure(result.density))
+    conditions = Conditions.reduced(fluid, temperature=arguments.temperature)
+    figure = curves_figure(result.density)
+    write(arguments, folder, "interface", data, figure, conditions=conditions)
 
 
 def structure(arguments: Namespace) -> None:
@@ -61,4 +52,8 @@ def structure(arguments: Namespace) -> None:
     factor, direct = cdft.structure_factor(*state), cdft.c2(*state)
     print(f"S(0) = {factor[0].item():.4g}; S peaks at k = {factor.idxmax().item():.3g}")
     data = xr.Dataset({"structure_factor": factor, "c2": direct})
-    write(arguments, folder, "structure", data, curves_figure(factor, direct))
+    conditions = Conditions.reduced(
+        fluid, temperature=arguments.temperature, density=arguments.density
+    )
+    figure = curves_figure(factor, direct)
+    write(arguments, folder, "structure", data, figure, conditions=conditions)

@@ -16,10 +16,14 @@ _STATE_UNITS = {
     "chemical_potential": "epsilon",
     "compressibility": "sigma^3/epsilon",
 }
-_PHASE_COLUMNS = (
-    *("liquid_density", "vapour_density", "pressure", "chemical_potential"),
-    *("vapour_spinodal", "liquid_spinodal"),
-)
+_PHASE_UNITS = {
+    "liquid_density": "sigma^-3",
+    "vapour_density": "sigma^-3",
+    "pressure": "epsilon/sigma^3",
+    "chemical_potential": "epsilon",
+    "vapour_spinodal": "sigma^-3",
+    "liquid_spinodal": "sigma^-3",
+}
 
 
 def equation_of_state(
@@ -59,7 +63,10 @@ def phase_diagram(fluid: Functional, temperatures: Sequence[float] | None = None
     if not len(temperatures):
         raise ValueError("give at least one temperature")
     rows = [attempt(_phases, fluid, temperature) for temperature in temperatures]
-    columns = {name: ("temperature", values_of(rows, itemgetter(name))) for name in _PHASE_COLUMNS}
+    columns = {
+        name: ("temperature", values_of(rows, itemgetter(name)), {"units": unit})
+        for name, unit in _PHASE_UNITS.items()
+    }
     coords = {"temperature": np.array(temperatures, float)}
     result = xr.Dataset(columns, coords, {**critical, "model": fluid.name})
     return mark_failures(result, ["temperature"], rows)
