@@ -9,6 +9,7 @@ import itertools
 from operator import itemgetter
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from references import DATASETS, OUTSIDE
 from scipy.spatial.transform import Rotation
@@ -19,17 +20,17 @@ from cdft.pores.points import TRUSTED, Adsorbent
 from cdft.pores.simulation import Point
 
 FRAMEWORKS = OUTSIDE.parent / "frameworks"
-PARAMETERS = {"uff": "uff", "zeolite": {"O": (3.3, 53.0), "Si": (2.3, 22.0)}}
 
 
 def held_out(fluid, axes):
     """The expected and the actual error of the loading, in random frameworks not trained on."""
     rows, refused = [], 0
     for field in cdft.read_fields(DATASETS / "validation"):
-        adsorbent = Adsorbent(fluid, field.external[0], field.grid, field.temperature)
+        adsorbent = Adsorbent(fluid, field.external, field.grid, field.temperature)
         point = adsorbent.isotherm([np.array([field.chemical_potential])], None, None)[0][-1]
         if isinstance(point, Point):
-            rows.append((point.error / point.particles, abs(point.particles / field.particles - 1)))
+            count = point.particles.item()
+            rows.append((point.error.item() / count, abs(count / field.particles - 1)))
         refused += not isinstance(point, Point)
     expected, actual = np.transpose(rows)
     rank = spearmanr(expected, actual).statistic
@@ -58,7 +59,7 @@ def loadings(fluid, axes):
     for (name, parameters, gas, temperature), group in itertools.groupby(pure, case):
         numbers = map(itemgetter("pressure_bar", "loading_mol_per_kg", "standard_error"), group)
         pressures, theirs, noise = np.array(list(numbers), float).T
-        request = FRAMEWORKS / name, PARAMETERS[parameters], gas, float(temperature), pressures
+        request = FRAMEWORKS / name, parameters, gas, float(temperature), pressures
         found = cdft.gas_isotherm(fluid, *request).sel(branch="adsorption")
         ours, simulated = found.absolute.values, found.method.values != "functional"
         beyond = np.maximum(abs(ours - theirs) - 2 * noise, 0) / theirs
@@ -84,13 +85,29 @@ def loadings(fluid, axes):
     axes.legend(frameon=False)
 
 
+def mixtures(fluid, _):
+    """As `loadings`, for the mixtures, beside ideal adsorbed solution theory (IAST)."""
+    table = pd.read_csv(FRAMEWORKS / "loadings.csv").query("feed != gas")
+    results = []
+    for (name, *case), rows in table.groupby(["structure", "parameters", "feed", "temperature_K"]):
+        found = cdft.gas_isotherm(fluid, FRAMEWORKS / name, *case, rows.pressure_bar)
+        places = {"pressure": rows.pressure_bar.to_xarray(), "gas": rows.gas.to_xarray()}
+        found = found.sel(branch="equilibrium").sel(places)
+        theirs, noise = rows.loading_mol_per_kg.values, rows.standard_error.values
+        gaps = abs(np.array([found.absolute, found.ideal_solution]) - theirs)
+        results.append(np.maximum(gaps - 2 * noise, 0) / theirs)
+        yield f"{case[1]} in {name}: {', '.join(found.method.values[::2])}"
+    for label, errors in zip(("cdft", "IAST"), np.hstack(results), strict=True):
+        yield f"{label}, {len(errors)} loadings: mean {errors.mean():.2%}, worst {errors.max():.2%}"
+
+
 def invariance(fluid, _):
     """The range of the loadings over moved and turned copies of a structure."""
     rng = np.random.default_rng(0)
     for name, parameters in (("MFI_SI", "zeolite"), ("CHA_SI", "zeolite"), ("MIL-140B", "uff")):
         atoms, found = cdft.read_structure(FRAMEWORKS / f"{name}.cif"), []
         for _ in range(4):
-            request = atoms, PARAMETERS[parameters], "methane", 298, [1, 65]
+            request = atoms, parameters, "methane", 298, [1, 65]
             found.append(cdft.gas_isotherm(fluid, *request, method="functional").absolute[0])
             atoms.translate(rng.uniform(0, 3, 3))
             atoms.set_cell(Rotation.random(rng=rng).apply(atoms.cell[:]), scale_atoms=True)
@@ -104,8 +121,8 @@ def main():
     parser.add_argument("--figure")
     arguments = parser.parse_args()
     fluid, figure = cdft.load(arguments.model), Figure((10, 4), layout="constrained")
-    checks = [held_out, loadings, invariance] if FRAMEWORKS.is_dir() else [held_out]
-    for check, axes in zip(checks, [*figure.subplots(1, 2), None], strict=False):
+    checks = [held_out, loadings, mixtures, invariance] if FRAMEWORKS.is_dir() else [held_out]
+    for check, axes in zip(checks, [*figure.subplots(1, 2), None, None], strict=False):
         if check.__name__ in (arguments.only or [check.__name__]):
             for line in check(fluid, axes):
                 print(line, flush=True)

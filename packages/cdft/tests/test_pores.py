@@ -58,7 +58,8 @@ def test_an_oblique_cell_becomes_the_same_crystal_in_a_box(lattice):
 def test_the_gases_have_their_measured_critical_points():
     measured = {"Ar": 150.7, "Kr": 209.5, "Xe": 289.7, "CH4": 190.6}
     densities = {"Ar": 13.41, "Kr": 10.85, "Xe": 8.40, "CH4": 10.14}  # mol/l
-    for name, gas in cdft.GASES.items():
+    for name in measured:
+        gas = cdft.GASES[name]
         assert 1.086 * gas.epsilon == pytest.approx(measured[name], rel=0.01)
         assert 0.319 * 1e27 / units.mol / gas.sigma**3 == pytest.approx(densities[name], rel=0.03)
 
@@ -169,7 +170,7 @@ def test_parameters_as_people_save_them(text, tmp_path):
         ({"structure": bulk("C")}, "no pore"),
         ({"parameters": {"O": (3, 60)}}, "holds C"),
         ({"parameters": {"C": (28, 3.4)}}, "then an epsilon"),
-        ({"gas": "water"}, "must be one of"),
+        ({"gas": "neon"}, "must be one of"),
         ({"temperature": 40}, "40 K is outside"),
         ({"pressures": [-1]}, "positive"),
     ],

@@ -12,6 +12,7 @@ from .io.volumes import write_density as write_density
 from .pores.cells import read_structure as read_structure
 from .pores.gases import GASES as GASES
 from .pores.gases import Gas as Gas
+from .pores.screening import screen as screen
 from .pores.uptake import gas_isotherm as gas_isotherm
 from .porosimetry.distribution import pore_sizes as pore_sizes
 from .porosimetry.kernels import pore_kernel as pore_kernel

@@ -57,7 +57,7 @@ def other_attractions(fluid: Fluid, species: int, size: float) -> SphericalMomen
 
 
 def _basis(size: float) -> RadialBasis:
-    return RadialBasis(tuple(size * radius for radius in RadialBasis.radii), BAND)
+    return RadialBasis(tuple(size * radius for radius in RadialBasis.radii), BAND / max(size, 1))
 
 
 def _attraction(pair: pairs.Pair, basis: RadialBasis) -> np.ndarray:

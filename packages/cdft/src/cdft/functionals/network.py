@@ -47,6 +47,12 @@ class Network(nn.Module):
         inputs, invariants = self.inputs(weighted, occupancy, temperature)
         return (self.gates(inputs) * invariants).sum(0) / _MOMENT_SCALE
 
+    def first_order(self, weighted: Tensor, temperature: Tensor) -> Tensor:
+        """The part of phi that is linear in the density. Its integral over space is zero."""
+        empty = weighted.new_zeros(len(weighted), len(temperature))
+        gates = self.gates(self.inputs(empty, empty[0], temperature)[0])[: len(self.differences)]
+        return (gates * (self.differences @ weighted[: self.differences.shape[1]])).sum(0)
+
     def inputs(
         self, weighted: Tensor, occupancy: Tensor, temperature: Tensor
     ) -> tuple[Tensor, Tensor]:

@@ -3,8 +3,10 @@
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import repeat
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +24,7 @@ from .weights import Scalars, scaled_beta
 _BULK_TERMS = {"pure": (8, 9), "mixture": (6, 4)}  # powers of the occupancy and of the coldness
 _USUAL_ERROR, _DILUTE = 0.05, 0.1  # in mu / T; the occupancy below which the error falls away
 _ERROR_VOXELS, _GOLDEN = 1024, (5**0.5 - 1) / 2
-_TRACE = 0.02  # below this density, the local composition fades to equal parts
+_TRACE = 1e-4  # below this density, the local composition fades to equal parts
 
 
 class TwoGridFunctional(Functional):
@@ -105,6 +107,24 @@ class TwoGridFunctional(Functional):
             learned = other.kernels[0].get_parameter("weights")[Scalars._fields.index("attraction")]
             attractions.get_parameter("weights").data[:] = learned
 
+    def mixed(self, fluid: Fluid) -> "TwoGridFunctional":
+        """A mixture's functional without training, from this one of pure Lennard-Jones.
+
+        It serves the temperatures at which every species has a corresponding state in range.
+        """
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+            mixture = type(self)(**self.settings | {"fluid": fluid.to_json()})
+        mixture.to(self.tensor([])).requires_grad_(False).inherit(self)
+        depths, own = [terms.depth for terms in mixture.terms], self.trained
+        ends = np.take(own.temperatures, [0, -1]) * [max(depths), min(depths)]
+        ladder = np.unique(np.clip(np.multiply(own.temperatures, max(depths)), *ends))
+        densest = np.interp(ladder / max(depths), own.temperatures, own.local_densities)
+        mixture.trained = replace(
+            own, temperatures=ladder.tolist(), local_densities=densest.tolist()
+        )
+        mixture.name = self.name
+        return mixture
+
     def bulk_coefficients(self) -> nn.Parameter:
         return self.bulk
 
@@ -126,10 +146,15 @@ class TwoGridFunctional(Functional):
             return phi + self._first(volume * own[0], occupancy, temperature) / volume
         sizes = self.sizes.to(own.dtype)
         blended = torch.tensordot((1 + self.blend) * sizes, own, 1)
-        occupied = n.smooth * sizes[:, None] + _TRACE
+        # The composition is taken from all scalars, so that it reaches as far as the network does.
+        occupied = (own[:, 1:scalars].square().sum(1) + _TRACE**2).sqrt() * sizes[:, None]
         shares = occupied / occupied.sum(0) / sizes[:, None]
         for i, (network, terms) in enumerate(zip(self.networks, self._like_terms, strict=True)):
-            phi = phi + shares[i] * network(blended[i], occupancy, terms.corresponding(temperature))
+            assert isinstance(network, Network)
+            t = terms.corresponding(temperature)
+            # Weighted by a varying share, the first order would spoil the ideal gas's limit.
+            correction = network(blended[i], occupancy, t) - network.first_order(blended[i], t)
+            phi = phi + shares[i] * correction
         return phi
 
     def bulk_energy_density(self, density: Tensor, temperature: Tensor) -> Tensor:

@@ -11,13 +11,14 @@ from sim_data.storage import PathLike, atomic_path
 
 
 def write_density(state: xr.Dataset, path: PathLike) -> None:
-    """Write the density at one pressure of a `gas_isotherm`.
+    """Write the density at one pressure of a `gas_isotherm`, summed over a mixture's gases.
 
     The format is ``.cube`` (bohr^-3, with atoms) or ``.vtk`` (A^-3).
     """
     from ase.io.cube import write_cube
 
-    kind, values = Path(path).suffix.lower(), state.density.values
+    total = state.density.sum("gas", skipna=False) if "gas" in state.dims else state.density
+    kind, values = Path(path).suffix.lower(), total.values
     if kind not in (".cube", ".vtk") or values.ndim != 3:
         raise ValueError("select one pressure, and give a name that ends in .cube or .vtk")
     if np.isnan(values).any():

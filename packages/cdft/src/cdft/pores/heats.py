@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..acceleration.threaded import CORES
 from ..functionals.on_grid import GridFunctional
+from ..grid import SPACE
 from ..properties.adsorption import through_levels
 from ..solver.implicit import solve_linear
 from ..solver.landscape import Landscape
@@ -25,8 +26,8 @@ def linear_response(
     solution: Solution,
     mean_potential: Tensor,
     neighbours: Sequence[Solution],
-) -> tuple[float, float]:
-    """d ln(N) / d(mu / T) and dU / dN at fixed temperature.
+) -> tuple[np.ndarray, float]:
+    """Each species' d ln(N) / d(mu / T), and dU / dN, as all mu rise at fixed temperature.
 
     ``mean_potential`` is the external energy of a particle at each fine point. The states of the
     same branch, ``neighbours``, only shorten the work.
@@ -54,7 +55,8 @@ def linear_response(
     colder = model.at(temperature / (1 + _STEP)).evaluate(state.seen)[1]
     energies = model.functional.tensor(mean_potential).flatten(1, 2)
     energies = energies + problem.spread(state.c1 - colder) * (temperature / _STEP)
-    return float(gain.sum() / state.fine.sum()), float((gain * energies).sum() / gain.sum())
+    susceptibilities = gain.sum(SPACE) / state.fine.sum(SPACE).clamp(min=1e-30)
+    return susceptibilities.numpy(force=True), float((gain * energies).sum() / gain.sum())
 
 
 def _level_slopes(
@@ -64,8 +66,8 @@ def _level_slopes(
 
     With few such states there is only the first estimate, or none.
     """
-    mus = np.ravel([each.chemical_potential for each in neighbours])
-    places = (mus - solution.chemical_potential) / model.temperature
+    mus = np.mean([each.chemical_potential for each in neighbours], axis=1)
+    places = (mus - solution.chemical_potential.mean()) / model.temperature
     near = [index for index in np.argsort(abs(places))[:5] if abs(places[index]) < _NEAR]
     if solution.level is None or len(near) < 2:
         return []

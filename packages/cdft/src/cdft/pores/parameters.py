@@ -11,8 +11,11 @@ from ase.data import atomic_numbers
 
 from sim_data.storage import Column, TextTable, as_numbers, read_text_table, squashed
 
+from .raspa_files import read_raspa
 from .uff import UFF
 
+# P. Bai, M. Tsapatsis and J. I. Siepmann, J. Phys. Chem. C 117, 24375 (2013).
+_SETS = {"uff": UFF, "zeolite": {"O": (3.3, 53.0), "Si": (2.3, 22.0)}}
 _EXAMPLE = "element,sigma (A),epsilon (K)"
 _COLUMNS = {
     "element": "(element|elem|el|symbol|sym|species)s?(symbol|name)?$|atom(ic)?symbol$",
@@ -54,19 +57,27 @@ class _Row(NamedTuple):
     titles: Sequence[str] = ("sigma", "epsilon")
 
 
+def parameter_set(name: str) -> dict[str, tuple[float, float]]:
+    """The Universal Force Field, "uff", or TraPPE-zeo for all-silica zeolites, "zeolite"."""
+    if name.strip().lower() not in _SETS:
+        raise ValueError(f'the parameters must be "uff", "zeolite" or a mapping, got {name!r}')
+    return dict(_SETS[name.strip().lower()])
+
+
 def read_parameters(given: Sequence[str]) -> dict[str, tuple[float, float]]:
     """Each element's sigma in A and epsilon in K, from entries like ``C:3.4:28`` or one table.
 
     A number in an entry may end in its unit, as in ``C:0.34nm:0.23kJ/mol``. A table's header may
     give the units and the order of the columns, and Rmin or Rmin/2 in place of sigma. The one
-    entry ``uff`` stands for the Universal Force Field.
+    entry may also be the name of a `parameter_set`, or a force-field file of RASPA. In a file,
+    rows that are no element are skipped.
     """
-    if [entry.strip().lower() for entry in given] == ["uff"]:
-        return dict(UFF)
+    if len(given) == 1 and given[0].strip().lower() in _SETS:
+        return parameter_set(given[0])
     if len(given) == 1 and (given[0].count(":") != 2 or Path(given[0]).is_file()):
         if not Path(given[0]).is_file():
             raise FileNotFoundError(f"{given[0]} is neither a table nor like C:3.4:28")
-        rows = _table_rows(read_text_table(given[0], _COLUMNS))
+        rows = _file_rows(Path(given[0]))
     else:
         rows = [_entry(entry) for entry in given]
     found: dict[str, tuple[float, float]] = {}
@@ -113,6 +124,17 @@ def _entry(entry: str) -> _Row:
     if not (parts := re.fullmatch(f"([^:]*):{number}:{number}", entry, re.I)):
         raise ValueError(f"{entry!r} must be ELEMENT:SIGMA:EPSILON, in A and K, like C:3.4:28")
     return _Row(repr(entry), parts[1], parts.group(2, 4), [*map(squashed, parts.group(3, 5))])
+
+
+def _file_rows(path: Path) -> list[_Row]:
+    if (raspa := read_raspa(path)) is not None:
+        rows = [_Row(f"{name} in {path}", name, numbers, ("a", "k")) for name, numbers in raspa]
+    else:
+        rows = _table_rows(read_text_table(path, _COLUMNS))
+    if not rows:
+        raise ValueError(f"{path} gives no element's parameters: add a row for each element")
+    # If no row is an element, the wrong column was taken for them, and the first row says so.
+    return [row for row in rows if row.element.strip().capitalize() in atomic_numbers] or rows
 
 
 def _table_rows(table: TextTable) -> list[_Row]:

@@ -1,20 +1,21 @@
 """Grand-canonical Monte Carlo (GCMC) for the points that the functional cannot give."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from sim_data import Framework
+from sim_data import Fluid, Framework, Tabulated
 from sim_data.fields import MonteCarlo
 
 from ..solver.minimiser import ConvergenceError
 
-_PRECISION = 0.004  # the relative standard error of the loading at which a run ends
+_PRECISION = 0.005  # the relative standard error of the loading at which a run ends
 _WORST = 0.03  # a run that ends with more has no result
-_BLOCKS = 12
-_FIRST_MOVES, _MOST_MOVES = 400, 2**17  # per particle in the box, over all blocks
+_WORST_MINOR = 0.2  # the same for a species that is a small part of the loading
+_FIRST_MOVES, _MOST_MOVES = 100, 2**17  # per particle in the box: in a block, and in all
+_FEWEST_BLOCKS, _MORE_BLOCKS, _DISCARDED = 14, 7, 2
 _FEWEST_PARTICLES = 100  # a box with fewer is run as long as if it had these
 _TURNOVER = 10  # accepted insertions and deletions per particle
 
@@ -23,15 +24,15 @@ _TURNOVER = 10  # accepted insertions and deletions per particle
 class Point:
     """The fluid in one cell of a solid, in reduced units, from either method."""
 
-    particles: float
-    error: float  # the expected error of ``particles``
+    particles: np.ndarray  # (species,)
+    error: np.ndarray  # the expected error of ``particles``
     differential_energy: float  # dU / dN
-    density: np.ndarray
+    density: np.ndarray  # (species, x, y, z)
     method: str
 
     def pooled(self, other: "Point") -> "Point":
         """The mean of two independent simulations of one state."""
-        error = max(math.hypot(self.error, other.error), abs(self.particles - other.particles))
+        error = np.maximum(np.hypot(self.error, other.error), abs(self.particles - other.particles))
         return Point(
             (self.particles + other.particles) / 2,
             error / 2,
@@ -41,34 +42,72 @@ class Point:
         )
 
 
+class _Block(NamedTuple):
+    """Means over one stretch of a run."""
+
+    particles: np.ndarray
+    density: np.ndarray
+    products: np.ndarray  # of 1, N and U with each other
+    turnover: np.ndarray  # the accepted insertions and deletions in a move
+
+    @classmethod
+    def sampled(cls, chain: MonteCarlo, moves: int, shape: tuple[int, ...]) -> "_Block":
+        run = chain.run(moves, shape)
+        rows = np.stack(np.broadcast_arrays(1.0, run.counts.sum(axis=1), run.energies))
+        products = rows @ rows.T / len(run.energies)
+        return cls(run.particles, run.density, products, np.array(run.exchanges / moves))
+
+    @classmethod
+    def mean(cls, blocks: Sequence["_Block"]) -> "_Block":
+        return cls(*(np.mean(each, axis=0) for each in zip(*blocks, strict=True)))
+
+
 def simulate_branch(
-    framework: Framework, shape: tuple[int, ...], temperature: float, mus: Sequence[float]
+    solids: Sequence[Framework | Tabulated],
+    fluid: Fluid,
+    shape: tuple[int, ...],
+    temperature: float,
+    mus: np.ndarray,
 ) -> list[Point | ConvergenceError]:
-    """Settle at the first of ``mus``, then simulate each of the others from the state before it."""
-    chain = MonteCarlo([framework], temperature, seed=int(mus[0] > mus[-1]))
+    """Settle at the first row of ``mus``, then simulate each other from the state before it."""
+    chain = MonteCarlo(solids, temperature, fluid, seed=int(mus[0, 0] > mus[-1, 0]))
     for _ in range(2):
-        chain.settle(mus[0], _FIRST_MOVES * max(chain.count, _FEWEST_PARTICLES))
+        _settle(chain, mus[0])
     return [_converged(chain, shape, mu) for mu in mus[1:]]
 
 
-def _converged(chain: MonteCarlo, shape: tuple[int, ...], mu: float) -> Point | ConvergenceError:
-    """Double the run until it is precise and no longer drifts."""
-    chain.settle(mu, _FIRST_MOVES * max(chain.count, _FEWEST_PARTICLES))
-    size, moves = max(chain.count, _FEWEST_PARTICLES), 4 * _FIRST_MOVES
+def _settle(chain: MonteCarlo, mu: np.ndarray) -> None:
+    chain.settle(mu, 4 * _FIRST_MOVES * max(chain.count, _FEWEST_PARTICLES))
+
+
+def _converged(
+    chain: MonteCarlo, shape: tuple[int, ...], mu: np.ndarray
+) -> Point | ConvergenceError:
+    """Lengthen the run until it is precise and no longer drifts. Its first part never counts."""
+    _settle(chain, mu)
+    size, moves = max(chain.count, _FEWEST_PARTICLES), _FIRST_MOVES
+    blocks: list[_Block] = []
     while True:
-        chain.settle(mu, moves * size // 8)
-        runs = [chain.run(moves * size // _BLOCKS, shape) for _ in range(_BLOCKS)]
-        loadings = np.array([run.particles[0] for run in runs])
-        mean, thirds = loadings.mean(), loadings.reshape(3, -1).mean(axis=1)
-        error = max(loadings.std(ddof=1) / _BLOCKS**0.5, abs(thirds[-1] - thirds[0]) / 2)
-        mixed = sum(run.exchanges for run in runs) >= _TURNOVER * chain.count
-        if (error <= _PRECISION * mean and mixed) or moves >= _MOST_MOVES:
+        more = _MORE_BLOCKS if blocks else _FEWEST_BLOCKS
+        blocks += [_Block.sampled(chain, moves * size, shape) for _ in range(more)]
+        mean, error = _Block.mean(kept := blocks[_DISCARDED:]), _error(kept)
+        scale = np.sqrt(mean.particles * mean.particles.sum())  # a minor species may be noisier
+        is_precise = (error < np.minimum(_PRECISION * scale, _WORST * mean.particles)).all()
+        is_mixed = mean.turnover * len(kept) * moves * size >= _TURNOVER * chain.count
+        if (is_precise and is_mixed) or moves * len(blocks) >= _MOST_MOVES:
             break
-        moves *= 4 if error > 2 * _PRECISION * mean or not mixed else 2
-    if not 0 <= error < _WORST * mean:
+        if len(blocks) == 2 * _FEWEST_BLOCKS:
+            blocks = list(map(_Block.mean, zip(blocks[::2], blocks[1::2], strict=True)))
+            moves *= 2
+    if not (error < np.minimum(_WORST * scale, _WORST_MINOR * mean.particles)).all():
         return ConvergenceError("the simulation did not settle")
-    counts = np.concatenate([run.counts[:, 0] for run in runs])
-    energies = np.concatenate([run.energies for run in runs])
-    (variance, covariance), _ = np.cov(counts, energies)
-    density = np.mean([run.density[0] for run in runs], axis=0)
-    return Point(mean, error, covariance / variance if variance else np.nan, density, "simulation")
+    variance, covariance = mean.products[1, 1:] - mean.products[0, 1] * mean.products[0, 1:]
+    slope = covariance / variance if variance > 1e-9 else np.nan
+    return Point(mean.particles, error, slope, mean.density, "simulation")
+
+
+def _error(blocks: Sequence[_Block]) -> np.ndarray:
+    """The standard error of each species' loading, or half its drift if that is larger."""
+    loadings = np.array([block.particles for block in blocks])
+    first, _, last = (each.mean(axis=0) for each in np.array_split(loadings, 3))
+    return np.maximum(loadings.std(axis=0, ddof=1) / len(blocks) ** 0.5, abs(last - first) / 2)

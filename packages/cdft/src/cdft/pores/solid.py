@@ -39,14 +39,17 @@ class Solid:
             sigma, epsilon = self.parameters[element]
             check_parameters(element, sigma, epsilon, f"{sigma} and {epsilon}")
 
-    def framework(self, gas: Gas) -> Framework:
-        """The solid as this gas feels it, in units of the gas's sigma and epsilon."""
+    def sigmas_and_epsilons(self) -> np.ndarray:
         own = [self.parameters[element] for element in self.atoms.get_chemical_symbols()]
-        sigmas, epsilons = np.reshape(own, (-1, 2)).T
+        return np.reshape(own, (-1, 2)).T
+
+    def framework(self, gas: Gas, unit: Gas | None = None) -> Framework:
+        """The solid as this gas feels it, in units of its sigma and epsilon, or the ``unit``'s."""
+        (sigmas, epsilons), unit = self.sigmas_and_epsilons(), unit or gas
         return Framework(
-            self.atoms.cell[:] / gas.sigma,
+            self.atoms.cell[:] / unit.sigma,
             self.atoms.get_scaled_positions(),
-            (sigmas / gas.sigma + 1) / 2,
-            np.sqrt(epsilons / gas.epsilon),
-            self.cutoff / gas.sigma,
+            (sigmas + gas.sigma) / (2 * unit.sigma),
+            np.sqrt(epsilons * gas.epsilon) / unit.epsilon,
+            self.cutoff / unit.sigma,
         )

@@ -23,7 +23,7 @@ from ..solver.minimiser import History
 from ..solver.problem import Start, Unknown
 from ..solver.solution import Solution, solve_on
 from ..species import number_or_array, without_single_species
-from .bulk import Isotherm
+from .bulk import SOFT, has_phases
 from .failures import Failure, attempt, mark_failures, values_of
 from .mixtures import reservoir
 from .transitions import Transitions
@@ -125,15 +125,16 @@ def branches(
     levels: Sequence[np.ndarray | Failure],
     executor: Executor | None,
     tolerance: float = 1e-4,
+    margin: float = SOFT,
 ) -> tuple[list[Outcome], list[np.ndarray]]:
     """The states of all `BRANCHES`, one branch after another, and the transitions.
 
     ``levels`` holds each point's chemical potentials in rising order, or else the reason why the
-    point has none. Where branches agree, their states are the same object.
+    point has none. Where branches agree, their states are the same object. Only one branch is
+    followed unless the fluid `has_phases` with this ``margin``.
     """
     follow, temperature = partial(_follow, fluid, landscape, tolerance), landscape.temperature
-    # Far above its critical point, a pure fluid has no transitions.
-    if fluid.species == 1 and not Isotherm(fluid, temperature).is_soft:
+    if not has_phases(fluid, temperature, margin):
         return spread(follow, [levels], executor)[0] * len(BRANCHES), []
     up, down = spread(follow, [levels, levels[::-1]], executor)
     down.reverse()

@@ -1,5 +1,6 @@
 """The uniform fluid: its equation of state and phase diagram, all from phi(rho, T)."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -77,27 +78,29 @@ def bulk_density(fluid: Functional, chemical_potential: float, temperature: floa
 
 def density_at_pressure(fluid: Functional, pressure_: Any, temperature: float) -> Any:
     """The density of the stable uniform phase at each pressure."""
-    curve, wanted = Isotherm(fluid, temperature), np.asarray(pressure_, float)
-    table, rho = pressure(fluid, curve.density, temperature), curve.density
-    if not ((wanted > 0) & (wanted <= table[-1])).all():
-        raise OutOfRangeError(
-            f"at temperature {temperature:g}, pressures must be above 0 and at most {table[-1]:.4g}"
-        )
-    # Of the branches that reach a pressure, the stable one has the lowest chemical potential.
-    options, mus = [], []
-    for rows in curve.branches:
-        option = np.interp(wanted, table[rows], rho[rows])
-        option = np.where((wanted < table[0]) & (rows.start == 0), wanted / temperature, option)
-        own, reached, _ = (values.reshape(wanted.shape) for values in curve.at(option.ravel()))
-        options.append(option)
-        mus.append(own + (wanted / temperature - reached) / option)
-        if rows.stop < _POINTS:  # past its spinodal, a branch does not exist
-            mus[-1] = np.where(wanted > table[rows][-1] * (1 + 1e-3), np.inf, mus[-1])
-    found = np.choose(np.argmin(mus, axis=0), options)
-    miss = (pressure(fluid, found, temperature) - wanted) * compressibility(
-        fluid, found, temperature
-    )
-    return (found * (1 - miss.clip(-2e-3, 2e-3))).clip(max=rho[-1])[()]
+    return Isotherm(fluid, temperature).density_at(pressure_)[()]
+
+
+def has_phases(fluid: Functional, temperature: float, margin: float = SOFT) -> bool:
+    """Whether states may compete in a pore, since the species demix or one of them condenses.
+
+    A species counts as condensing if its (dp/drho) / T falls below the ``margin``.
+    """
+    curves = (Isotherm(fluid, temperature, alone) for alone in np.eye(fluid.species))
+    return any(curve.stiffness.min() < margin for curve in curves) or may_demix(fluid, temperature)
+
+
+def may_demix(fluid: Functional, temperature: float) -> bool:
+    """Whether the densest uniform mixture of any two species is nearly unstable."""
+    unit, steps = np.eye(fluid.species), np.linspace(0.1, 0.9, 9)[:, None]
+    lines = [steps * a + (1 - steps) * b for a, b in itertools.combinations(unit, 2)]
+    if not lines:
+        return False
+    densities = fluid.trained.densest(temperature) * np.concatenate(lines) / fluid.volumes
+    hessians = fluid.bulk_derivatives(densities.T, np.array([temperature]))[2].T
+    roots = np.sqrt(densities)
+    stiffness = unit + hessians * roots[:, None] * roots[:, :, None]
+    return bool(np.linalg.eigvalsh(stiffness).min() < SOFT)
 
 
 def energy_per_particle(fluid: Functional, density: np.ndarray, temperature: float) -> np.ndarray:
@@ -193,6 +196,28 @@ class Isotherm:
             self.fluid, rho, np.array([self.temperature]), self.fractions
         )
         return np.log(rho) + slope, rho + rho * slope - phi, 1 + rho * curvature
+
+    def density_at(self, pressures: Any) -> np.ndarray:
+        """The density of the stable phase at each pressure, which is not divided by T."""
+        wanted, table, rho = np.divide(pressures, self.temperature), self.pressure, self.density
+        if not ((wanted > 0) & (wanted <= table[-1] * (1 + 1e-12))).all():
+            raise OutOfRangeError(
+                f"at temperature {self.temperature:g}, pressures must be above 0 and at most "
+                f"{self.temperature * table[-1]:.4g}"
+            )
+        # Of the branches that reach a pressure, the stable one has the lowest chemical potential.
+        shape, wanted, options, mus = wanted.shape, wanted.ravel(), [], []
+        for rows in self.branches:
+            option = np.interp(wanted, table[rows], rho[rows])
+            options.append(np.where((wanted < table[0]) & (rows.start == 0), wanted, option))
+            own, reached, _ = self.at(options[-1])
+            mus.append(own + (wanted - reached) / options[-1])
+            if rows.stop < _POINTS:  # past its spinodal, a branch does not exist
+                mus[-1] = np.where(wanted > table[rows][-1] * (1 + 1e-3), np.inf, mus[-1])
+        found = np.choose(np.argmin(mus, axis=0), options)
+        _, reached, stiffness = self.at(found)
+        miss = ((reached - wanted) / (found * stiffness)).clip(-2e-3, 2e-3)
+        return np.asarray((found * (1 - miss)).clip(max=rho[-1]).reshape(shape))
 
     def loop_ends(self) -> tuple[tuple[int, int], tuple[int, int]]:
         """The rows just inside and just outside the loop, at each of its ends."""

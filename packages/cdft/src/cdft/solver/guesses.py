@@ -1,6 +1,5 @@
 """The densities from which the solver starts."""
 
-import itertools
 import math
 
 import numpy as np
@@ -9,8 +8,7 @@ from torch import Tensor
 
 from cace_grid import correlate
 
-from ..functionals.base import Functional
-from ..properties.bulk import SOFT, Isotherm
+from ..properties.bulk import Isotherm, may_demix
 from .problem import WALL, Problem
 
 
@@ -23,7 +21,7 @@ def reference_curve(problem: Problem) -> Isotherm:
 
 def may_separate(curve: Isotherm) -> bool:
     """Whether the fluid can split into two phases, by condensing or by demixing."""
-    return curve.has_loop or _may_demix(curve.fluid, curve.temperature)
+    return curve.has_loop or may_demix(curve.fluid, curve.temperature)
 
 
 def first_guesses(problem: Problem, curve: Isotherm) -> list[Tensor]:
@@ -67,24 +65,11 @@ def _mixture_guesses(mu: Tensor, curve: Isotherm) -> list[Tensor]:
     fluid, ideal = curve.fluid, mu.clamp(-WALL, WALL).exp()
     occupied = torch.tensordot(fluid.tensor(fluid.volumes), ideal, 1)
     guesses = [ideal / (1 + occupied / 0.02), ideal / (0.002 + occupied / 0.65)]
-    if _may_demix(fluid, curve.temperature):
+    if may_demix(fluid, curve.temperature):
         dense = ideal / (0.002 + ideal / 0.65)
         for shares in np.eye(fluid.species).clip(0.02):
             guesses.append(dense * fluid.tensor(shares / fluid.volumes).view(-1, 1, 1, 1))
     return guesses
-
-
-def _may_demix(fluid: Functional, temperature: float) -> bool:
-    """Whether the densest uniform mixture of any two species is nearly unstable."""
-    unit, steps = np.eye(fluid.species), np.linspace(0.1, 0.9, 9)[:, None]
-    lines = [steps * a + (1 - steps) * b for a, b in itertools.combinations(unit, 2)]
-    if not lines:
-        return False
-    densities = fluid.trained.densest(temperature) * np.concatenate(lines) / fluid.volumes
-    hessians = fluid.bulk_derivatives(densities.T, np.array([temperature]))[2].T
-    roots = np.sqrt(densities)
-    stiffness = unit + hessians * roots[:, None] * roots[:, :, None]
-    return bool(np.linalg.eigvalsh(stiffness).min() < SOFT)
 
 
 def _local_bulk(mus: np.ndarray, densities: np.ndarray, mu: Tensor) -> Tensor:

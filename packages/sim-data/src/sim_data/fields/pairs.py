@@ -1,9 +1,11 @@
 """What a fluid is made of: its species, and the pair potentials between them."""
 
 import dataclasses
+import itertools
 import json
 import math
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -125,6 +127,12 @@ class Fluid:
                     f"particles must have a hard core {_DIAMETERS[0]} to {_DIAMETERS[1]} wide, "
                     f"but one is {size:.2f}: give lengths in units of about one diameter"
                 )
+
+    @classmethod
+    def lorentz_berthelot(cls, like_pairs: Sequence[Mie]) -> Self:
+        """A mixture of any number of species, from each one's Mie potential with itself."""
+        couples = itertools.combinations_with_replacement(like_pairs, 2)
+        return cls(*(a if a is b else _lorentz_berthelot(a, b) for a, b in couples))
 
     @property
     def species(self) -> int:

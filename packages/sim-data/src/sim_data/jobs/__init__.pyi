@@ -5,4 +5,5 @@ from .journal import Journal as Journal
 from .journal import Log as Log
 from .journal import open_journal as open_journal
 from .partials import discard_pieces as discard_pieces
+from .pools import finished as finished
 from .pools import spread as spread

@@ -10,6 +10,7 @@ from .text import Column as Column
 from .text import TextTable as TextTable
 from .text import as_numbers as as_numbers
 from .text import check_size as check_size
+from .text import read_text as read_text
 from .text import read_text_table as read_text_table
 from .text import squashed as squashed
 from .weights import find_model as find_model

@@ -101,7 +101,7 @@ class MonteCarlo:
         self.cells, self.cell_volume = int(repeats.prod()), abs(float(np.linalg.det(cell)))
         vectors = repeats[:, None] * cell
         self.vectors = np.linalg.cholesky(vectors @ vectors.T)  # the box, turned to be triangular
-        tables = {solid: energy_table(solid) for solid in dict.fromkeys(solids)}
+        tables = {solid: energy_table(solid, temperature) for solid in dict.fromkeys(solids)}
         shapes = np.array([tables[solid].shape for solid in solids], np.int64)
         padded = np.zeros((len(solids), *(shapes.max(axis=0) + 2 * PADDING)), np.float32)
         floors = np.zeros(len(solids))

@@ -38,7 +38,7 @@ class OpenMMChain(MonteCarlo):
         super().__init__(solids, temperature, fluid, seed)
         cell, externals = self.vectors / self.box.repeats[:, None], []
         for solid in solids:
-            roots, floor = roots_and_floor(energy_table(solid), temperature)
+            roots, floor = roots_and_floor(energy_table(solid, temperature), temperature)
             if (heights(roots[roots < 0], temperature) < _ACCESSIBLE).any():
                 raise ValueError("OpenMM cannot integrate hard walls: use the numba engine")
             energy = f"max(table,{LEAST_ROOT})^(-8)+({floor})"

@@ -21,6 +21,9 @@ _LONGEST = 1e6  # no component of a lattice vector is larger
 _IDENTITY = np.eye(3, dtype=int)[None]
 # Between these distances, in an atom's sigma, its potential passes from the fine to the coarse sum.
 _SWITCH = 1.0, 1.85
+_WELL_DEPTH = 4.0  # in T above the lowest point
+_NARROW = 3.5  # the mean second difference of V / T in a well that the points barely resolve
+_MOST_REFINED = 2**22  # points; a table of more is not refined
 _SHORT = 2.2  # a cutoff below this many sigmas leaves a kink too sharp for the coarse sum
 _COARSEST = 0.2  # the widest spacing of the coarse sum, in an atom's sigma
 
@@ -116,6 +119,22 @@ class Framework:
         add_atoms(near, *atoms, *_SWITCH, True)
         add_atoms(far, *atoms, *_SWITCH, False)
         return np.add(near, interpolate(far, shape), out=near)
+
+    def resolved_energies(self, shape: Sequence[int], temperature: float) -> np.ndarray:
+        """The `energies` on this ``shape``, or on twice that if the wells are too narrow for it.
+
+        Such wells are cavities that a particle barely fits in.
+        """
+        table = self.energies(shape)
+        places = np.array(np.nonzero(table < table.min() + _WELL_DEPTH * temperature))
+        own = table[*places]
+        weights = np.exp((own.min() - own) / temperature)
+        for step in np.eye(3, dtype=int)[..., None]:
+            sides = (table[*(places + s) % np.c_[list(table.shape)]] for s in (step, -step))
+            curvatures = np.minimum((sum(sides) - 2 * own) / temperature, 10 * _NARROW)
+            if np.average(curvatures, weights=weights) > _NARROW and table.size <= _MOST_REFINED:
+                return self.energies([2 * n for n in shape])
+        return table
 
     def to_json(self) -> str:
         """The text of a file that `read` and ``sim-data pores --framework`` take."""

@@ -21,16 +21,18 @@ _MARGIN = 4  # in points: the periodic images among which a wall finds its neare
 
 
 def table_shape(solid: Solid) -> tuple[int, ...]:
-    """The shape of a solid's `energy_table`."""
+    """The shape of a solid's `energy_table`, unless its wells are unusually narrow."""
     if isinstance(solid, Tabulated):
         return solid.values.shape
     lengths = np.linalg.norm(solid.cell, axis=1)
     return tuple(2 * math.ceil(length / (2 * TABLE_SPACING)) for length in lengths)
 
 
-def energy_table(solid: Solid) -> np.ndarray:
+def energy_table(solid: Solid, temperature: float) -> np.ndarray:
     """A solid's potential at voxel centres that are close enough to interpolate between."""
-    return solid.values if isinstance(solid, Tabulated) else solid.energies(table_shape(solid))
+    if isinstance(solid, Tabulated):
+        return solid.values
+    return solid.resolved_energies(table_shape(solid), temperature)
 
 
 def roots_and_floor(energies: np.ndarray, temperature: float) -> tuple[np.ndarray, float]:
