@@ -35,14 +35,14 @@ def uptake(*loadings, **attrs):
 def test_an_isotherm_names_its_state_and_only_distinct_branches(ax):
     assert plots.plot_isotherm(uptake(*[[1, 2, 3]] * 3, solid="MFI"), ax) is ax
     assert len(ax.lines) == 1 and not legend(ax)
-    assert ax.get_title() == "argon in MFI\nT = 87 K"
+    assert ax.get_title() == "argon / MFI\nT = 87 K"
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("pressure (bar)", "absolute loading (mol/kg)")
     ax.clear()
     plots.plot_isotherm(uptake([1, 1, 3], [1, 3, 3], [1, 3, 3], transitions=[1.5]), ax)
     assert legend(ax) == ["adsorption", "desorption", "equilibrium transition"]
 
 
-def test_a_mixture_is_drawn_beside_the_ideal_solution():
+def test_a_mixture_is_drawn_beside_the_ideal_solution(tmp_path):
     pure = uptake(*[[1, 2, 3]] * 3, gas="xenon + krypton")
     shares = xr.DataArray([0.75, 0.25], {"gas": ["xenon", "krypton"]})
     mixed = pure.assign(absolute=pure.absolute * shares, selectivity=("pressure", [3, 3, 3]))
@@ -53,6 +53,9 @@ def test_a_mixture_is_drawn_beside_the_ideal_solution():
     np.testing.assert_allclose(lines["krypton"], [0.25, 0.5, 0.75])
     np.testing.assert_allclose(lines["xenon, IAST"], 1.1 * lines["xenon"])
     assert "simulated" in legend(loadings) and selectivity.get_ylabel() == "selectivity"
+    write_table(tmp_path / "a.csv", mixed, Conditions.of(mixed), "ljts")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert {*table.gas} == {"xenon", "krypton"} and {*table.feed} == {"xenon + krypton"}
 
 
 def test_the_binodal_closes_as_a_parabola_at_the_critical_point(ax):

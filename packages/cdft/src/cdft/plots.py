@@ -25,15 +25,18 @@ _BRANCH_STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_curves(values: xr.DataArray, ax: Axes | None = None, *, along: str | None = None) -> Axes:
+def plot_curves(
+    values: xr.DataArray, ax: Axes | None = None, *, along: str | None = None, markers: bool = True
+) -> Axes:
     """Draw ``values`` along one axis, by default the last, with a line for each of the others.
 
-    Branches of an isotherm that coincide are drawn as one.
+    Branches of an isotherm that coincide are drawn as one. A curve of few points gets ``markers``.
     """
     ax = _axes(ax)
     x = values[along or values.dims[-1]]
+    marker = "o" if markers and len(x) <= _MOST_MARKERS else ""
     for index, (name, curve) in enumerate(_curves(values, str(x.name))):
-        style = {"color": f"C{index}", "marker": "o" * (len(x) <= _MOST_MARKERS), "markersize": 4}
+        style: dict[str, Any] = {"color": f"C{index}", "marker": marker, "markersize": 4}
         for branch, line in _distinct_branches(curve).items():
             label = ", ".join(filter(None, (name, branch)))
             ax.plot(x, line, label=_listed(label), **style | _BRANCH_STYLES.get(branch, {}))
@@ -52,6 +55,8 @@ def plot_isotherm(result: xr.Dataset, ax: Axes | None = None, *, quantity: str =
     ax, x = plot_curves(result[quantity], ax, along=along), result[along]
     if quantity == "absolute":
         _annotate_loadings(result, ax)
+    if quantity == "selectivity" and "ideal_selectivity" in result:
+        ax.plot(x, result.ideal_selectivity, "x--", color="0.3", linewidth=1, label="IAST")
     for index, place in enumerate(result.attrs.get("transitions", []) if along != "point" else []):
         label = _listed("" if index else "equilibrium transition")
         ax.axvline(place, color="0.4", linestyle=":", linewidth=1, label=label)
@@ -94,7 +99,7 @@ def plot_profile(density: xr.DataArray, ax: Axes | None = None, *, along: str = 
         names = ["through the middle", f"mean over {' and '.join(across)}"]
         mean = xr.concat([middle, mean], "line").assign_coords(line=names)
     ax = plot_curves(mean, ax, along=along)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, ax.get_ylim()[1] * (1.2 if ax.get_legend() else 1))  # room for the legend
     return ax
 
 
@@ -152,7 +157,9 @@ def _curves(values: xr.DataArray, along: str) -> Iterator[tuple[str, xr.DataArra
 def _name(coordinate: xr.DataArray) -> str:
     if isinstance(value := coordinate.item(), str):
         return value
-    return f"{'T' if coordinate.name == 'temperature' else coordinate.name} = {value:g}"
+    return f"{'T' if coordinate.name == 'temperature' else coordinate.name} = {value:g}".replace(
+        "_", " "
+    )
 
 
 def _distinct_branches(curve: xr.DataArray) -> dict[str, xr.DataArray]:

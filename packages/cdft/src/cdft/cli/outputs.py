@@ -1,5 +1,6 @@
 """What a command prints and writes. Every output names the state and the model."""
 
+import textwrap
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..io.conditions import NO_SOLID, Conditions, numbers
 from ..io.tables import write_table
 
 DENSITY_FILES = "density.cube", "density.vtk"
-_DOTS_PER_INCH = 200
+_DOTS_PER_INCH, _LETTERS_PER_INCH = 200, 12
 _STEMS = {"solve": "density", "invert": "potential"}  # other results take their command's name
 
 
@@ -78,7 +79,9 @@ def write(
         conditions = Conditions.of(data.assign_attrs({"solid": solid} | data.attrs))
     print(conditions.describe())
     print(f"model {model}")
-    figure.suptitle(conditions.title(), fontsize="medium", parse_math=False)
+    width = int(_LETTERS_PER_INCH * figure.get_figwidth())
+    title = "\n".join(textwrap.fill(line, width) for line in conditions.title().splitlines())
+    figure.suptitle(title, fontsize="medium", parse_math=False)
     figure.supxlabel(f"model {model}", fontsize="small", x=0.99, ha="right", parse_math=False)
     if table is None:
         table = data.drop_dims([*"xyz", "atom", "xyz"] * ("x" in data.dims), errors="ignore")

@@ -13,6 +13,7 @@ from ..functionals.base import Functional
 from .quantities import REDUCED_UNITS, typeset
 
 NO_SOLID = "none"
+_SUBSTANCES: tuple[str, ...] = "gas", "solute", "solid"
 _SYMBOLS = {"temperature": "T", "chemical_potential": "μ", "particles": "N", "pressure": "p"}
 
 
@@ -36,8 +37,10 @@ class Conditions:
     @classmethod
     def of(cls, result: xr.Dataset) -> Self:
         """What the attributes of a ``result`` state. With a real gas, the temperature is in K."""
-        attrs = ({"gas": result["gas"].values} if "gas" in result.dims else {}) | result.attrs
-        names = {key: _listed(attrs[key]) for key in ("gas", "solute", "solid") if key in attrs}
+        attrs: dict[str, Any] = (
+            {"gas": result["gas"].values} if "gas" in result.dims else {}
+        ) | result.attrs
+        names = {key: _listed(attrs[key]) for key in _SUBSTANCES if key in attrs}
         values = {"temperature": attrs["temperature"]} if "temperature" in attrs else {}
         if "gas" in names:
             return cls(names, values, {"temperature": "K"})
@@ -54,12 +57,14 @@ class Conditions:
 
     def title(self) -> str:
         """The title of a figure: the substances, and below them the values with their symbols."""
-        names = (self.names.get(key, NO_SOLID) for key in ("solute", "gas", "solid"))
+        fluid = " in ".join(self.names[key] for key in ("solute", "gas") if key in self.names)
+        solid = self.names.get("solid", NO_SOLID)
+        names = filter(None, (fluid, "" if solid == NO_SOLID else solid))
         values = (
             f"{_SYMBOLS.get(name, name.replace('_', ' '))} = {typeset(self._with_unit(name))}"
             for name in self.values
         )
-        lines = " in ".join(name for name in names if name != NO_SOLID), ",  ".join(values)
+        lines = " / ".join(names), ",  ".join(values)
         return "\n".join(filter(None, lines))
 
     def _with_unit(self, name: str) -> str:

@@ -24,6 +24,8 @@ def write_table(path: Path, data: xr.Dataset, conditions: Conditions, model: str
     numeric = [name for name in table if data[name].dtype.kind in "fiu"]
     units = {name: unit_of(data[name]) for name in numeric}
     names = {"model": model, **conditions.names, "solid": conditions.names.get("solid", NO_SOLID)}
+    if "gas" in data.dims:  # that column then names each row's own gas
+        names["feed"] = conditions.names["gas"]
     for name, text in names.items():
         if name not in table:
             table[name] = text
