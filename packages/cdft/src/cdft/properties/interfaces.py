@@ -1,8 +1,10 @@
 """The planar interface between liquid and vapour."""
 
+import copy
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 import xarray as xr
 
 from ..functionals.base import Functional
@@ -28,6 +30,11 @@ class Interface:
     surface_tension: float
     width: float
     phases: Coexistence
+
+
+def in_double_precision(fluid: Functional) -> Functional:
+    """A copy in float64 on the CPU, for one-dimensional problems with small differences."""
+    return copy.deepcopy(fluid).to("cpu", torch.float64)
 
 
 def interface(fluid: Functional, temperature: float, *, spacing: float | None = None) -> Interface:
@@ -63,4 +70,4 @@ def interface(fluid: Functional, temperature: float, *, spacing: float | None = 
     density = xr.DataArray(
         profile, coords, "z", "density", slab.density.attrs | {"model": fluid.name}
     )
-    return Interface(density, tension, float(outer - inner), phases)
+    return Interface(density, float(tension), float(outer - inner), phases)
