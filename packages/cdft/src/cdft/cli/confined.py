@@ -1,7 +1,6 @@
 """The commands for fluid in an external potential."""
 
 from argparse import Namespace
-from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -9,12 +8,9 @@ import xarray as xr
 import cdft
 from sim_data.cli import chosen_pool
 from sim_data.fields import geometries
-from sim_data.jobs import spread
 
 from ..io.conditions import Conditions
 from ..io.plots import curves_figure, density_figure, isotherm_figure, planar_profile, varying_axes
-from ..properties.failures import attempt, mark_failures, values_of
-from ..solver.landscape import Landscape
 from .adsorbent_arguments import REAL_GAS
 from .adsorbents import gas_isotherm
 from .inputs import BUILT_IN, geometry, loading, points, solid_name
@@ -89,25 +85,6 @@ def selectivity(arguments: Namespace) -> None:
         affinity=factor,
     )
     write(arguments, folder, "selectivity", result, figure, conditions=conditions)
-
-
-def solvation(arguments: Namespace) -> None:
-    fluid, folder = begin(arguments)
-    grid, potential, temperature = geometry(arguments)
-    mus = points(arguments.chemical_potential)
-    fluid.trained.check_conditions(grid, temperature)
-    bulk = [attempt(cdft.bulk_density, fluid, mu, temperature) for mu in mus]
-    energy = Landscape.of(fluid, potential, grid, temperature).detached()
-    with chosen_pool(arguments, own_processes=False) as pool:
-        work = partial(attempt, cdft.solvation_free_energy, fluid, grid, energy, temperature)
-        outcomes = spread(work, mus, pool)
-    along, columns = "chemical_potential", {"bulk_density": bulk, "solvation_free_energy": outcomes}
-    variables = {name: (along, values_of(column, float)) for name, column in columns.items()}
-    result = mark_failures(xr.Dataset(variables, {along: mus}), [along], outcomes)
-    print_table(result)
-    conditions = Conditions.reduced(fluid, solid_name(arguments), temperature=temperature)
-    figure = curves_figure(result.solvation_free_energy)
-    write(arguments, folder, "solvation", result, figure, conditions=conditions)
 
 
 def invert(arguments: Namespace) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sim_data.cli import PAIR_HELP, add_pool, run_command
 
-from . import adsorbent_arguments, porosimetry_arguments
+from . import adsorbent_arguments, liquid_arguments, porosimetry_arguments
 from .command import add_command
 
 
@@ -47,10 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     _range(selectivity, "--fraction", (0.1, 0.9, 9))
 
     solvation = add_command(
-        commands, "confined:solvation", "the free energy of putting a solute in the fluid"
+        commands, "solvation:solvation", "the free energy of putting a solute in the fluid"
     )
-    _geometry(solvation)
-    _range(solvation, "--chemical-potential", (-2.0, -2.0, 1))
+    liquid_arguments.add_chemical_potential(solvation, _geometry(solvation))
+    liquid_arguments.add_molecule(solvation)
+    liquid_arguments.add_commands(commands)
 
     invert = add_command(
         commands, "confined:invert", "the external potential that holds a given density"
@@ -125,9 +126,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(parser, argv)
 
 
-def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:
+def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> argparse.Action:
+    """Add the options of an external potential, and return the argument that names it."""
     add = parser.add_argument
-    add("potential", help="slit, gyroid, colloids, solute, or a .json, .npy or .extxyz file")
+    potential = add(
+        "potential", help="slit, gyroid, colloids, solute, or a .json, .npy or .extxyz file"
+    )
     temperature.setdefault("help", "needed for a file; otherwise 1.2 by default")
     add("--temperature", type=float, **temperature)
     add(
@@ -143,6 +147,7 @@ def _geometry(parser: argparse.ArgumentParser, **temperature: Any) -> None:
         "--side", type=float, help="of the box (default: slit 8, gyroid 16, colloids 20, solute 10)"
     )
     add("--lengths", type=float, nargs=3, help="of the box of a .npy file")
+    return potential
 
 
 def _loading(parser: argparse.ArgumentParser) -> None:

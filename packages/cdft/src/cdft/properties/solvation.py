@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +28,15 @@ _REACH = 4.0  # the width of the Gaussian that measures how near the solute is
 _SAME_PHASE = 0.1  # how much the density far from the solute may differ from the bulk density
 
 
+class Solvated(NamedTuple):
+    """What a solute changes in the bulk fluid, and the ``density`` around it on the ``grid``."""
+
+    free_energy: float
+    excess_particles: float
+    density: xr.DataArray
+    grid: Grid
+
+
 def solvation_free_energy(
     fluid: Functional,
     grid: Grid,
@@ -40,16 +50,73 @@ def solvation_free_energy(
     stays in the bulk phase, even if a box this small would be more stable evaporated or condensed
     as a whole.
     """
-    bulk = bulk_density(fluid, chemical_potential, temperature)
+    fluid.trained.check_conditions(grid, temperature)
     landscape = Landscape.of(fluid, potential, grid, temperature).detached()
-    energy = landscape.voxel_potential()[0]
-    request = partial(
-        solve, fluid, grid, landscape, temperature, chemical_potential=chemical_potential
+    return _solvated(fluid, grid, landscape, chemical_potential).free_energy
+
+
+def solvation_curve(
+    fluid: Functional,
+    grid: Grid,
+    potential: External,
+    temperature: float,
+    chemical_potentials: Sequence[float],
+    *,
+    executor: Executor | None = None,
+) -> xr.Dataset:
+    """`solvation_free_energy` and the solute's ``excess_particles`` at each chemical potential.
+
+    For a single one, the result also holds the ``density``. A point that has no result is NaN, and
+    ``reason`` then says why.
+    """
+    mus, along = list(chemical_potentials), "chemical_potential"
+    fluid.trained.check_conditions(grid, temperature)
+    bulk = [attempt(bulk_density, fluid, mu, temperature) for mu in mus]
+    landscape = Landscape.of(fluid, potential, grid, temperature).detached()
+    work = partial(attempt, _point, fluid, grid, landscape, len(mus) == 1)
+    outcomes: list[Any] = spread(work, mus, executor)
+    variables = {
+        "bulk_density": (along, values_of(bulk, float), {"units": "sigma^-3"}),
+        "solvation_free_energy": (along, values_of(outcomes, itemgetter(0)), {"units": "epsilon"}),
+        "excess_particles": (along, values_of(outcomes, itemgetter(1)), {"units": "1"}),
+    }
+    result = xr.Dataset(variables, {along: (along, mus, {"units": "epsilon"})})
+    result = mark_failures(result, [along], outcomes).assign_attrs(model=fluid.name)
+    return result.assign(density=outcomes[0][2]) if len(mus) == 1 else result
+
+
+def from_bulk(
+    fluid: Functional, grid: Grid, landscape: Landscape, chemical_potential: float, bulk: float
+) -> Solvated:
+    """The nearest minimum to a fluid that has the density ``bulk`` wherever it is not repelled."""
+    temperature, repulsion = landscape.temperature, np.maximum(landscape.voxel_potential()[0], 0)
+    start = bulk * np.exp(-repulsion / temperature)
+    state = solve(
+        fluid, grid, landscape, temperature, chemical_potential=chemical_potential, initial=start
     )
-    state = attempt(request) if Isotherm(fluid, temperature).is_soft else None
-    if not (isinstance(state, Equilibrium) and _keeps_bulk_phase(state, bulk)):
-        state = request(initial=bulk * np.exp(-np.maximum(energy, 0) / temperature))
-    return state.grand_potential + float(pressure(fluid, bulk, temperature)) * grid.volume
+    return _relative_to_bulk(fluid, state, bulk)
+
+
+def _point(
+    fluid: Functional, grid: Grid, landscape: Landscape, keep_density: bool, mu: float
+) -> tuple[Any, ...]:
+    return _solvated(fluid, grid, landscape, mu)[: 3 if keep_density else 2]
+
+
+def _solvated(fluid: Functional, grid: Grid, landscape: Landscape, mu: float) -> Solvated:
+    temperature = landscape.temperature
+    bulk = bulk_density(fluid, mu, temperature)
+    if Isotherm(fluid, temperature).is_soft:
+        state = attempt(solve, fluid, grid, landscape, temperature, chemical_potential=mu)
+        if isinstance(state, Equilibrium) and _keeps_bulk_phase(state, bulk):
+            return _relative_to_bulk(fluid, state, bulk)
+    return from_bulk(fluid, grid, landscape, mu, bulk)
+
+
+def _relative_to_bulk(fluid: Functional, state: Equilibrium, bulk: float) -> Solvated:
+    volume = state.grid.volume
+    work = state.grand_potential + float(pressure(fluid, bulk, state.temperature)) * volume
+    return Solvated(work, state.particles - bulk * volume, state.density, state.grid)
 
 
 def _keeps_bulk_phase(state: Equilibrium, bulk: float) -> bool:
