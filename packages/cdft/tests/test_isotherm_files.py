@@ -126,6 +126,7 @@ def test_an_instruments_table_gives_relative_pressures(tmp_path):
         ("p/p0,loading (mmol/g)\n10,1\n20,2\n", "reach 20"),
         ("p/p0,loading (mmol/g)\n0.5,2\n0.1,1\n0.9,3\n", "point 2 is out of order"),
         ("p/p0,loading (mmol/g)\n0.1,1\n0.2,nan\n", "point 2"),
+        ("p/p0,loading (mmol/g)\n0.1,1\nabout 0.2,2\n0.3,3\n", "line 3 is no row"),
         ("Ar or N2\np/p0,loading (mmol/g)\n0.1,1\n0.2,2\n", "argon and nitrogen"),
     ],
 )

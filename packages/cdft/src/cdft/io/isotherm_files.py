@@ -38,7 +38,7 @@ def read_isotherm(
         elif re.match(r"\s*(\{|\[\s*\{)", text) or Path(path).suffix.lower() == ".json":
             record = json_record(text)
         else:
-            record = table_record(path)
+            record = table_record(path, text)
         if gas and record.gas and gas_name(gas) != gas_name(record.gas):
             raise ValueError(f"its gas is {record.gas}, not {gas}: correct the file or the option")
         record.gas, record.solid = gas or record.gas, record.solid or Path(path).stem

@@ -56,12 +56,15 @@ def json_record(text: str) -> Record:
         record.saturation += as_numbers([str(own.get("pressuresaturation"))]) or []
     if "desorption" not in record.branches:  # older files do not mark it
         record.branches = []
+    elif record.branches != sorted(record.branches):
+        raise ValueError("adsorption points follow desorption: check each point's 'branch'")
     return record
 
 
-def table_record(path: PathLike) -> Record:
-    """The isotherm in a table. Its gas and temperature may be in a title or a comment."""
+def table_record(path: PathLike, text: str) -> Record:
+    """The isotherm in a table with this ``text``. A title may give the gas and temperature."""
     table = read_text_table(path, _TITLES, _NOT_A_ROW)
+    _check_no_row_is_lost(table, text.splitlines())
     notes = [note.strip("#,;\t ") for _, note in table.notes]
     settings = [found for note in notes if (found := re.fullmatch(_SETTING, note))]
     record = _described({_SYNONYMS.get(key := squashed(s[1]), key): s[2] for s in settings})
@@ -93,6 +96,17 @@ def table_record(path: PathLike) -> Record:
         index = table.column(["branch"], _EXAMPLE)[1].index
         record.branches = [_branch(row[index], f"line {number}") for number, row in table.rows]
     return record
+
+
+def _check_no_row_is_lost(table: TextTable, lines: list[str]) -> None:
+    """Refuse a row with a stray word, which would pass for a title or a setting."""
+    rows = {number for number, _ in table.rows}
+    first = min(rows) - (table.columns is not None)
+    for number, _ in table.notes:
+        line = lines[number - 1].strip()
+        is_note = number < first or number in rows or line.lstrip('"').startswith("#")
+        if not is_note and any(as_numbers([cell]) for cell in re.split(r'[\s,;|"]+', line)):
+            raise ValueError(f"line {number} is no row of numbers: correct it, or put # before it")
 
 
 def _described(settings: Mapping[str, Any]) -> Record:
