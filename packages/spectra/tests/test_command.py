@@ -35,7 +35,7 @@ def test_from_dipoles_to_a_comparison(folder, capsys):
     assert run("broaden modes.txt -o $a_$.csv") == 0
     assert run("compare ir.jdx $a_$.csv -o matches.csv --plot both.svg") == 0
     assert "mean absolute error of positions: 15.0" in capsys.readouterr().out
-    assert "$a_$.csv" in (folder / "both.svg").read_text()
+    assert "$a_$" in (folder / "both.svg").read_text()
     assert run("convert ir.jdx -o ir.csv") == 0
     assert_allclose(table("ir.csv")[:, 1], spectra.read_spectrum("ir.jdx"))
 
@@ -126,7 +126,7 @@ def test_an_input_is_never_overwritten(folder, capsys):
 
 
 def test_a_failure_leaves_no_new_table_beside_an_old_picture(folder, monkeypatch):
-    def full_disk(*arguments):
+    def full_disk(*arguments, **_options):
         raise OSError("no space left")
 
     monkeypatch.setattr(spectra, "plot_spectrum", full_disk)

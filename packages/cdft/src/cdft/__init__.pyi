@@ -33,6 +33,8 @@ from .properties.interfaces import Interface as Interface
 from .properties.interfaces import interface as interface
 from .properties.mixtures import selectivity as selectivity
 from .properties.mixtures import uniform_mixture as uniform_mixture
+from .properties.molecular_solvation import solvate as solvate
+from .properties.nucleation import Nucleus as Nucleus
 from .properties.nucleation import nucleus as nucleus
 from .properties.solvation import mean_force as mean_force
 from .properties.solvation import solvation_free_energy as solvation_free_energy
@@ -42,6 +44,7 @@ from .properties.structure import excess_free_energy as excess_free_energy
 from .properties.structure import potential_from_density as potential_from_density
 from .properties.structure import structure_factor as structure_factor
 from .properties.sweeps import sweep as sweep
+from .properties.wetting import Wetting as Wetting
 from .properties.wetting import contact_angle as contact_angle
 from .solver.equilibrium import Equilibrium as Equilibrium
 from .solver.equilibrium import solve as solve

@@ -1,5 +1,6 @@
 from .learning.job import learn as learn
 from .md.run import simulate as simulate
+from .md.starts import thermal_starts as thermal_starts
 from .model.calculator import Calculator as Calculator
 from .model.domain import ExtrapolationError as ExtrapolationError
 from .model.prediction import Prediction as Prediction
@@ -7,6 +8,10 @@ from .model.shipped import load as load
 from .model.shipped import model_for as model_for
 from .model.shipped import shipped_names as shipped_names
 from .model.trained import Model as Model
+from .modes.ensemble import Ensemble as Ensemble
+from .modes.ensemble import ensemble as ensemble
+from .modes.thermochemistry import Thermochemistry as Thermochemistry
+from .modes.thermochemistry import thermochemistry as thermochemistry
 from .nn.architecture import Architecture as Architecture
 from .properties.conformers import lowest_conformer as lowest_conformer
 from .properties.cubes import write_cubes as write_cubes
@@ -14,6 +19,7 @@ from .properties.guess import initial_guess as initial_guess
 from .properties.guess import starts as starts
 from .properties.harmonic import relax as relax
 from .properties.harmonic import vibrations as vibrations
+from .properties.identification import identify as identify
 from .training.evaluation import evaluate as evaluate
 from .training.recipe import Recipe as Recipe
 from .training.stages import train as train

@@ -13,7 +13,15 @@ from torch import Tensor
 from .coulomb import FAR, boys
 from .field import Field
 from .gaussians import box_distances, corners, cutoff_radius, gaussians
-from .harmonics import constant, degrees, derivatives, monomials, powers, to_monomials
+from .harmonics import (
+    constant,
+    degrees,
+    derivatives,
+    monomials,
+    powers,
+    solid_harmonics,
+    to_monomials,
+)
 from .recentring import can_recentre, recentred_sum
 from .tensors import as_floats
 from .voxels import Site
@@ -78,6 +86,19 @@ class Expansion(Field):
     def dipole(self) -> Tensor:
         """The integral of r f: [3]. A molecule's dipole is that of its nuclei minus this."""
         return self.site_dipoles().sum(dim=0)
+
+    def quadrupole(self, origin: Tensor | ArrayLike = (0.0, 0.0, 0.0)) -> Tensor:
+        """The integral of (3 r r - r^2) f / 2, with r measured from ``origin``: [3, 3]."""
+        arms, charges = self.centres - as_floats(origin, self.centres), self.site_charges()[:, None]
+        mixed = arms.T @ (self.site_dipoles() - charges * (self.centres - arms / 2))
+        second, unit = mixed + mixed.T, constant(np.eye(3), self.centres)
+        if self.lmax > 1:
+            # Each harmonic of degree 2 is a quadratic form d A d. Polarisation gives its matrix A.
+            sums, gaps = (solid_harmonics(unit[:, None] + n * unit, 2)[..., 4:] for n in (1, -1))
+            radial = 4 * pi / 15 * gamma(3.5) * self.exponents[..., None] ** -3.5
+            weights = (radial * self.coefficients[..., 4:9]).sum(dim=(0, 1))
+            second = second + (sums - gaps) / 4 @ weights.to(unit)
+        return (3 * second - second.trace() * unit) / 2
 
     def blurred(self, exponent: float) -> "Expansion":
         """f convolved with exp(-exponent r^2), which is again an expansion."""

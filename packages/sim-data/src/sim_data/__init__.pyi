@@ -35,6 +35,7 @@ from .labels.schema import Method as Method
 from .labels.schema import open_labels as open_labels
 from .molecules.conformers import conformers as conformers
 from .molecules.conformers import from_smiles as from_smiles
+from .molecules.formats.nuclei import nucleus as nucleus
 from .molecules.geometries import check_molecule as check_molecule
 from .molecules.geometries import isolated_molecule as isolated_molecule
 from .molecules.geometries import read_molecules as read_molecules

@@ -54,7 +54,8 @@ def screen(arguments: Namespace) -> None:
     files = [file for path in arguments.structures for file in _files(path)]
     request = files, arguments.gas, arguments.temperature, arguments.pressure
     checkpoint = beside(folder, "checkpoint")
-    options = _options(arguments) | {"checkpoint": checkpoint, "workers": arguments.workers}
+    options = _options(arguments)
+    options.update(checkpoint=checkpoint, workers=arguments.workers)
     with chosen_pool(arguments) as pool:
         result = cdft.screen(
             fluid, *request, **options, executor=pool, progress=sys.stderr.isatty()

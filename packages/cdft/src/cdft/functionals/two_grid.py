@@ -113,7 +113,9 @@ class TwoGridFunctional(Functional):
         It serves the temperatures at which every species has a corresponding state in range.
         """
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-            mixture = type(self)(**self.settings | {"fluid": fluid.to_json()})
+            mixture = type(self)(
+                self.settings["channels"], self.settings["widths"], fluid.to_json()
+            )
         mixture.to(self.tensor([])).requires_grad_(False).inherit(self)
         depths, own = [terms.depth for terms in mixture.terms], self.trained
         ends = np.take(own.temperatures, [0, -1]) * [max(depths), min(depths)]

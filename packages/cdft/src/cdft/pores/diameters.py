@@ -86,9 +86,9 @@ def _clearances(origins: np.ndarray, offsets: np.ndarray, atoms: np.ndarray) -> 
         for n in range(len(gaps)):
             square = (atoms[0, n] - x) ** 2 + (atoms[1, n] - y) ** 2 + (atoms[2, n] - z) ** 2
             gaps[n] = np.sqrt(square) - atoms[3, n]
-        for n in np.flatnonzero(gaps < gaps.min() + 2 * spread):
-            dx, dy, dz = atoms[0, n] - x, atoms[1, n] - y, atoms[2, n] - z
+        for near in np.flatnonzero(gaps < gaps.min() + 2 * spread):
+            dx, dy, dz = atoms[0, near] - x, atoms[1, near] - y, atoms[2, near] - z
             for k in range(len(offsets)):
                 distance = np.sqrt((dx - ox[k]) ** 2 + (dy - oy[k]) ** 2 + (dz - oz[k]) ** 2)
-                found[row, k] = min(found[row, k], distance - atoms[3, n])
+                found[row, k] = min(found[row, k], distance - atoms[3, near])
     return found

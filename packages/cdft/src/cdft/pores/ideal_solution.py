@@ -50,7 +50,7 @@ class PureIsotherm:
 
 
 def ideal_solution(isotherms: Sequence[PureIsotherm], levels: np.ndarray) -> np.ndarray:
-    """The particles in a cell, for ``levels`` (points, gases). NaN where an isotherm falls short."""
+    """The particles in a cell, for ``levels`` (points, gases). NaN if an isotherm ends early."""
     for isotherm, level in zip(isotherms, np.nanmax(levels, axis=0), strict=True):
         isotherm.extend(level)
     while True:

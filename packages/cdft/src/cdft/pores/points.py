@@ -160,6 +160,8 @@ def _reconciled(
         return [rising if rising is falling else rising.pooled(falling)] * len(BRANCHES)
     # A simulation cannot tell which of two lasting states is the more stable; the functional can.
     counts = [each.particles for each in estimates if isinstance(each, Point)]
-    stable = min(rising, falling, key=lambda run: abs(run.particles - (counts or [0])[-1]).sum())
+    stable = min(
+        rising, falling, key=lambda run: abs(run.particles - (counts[-1] if counts else 0)).sum()
+    )
     has_loop = len(counts) == len(BRANCHES) and abs(counts[0] - counts[1]).sum() > gap.sum() / 2
     return [rising, falling, stable if has_loop else replace(stable, error=gap)]

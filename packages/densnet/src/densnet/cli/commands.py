@@ -17,75 +17,33 @@ from ase.units import Debye
 
 import densnet
 import sim_data
-import spectra
 from sim_data.cli import chosen_method, chosen_pool
 from sim_data.training import is_first
 
 from ..md.protocol import check_settings
 from ..md.system import is_same_molecule
 from ..model.estimate import KCAL
-from ..properties.spectrum_files import NAMES, check_spectrum_settings, write_spectrum_files
+from ..properties.spectrum_files import NAMES
 from ..training.evaluation import BASELINES, UNITS
-from .inputs import MOST_RECORDS, chosen_records, molecule_name, output_path
+from .inputs import MOST_RECORDS, chosen_records, output_path
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_IR_REPLICAS = 32
+_MD = {"replicas": 1, "steps": 2000, "timestep": 0.5, "warm_up": 1000.0}
 _FRAME_INTERVAL = 3.5  # fs; the velocities then give a density of states up to 4000 cm^-1
-
-
-def ir(arguments: Namespace) -> None:
-    folder = output_path(arguments, "ir")
-    model, starts, settings = _dynamics(arguments, _IR_REPLICAS)
-    check_spectrum_settings(arguments.temperature, arguments.steps, arguments.timestep)
-    sim_data.check_results(folder, NAMES, overwrite=True)
-    replaces = not (folder / "run.zarr").exists() and (folder / NAMES[1]).exists()
-    run = densnet.simulate(model, starts, **settings, output=folder / "run.zarr")
-    spectrum = spectra.infrared(run.dipole[run.stopped.values < 0])
-    title = f"{molecule_name(arguments)}, {arguments.temperature:g} K"
-    with sim_data.write_results(folder, overwrite=True) as draft:
-        peaks = write_spectrum_files(spectrum, draft, title, run.attrs["model"])
-    _print_run(run)
-    _print_expected_error(model, starts)
-    print(spectra.format_peaks(peaks))
-    print(f"\nResults: {', '.join(str(folder / name) for name in (*NAMES, 'run.zarr'))}")
-    if replaces:
-        print("They replace the spectrum of an earlier run, whose run.zarr was no longer there.")
 
 
 def md(arguments: Namespace) -> None:
     folder = output_path(arguments, "md")
-    model, starts, settings = _dynamics(arguments, 1)
+    model, starts, settings = dynamics_settings(arguments, _MD)
     paths: dict[str, Any] = {"output": folder / "run.zarr", "trajectories": folder / "trajectories"}
     run = densnet.simulate(model, starts, **settings | paths, ensemble=arguments.ensemble)
-    _print_run(run)
-    _print_expected_error(model, starts)
+    print_run(run)
+    print_expected_error(model, starts)
     spread = 1e3 * run.total_energy.values[run.stopped.values < 0].std(axis=1).max()
     print(f"{float(run.time[-1]):g} fs; the total energy's standard deviation is {spread:.3g} meV")
     print(f"Results: {', '.join(map(str, paths.values()))}")
-
-
-def modes(arguments: Namespace) -> None:
-    def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
-        found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
-        table = found[["wavenumber", "intensity"]].to_dataframe()
-        table.columns = ["wavenumber / cm^-1", "intensity / km/mol"]
-        folder.mkdir()
-        named = table.assign(model=model.name)
-        named.to_csv(folder / "modes.csv", index=False, float_format="%.3f")
-        found.to_zarr(folder / "modes.zarr", zarr_format=2)
-        geometry = ase.Atoms(atoms.numbers, found.positions.values, info={"model": model.name})
-        geometry.set_array("masses", atoms.arrays.get("masses"))
-        geometry.new_array("born_charges", found.born_charges.values.reshape(-1, 9))
-        sim_data.write_molecules(folder / "geometry.xyz", [geometry])
-        print(table.to_string(index=False, float_format="%.1f"))
-        charges = zip(atoms.symbols, np.einsum("aii->a", found.born_charges) / 3, strict=True)
-        listed = ", ".join(f"{symbol} {charge:+.3f}" for symbol, charge in charges)
-        print(f"\nAtomic polar tensors, a third of the trace / e: {listed}")
-        return ["modes.csv", "modes.zarr", "geometry.xyz"]
-
-    _write_each_record(arguments, "modes", write)
 
 
 def cube(arguments: Namespace) -> None:
@@ -93,7 +51,7 @@ def cube(arguments: Namespace) -> None:
         options = {name: getattr(arguments, name) for name in ("spacing", "margin", "error")}
         return [file.name for file in densnet.write_cubes(model, atoms, folder, **options)]
 
-    _write_each_record(arguments, "cube", write)
+    write_each_record(arguments, "cube", write)
 
 
 def relax(arguments: Namespace) -> None:
@@ -117,9 +75,19 @@ def charges(arguments: Namespace) -> None:
     records = chosen_records(arguments)
     for number, (model, atoms) in enumerate(records):
         _print_model(model, atoms, number, len(records))
-        print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21}")
-        for atom, charge in zip(atoms, model.predict(atoms).hirshfeld_charges(), strict=True):
-            print(f"{atom.index:5} {atom.symbol:2} {charge:21.4f}")
+        found = model.predict(atoms)
+        print(f"{'atom':>5} {'':2} {'Hirshfeld charge / e':>21} {'CHELPG charge / e':>18}")
+        rows = zip(atoms, found.hirshfeld_charges(), found.esp_charges(), strict=True)
+        for atom, hirshfeld, fitted in rows:
+            print(f"{atom.index:5} {atom.symbol:2} {hirshfeld:21.4f} {fitted:18.4f}")
+        moments = ", ".join(f"{each / Debye:.2f}" for each in np.linalg.eigvalsh(found.quadrupole))
+        print(f"Dipole: {np.linalg.norm(found.dipole) / Debye:.3f} D")
+        print(f"Quadrupole about the centre of mass, principal values: {moments} D A")
+        points, potential = found.surface()
+        print("Electrostatic potential where the density is 0.001 e/bohr^3:")
+        for word, place in (("lowest", potential.argmin()), ("highest", potential.argmax())):
+            atom = atoms[int(np.linalg.norm(atoms.positions - points[place], axis=1).argmin())]
+            print(f"  {word} {potential[place]:+.3f} V, near atom {atom.index} ({atom.symbol})")
 
 
 def learn(arguments: Namespace) -> None:
@@ -176,14 +144,12 @@ def compile_(arguments: Namespace) -> None:
     print(f"Later runs of {arguments.model} on this kind of machine use the compiled code.")
 
 
-def _dynamics(
-    arguments: Namespace, usual_replicas: int
+def dynamics_settings(
+    arguments: Namespace, usual: dict[str, Any], lowest: bool = True
 ) -> tuple[densnet.Model, list[ase.Atoms], dict[str, Any]]:
     """The arguments of `densnet.simulate`. Every record starts a replica."""
-    names = "temperature", "steps", "timestep", "seed", "warm_up", "replicas", "frame_every"
-    settings = {name: getattr(arguments, name) for name in names}
-    check_settings({name: value for name, value in settings.items() if value is not None}, _flag)
-    records = chosen_records(arguments, max(arguments.replicas or 0, MOST_RECORDS))
+    settings = dynamics_options(arguments, usual)
+    records = chosen_records(arguments, max(arguments.replicas or 0, MOST_RECORDS), lowest)
     if len(records) > (arguments.replicas or len(records)):
         raise ValueError(
             f"{arguments.molecule} holds {len(records)} records, and each starts a replica: "
@@ -195,20 +161,25 @@ def _dynamics(
                 f"record {number} of {arguments.molecule} differs from record 0 in its atoms, "
                 "their order or their masses, and a run takes one molecule: use --record N"
             )
-    settings |= {
-        "replicas": arguments.replicas or max(usual_replicas, len(records)),
-        "frame_every": arguments.frame_every or max(1, int(_FRAME_INTERVAL / arguments.timestep)),
-        "molecule": arguments.molecule,
-        "progress": True,
-    }
+    settings["replicas"] = max(settings["replicas"], len(records))
+    settings |= {"molecule": arguments.molecule, "progress": True}
     return records[0][0], [atoms for _, atoms in records], settings
+
+
+def dynamics_options(arguments: Namespace, usual: dict[str, Any]) -> dict[str, Any]:
+    """The numbers that the user gave, checked, and the ``usual`` ones for the others."""
+    names = "temperature", "steps", "timestep", "seed", "warm_up", "replicas", "frame_every"
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    check_settings(given, _flag)
+    settings = usual | given
+    return {"frame_every": max(1, int(_FRAME_INTERVAL / settings["timestep"]))} | settings
 
 
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _print_run(run: "xr.Dataset") -> None:
+def print_run(run: "xr.Dataset") -> None:
     print(f"Model: {run.attrs['model']}")
     if stopped := int((run.stopped >= 0).sum()):
         print(
@@ -222,17 +193,20 @@ def _print_model(model: densnet.Model, atoms: ase.Atoms, number: int, count: int
     if number > 0:
         print()
     print(f"{heading} {model.name}")
-    _print_expected_error(model, [atoms])
+    print_expected_error(model, [atoms])
 
 
-def _print_expected_error(model: densnet.Model, frames: Sequence[ase.Atoms]) -> None:
+def print_expected_error(model: densnet.Model, frames: Sequence[ase.Atoms]) -> None:
     if model.estimate:
         error = np.mean([found.force_errors.mean() for found in model.predict(frames)])
         print(f"Expected force error: {error / KCAL:.2g} kcal/mol/A")
 
 
-def _write_each_record(
-    arguments: Namespace, suffix: str, write: Callable[[densnet.Model, ase.Atoms, Path], list[str]]
+def write_each_record(
+    arguments: Namespace,
+    suffix: str,
+    write: Callable[[densnet.Model, ase.Atoms, Path], list[str]],
+    lowest: bool = True,
 ) -> None:
     """Call ``write`` for each record. It makes a folder, and returns the names of its files.
 
@@ -240,7 +214,7 @@ def _write_each_record(
     """
     folder = output_path(arguments, suffix)
     sim_data.refuse_existing(folder)
-    records = chosen_records(arguments, MOST_RECORDS)
+    records = chosen_records(arguments, MOST_RECORDS, lowest)
     several = len(records) > 1
     with sim_data.atomic_path(folder) as draft:
         if several:

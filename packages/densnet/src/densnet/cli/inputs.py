@@ -13,18 +13,24 @@ import sim_data
 from ..model.shipped import GENERAL, load, model_for_all, shipped_names
 from ..model.trained import Model
 from ..properties.conformers import lowest_conformer
+from ..properties.isotopes import substituted
 
 MOST_RECORDS = 32  # for a command that is slow, or writes a folder, for each record
 
 
-def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[Model, ase.Atoms]]:
-    """Every record (a geometry in the file), or that of ``--record``, with a model that fits."""
+def chosen_records(
+    arguments: Namespace, most: int | None = None, lowest: bool = True
+) -> list[tuple[Model, ase.Atoms]]:
+    """Every record (a geometry in the file), or that of ``--record``, with a model that fits.
+
+    A SMILES string gives its ``lowest`` conformer, or else any.
+    """
     name, device = arguments.molecule, arguments.device
     model = load(arguments.model, device=device) if arguments.model else None
-    if _is_smiles(name):
+    if is_smiles(name):
         atoms = _from_smiles(name)
         model = model or model_for_all([atoms], [name], device)
-        frames = [lowest_conformer(model, atoms).copy()]
+        frames = [(lowest_conformer(model, atoms) if lowest else atoms).copy()]
     elif Path(name).is_file() and Path(name).name != "model.json":
         frames = sim_data.read_molecules(name)
     else:
@@ -46,7 +52,21 @@ def chosen_records(arguments: Namespace, most: int | None = None) -> list[tuple[
         if model:
             model.check(chosen, names)
         models |= dict.fromkeys(group, model or model_for_all(chosen, names, device))
-    return [(models[number], frames[number]) for number in numbers]
+    isotopes = getattr(arguments, "isotope", None)
+    return [
+        (models[n], substituted(frames[n], isotopes) if isotopes else frames[n]) for n in numbers
+    ]
+
+
+def read_candidate(name: str) -> ase.Atoms:
+    """The molecule of a SMILES string, of a shipped model, or of a file that holds one."""
+    if is_smiles(name):
+        return _from_smiles(name)
+    if not Path(name).is_file():
+        return _named_model(name, "cpu").example()
+    if len(frames := sim_data.read_molecules(name)) > 1:
+        raise ValueError(f"{name} holds {len(frames)} records: give one file for each candidate")
+    return frames[0]
 
 
 def output_path(arguments: Namespace, suffix: str) -> Path:
@@ -55,13 +75,19 @@ def output_path(arguments: Namespace, suffix: str) -> Path:
 
 def molecule_name(arguments: Namespace) -> str:
     """A name for outputs. A SMILES string is no safe file name, so its formula stands for it."""
-    if _is_smiles(arguments.molecule):
+    if is_smiles(arguments.molecule):
         return str(_from_smiles(arguments.molecule).get_chemical_formula())
     path = Path(arguments.molecule)
     return path.resolve().name if path.is_dir() else path.stem
 
 
-def _is_smiles(text: str) -> bool:
+def molecule_title(arguments: Namespace) -> str:
+    """A name for pictures: the SMILES string or the molecule's name, with any isotopes."""
+    name = arguments.molecule if is_smiles(arguments.molecule) else molecule_name(arguments)
+    return " ".join([name, *(arguments.isotope or ())])
+
+
+def is_smiles(text: str) -> bool:
     return not (text.lower() in shipped_names() or os.path.exists(text))  # noqa: PTH110, any length
 
 

@@ -30,20 +30,41 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     ir = commands.add_parser("ir", help="an infrared spectrum from molecular dynamics")
-    ir.set_defaults(run=_handler("ir"))
+    ir.set_defaults(run=_handler("ir", "spectroscopy"))
     md = commands.add_parser("md", help="molecular dynamics, with trajectories that ASE reads")
     md.add_argument("--ensemble", choices=("nve", "langevin"), default="nve", help="(nve)")
     md.add_argument("--frame-every", type=int, default=20, help="steps between frames (20)")
     ir.add_argument("--frame-every", type=int, help="steps between frames (as many as fit 3.5 fs)")
     md.set_defaults(run=_handler("md"))
-    for command, replicas in ((ir, 32), (md, 1)):
-        _add_dynamics(command, replicas)
+    ir.add_argument("--as-given", action="store_true", help="do not search for other conformers")
+    _add_dynamics(ir, "16", "1 ps", "1, or 0.5 with --steps or --warm-up", "none is needed")
+    _add_dynamics(md, "1", "2000", "0.5", "1000")
 
     modes = commands.add_parser(
-        "modes", help="harmonic frequencies, IR intensities and atomic polar tensors"
+        "modes", help="assigned normal modes, their spectrum, and thermochemistry"
     )
     modes.add_argument("--as-given", action="store_true", help="do not optimise the geometry")
-    modes.set_defaults(run=_handler("modes"))
+    modes.add_argument("-T", "--temperature", type=float, default=298.15, help="K (298.15)")
+    modes.add_argument("--width", type=float, default=20.0, help="of the bands, in cm^-1 (20)")
+    modes.add_argument(
+        "--harmonic", action="store_true", help="broaden harmonic lines, not estimated fundamentals"
+    )
+    modes.set_defaults(run=_handler("modes", "spectroscopy"))
+    for command in (ir, modes):
+        command.add_argument("--transmittance", action="store_true", help="draw the bands as dips")
+    for command in (ir, md, modes):
+        command.add_argument(
+            "--isotope", action="append", help="such as OH=D, H=D, or 2=13C for atom 2; repeatable"
+        )
+
+    identify = commands.add_parser("identify", help="rank structures against a measured spectrum")
+    identify.add_argument(
+        "measured", type=Path, help="a gas-phase IR spectrum: JCAMP-DX or a table"
+    )
+    identify.add_argument("candidates", nargs="+", help="SMILES strings or geometry files")
+    identify.add_argument("-o", "--output", type=Path, help="folder to write (NAME-identify)")
+    identify.add_argument("--model", default="organics", help="name or path (organics)")
+    identify.set_defaults(run=_handler("identify", "spectroscopy"))
 
     cube = commands.add_parser("cube", help="densities and the potential, as cube files")
     cube.add_argument("--spacing", type=float, default=0.15, help="A between points (0.15)")
@@ -65,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     predict.add_argument("-o", "--output", type=Path, help="extended XYZ file, with the forces")
     predict.set_defaults(run=_handler("predict"))
 
-    charges = commands.add_parser("charges", help="Hirshfeld charges from the predicted density")
+    charges = commands.add_parser("charges", help="atomic charges, multipoles and the potential")
     charges.add_argument("molecule", help=_MOLECULE)
     charges.set_defaults(run=_handler("charges"))
     for command in (ir, md, modes, cube, relax, predict, charges):
@@ -119,7 +140,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(parser, argv)
 
 
-def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
+def _add_dynamics(
+    command: argparse.ArgumentParser, replicas: str, steps: str, timestep: str, warm_up: str
+) -> None:
     add = command.add_argument
     add("-T", "--temperature", type=float, default=300.0, help="K (300)")
     add(
@@ -127,11 +150,11 @@ def _add_dynamics(command: argparse.ArgumentParser, replicas: int) -> None:
         type=int,
         help=f"independent trajectories ({replicas}, and at least one for each geometry)",
     )
-    add("--steps", type=int, default=2000, help="recorded steps of each replica (2000)")
-    add("--timestep", type=float, default=0.5, help="fs (0.5)")
-    add("--warm-up", type=float, default=1000.0, help="fs of Langevin MD before recording (1000)")
+    add("--steps", type=int, help=f"recorded steps of each replica ({steps})")
+    add("--timestep", type=float, help=f"fs ({timestep})")
+    add("--warm-up", type=float, help=f"fs of Langevin MD before recording ({warm_up})")
     add("--seed", type=int, default=0)
 
 
-def _handler(name: str) -> Callable[[argparse.Namespace], None]:
-    return deferred(f"densnet.cli.commands:{name}")
+def _handler(name: str, module: str = "commands") -> Callable[[argparse.Namespace], None]:
+    return deferred(f"densnet.cli.{module}:{name}")

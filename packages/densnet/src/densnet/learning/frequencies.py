@@ -11,7 +11,8 @@ import ase
 import numpy as np
 
 from ..model.trained import Model
-from ..properties.harmonic import WAVENUMBER, vibrations
+from ..modes.assignment import wavenumbers_of
+from ..properties.harmonic import vibrations
 from ..training.labels import Label
 
 _MOST_MODES, _LOWEST = 8, 400.0  # cm^-1; softer modes would drown in the noise of DFT's forces
@@ -38,4 +39,4 @@ def frequency_pairs(model: Model, labels: Sequence[Label], masses: np.ndarray) -
     ours = np.einsum("mi,ij,mj->m", steps, hessian, steps)[1:]
     theirs = ours + ((misses - misses[0]) * steps).sum(axis=1)[1:]
     squares = np.array([ours, theirs]) / (steps[1:] ** 2 @ masses.repeat(3))
-    return list((WAVENUMBER * np.sign(squares) * abs(squares) ** 0.5).T.round(1).tolist())
+    return list(wavenumbers_of(squares).T.round(1).tolist())

@@ -189,7 +189,8 @@ class _Job:
             model.save(draft / "model")
             shutil.copytree(rounds / f"run-{number}.zarr", draft / "run.zarr")
             spectrum = spectra.infrared(run.dipole)
-            write_spectrum_files(spectrum, draft, atoms.get_chemical_formula(), model.name)
+            peaks, formula = spectra.fit_peaks(spectrum), atoms.get_chemical_formula()
+            write_spectrum_files(spectrum, peaks, draft, formula, model.name)
 
     def _frequencies(self, number: int) -> dict[str, Any] | None:
         """Harmonic wavenumbers beside DFT's, unless the model has no minimum or an SCF failed."""

@@ -45,6 +45,7 @@ def simulate(
     trajectories: PathLike | None = None,
     progress: bool = False,
     molecule: str | None = None,
+    identity: object = None,
 ) -> xr.Dataset:
     """Run independent replicas of a molecule as one batch.
 
@@ -67,6 +68,8 @@ def simulate(
             returns the stored run once it is complete.
         trajectories: a folder in which each replica's frames grow as an ASE ``.traj`` file.
         molecule: a name for the starting geometry, which is kept in the run's attributes.
+        identity: what stands for ``atoms`` when a stored run is recognised. Starts that are
+            computed anew differ by rounding, so give what they were computed from.
 
     Returns:
         ``dipole`` (replica, time, xyz); ``total_energy``, ``potential_energy`` and
@@ -88,7 +91,9 @@ def simulate(
     )
     starts = [atoms] if isinstance(atoms, ase.Atoms) else list(atoms)
     _check(model, starts, protocol)
-    job = sim_data.fingerprint([protocol, starts, _content(model)])
+    job = sim_data.fingerprint(
+        [protocol, starts if identity is None else identity, _content(model)]
+    )
 
     with ExitStack() as stack:
         for path in filter(None, (output, trajectories)):
@@ -105,6 +110,8 @@ def simulate(
             record = Record(system, protocol, partial, job)
             _run(record, files, progress)
             run = record.dataset(starts[0]).assign_attrs(job=job)
+            if len(starts) == protocol.replicas and all("group" in each.info for each in starts):
+                run.coords["group"] = "replica", [each.info["group"] for each in starts]
             run.attrs |= {"molecule": molecule} if molecule else {}
             if output:
                 with sim_data.atomic_path(output) as draft:

@@ -6,19 +6,28 @@ from typing import Any
 import ase
 from ase.calculators import calculator
 
+from .prediction import Prediction
 from .trained import Model
+
+_CHARGES = {"hirshfeld": Prediction.hirshfeld_charges, "esp": Prediction.esp_charges}
 
 
 class Calculator(calculator.Calculator):
-    """Energy, forces and dipole from a `Model`, all three from one pass."""
+    """Energy, forces and dipole from a `Model`, all three from one pass.
 
-    implemented_properties = ["energy", "free_energy", "forces", "dipole"]  # noqa: RUF012
+    ``atoms.get_charges()`` gives the ``charges`` of this kind: "hirshfeld", or "esp" for those
+    fitted to the electrostatic potential.
+    """
 
-    def __init__(self, model: Model, **options: Any) -> None:
+    implemented_properties = ["energy", "free_energy", "forces", "dipole", "charges"]  # noqa: RUF012
+
+    def __init__(self, model: Model, *, charges: str = "hirshfeld", **options: Any) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"model must come from densnet.load, got {model!r}")
+        if charges not in _CHARGES:
+            raise ValueError(f'charges must be "hirshfeld" or "esp", got {charges!r}')
         super().__init__(**options)
-        self.model = model
+        self.model, self._charges = model, _CHARGES[charges]
         self.parameters["model"] = model.name  # ASE writes these into trajectories and databases
 
     def calculate(
@@ -36,3 +45,5 @@ class Calculator(calculator.Calculator):
             "forces": found.forces,
             "dipole": found.dipole,
         }
+        if "charges" in properties:
+            self.results["charges"] = self._charges(found)

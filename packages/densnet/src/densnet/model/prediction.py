@@ -17,9 +17,11 @@ import gto_basis
 
 from ..nn.graph import Graph
 from ..nn.network import Network
+from ..properties.electrostatics import Surface, chelpg_charges, isosurface
 from .engine import map_points
 
 _HIRSHFELD_LEVEL = 2
+_LEVELS = 2e-4, 0.02
 _SHARPNESS = 1e8  # the paper's kappa, in bohr^3
 
 
@@ -103,6 +105,33 @@ class Prediction:
         deformation = learned if self.model.network.sizes.delta else learned - free
         gained = np.concatenate(electrons) * (deformation / free).numpy(force=True)
         return -np.bincount(np.arange(len(offsets)).repeat(list(map(len, offsets))), gained)
+
+    def esp_charges(self) -> np.ndarray:
+        """The charges in e that best give the electrostatic potential, by the CHELPG scheme."""
+        return chelpg_charges(self.numbers, self.positions, self.electrostatic_potential)
+
+    def surface(self, level: float = 0.001) -> Surface:
+        """The electrostatic potential where the density has this ``level``, in e/bohr^3."""
+        if not _LEVELS[0] <= level <= _LEVELS[1]:
+            raise ValueError(
+                f"the level must be {_LEVELS[0]} to {_LEVELS[1]} e/bohr^3, got {level}"
+            )
+        points = isosurface(self.positions, self.density, level / Bohr**3)
+        return Surface(points, self.electrostatic_potential(points))
+
+    @cached_property
+    def quadrupole(self) -> np.ndarray:
+        """Buckingham's traceless quadrupole [3, 3] in e A^2, about the centre of mass.
+
+        That centre is the one for the elements' usual masses.
+        """
+        centre = ase.Atoms(self.numbers, self.positions).get_center_of_mass() / Bohr
+        moment = -sum(each.quadrupole(centre).numpy(force=True) for each in self.expansions)
+        if not self.model.network.sizes.delta:  # otherwise the free atoms cancel the nuclei
+            arms = self.positions / Bohr - centre
+            second = arms.T * self.numbers @ arms
+            moment += (3 * second - np.trace(second) * np.eye(3)) / 2
+        return np.asarray(moment * Bohr**2)
 
     @cached_property
     def free_atoms(self) -> gto_basis.Promolecule:

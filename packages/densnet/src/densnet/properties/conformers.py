@@ -1,6 +1,11 @@
-"""A molecule's most stable conformer, by a model's energy."""
+"""A molecule's most stable conformers, by a model's energy."""
+
+import logging
+from collections.abc import Sequence
 
 import ase
+import numpy as np
+from scipy.spatial.distance import pdist
 
 import sim_data
 
@@ -10,6 +15,7 @@ from .harmonic import relax
 
 _CANDIDATES = 8
 _ROUGH = 0.02  # eV/A; a relaxation to this force ranks conformers to about 0.05 kcal/mol
+_SAME = 0.02  # A; as the RMS difference of two geometries' sorted distances
 
 
 def lowest_conformer(model: Model, atoms: ase.Atoms) -> ase.Atoms:
@@ -18,12 +24,35 @@ def lowest_conformer(model: Model, atoms: ase.Atoms) -> ase.Atoms:
     Up to 8 are tried, so a very flexible molecule may have a lower one. Those that the model cannot
     treat are passed over, unless all are.
     """
-    minima, failures = [], []
+    return relax(model, minima(model, atoms)[0])
+
+
+def minima(model: Model, atoms: ase.Atoms) -> list[ase.Atoms]:
+    """The distinct conformers, roughly relaxed, the lowest first."""
+    found, failures = [], []
     for start in sim_data.conformers(atoms, _CANDIDATES):
         try:
-            minima.append(relax(model, start, _ROUGH))
+            found.append(relax(model, start, _ROUGH))
         except (ExtrapolationError, RuntimeError) as error:
             failures.append(error)
-    if not minima:
+    if not found:
         raise failures[0]
-    return relax(model, min(minima, key=ase.Atoms.get_potential_energy))
+    if failures:
+        logging.getLogger("densnet").warning(
+            "densnet: %d of %d conformers were passed over, the first since %s",
+            *(len(failures), len(failures) + len(found), failures[0]),
+        )
+    found.sort(key=ase.Atoms.get_potential_energy)
+    return [found[index] for index in distinct(found)]
+
+
+def distinct(geometries: Sequence[ase.Atoms]) -> list[int]:
+    """The indices of the geometries that repeat no earlier one, nor its mirror image."""
+    kept: dict[int, np.ndarray] = {}
+    for index, atoms in enumerate(geometries):
+        kinds = np.add.outer(*[np.sqrt(atoms.get_masses())] * 2)[np.triu_indices(len(atoms), 1)]
+        distances = pdist(atoms.positions)
+        distances = distances[np.lexsort((distances, kinds.round(3)))]
+        if all(np.square(distances - other).mean() > _SAME**2 for other in kept.values()):
+            kept[index] = distances
+    return list(kept)

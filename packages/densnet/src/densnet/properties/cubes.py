@@ -1,4 +1,4 @@
-"""Densities and the electrostatic potential on a box of points: cube files, and a picture."""
+"""Densities and the electrostatic potential on a box of points: cube files."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,8 +9,6 @@ import numpy as np
 import torch
 from ase.io.cube import write_cube
 from ase.units import Bohr, Hartree
-from matplotlib.colors import LogNorm, SymLogNorm
-from matplotlib.figure import Figure
 
 import sim_data
 from sim_data.storage import PathLike
@@ -18,11 +16,11 @@ from sim_data.storage import PathLike
 from ..model.prediction import Prediction
 from ..model.trained import Model
 from ..training.labels import Labels
+from .pictures import slice_figure, surface_figure
 
 Function = Callable[[np.ndarray], np.ndarray]
 
 _MOST_POINTS = 300**3
-_PIXELS = 150
 _ATOMIC_UNITS = {"potential": (1 / Hartree, "hartree/e")}
 
 
@@ -35,7 +33,7 @@ def write_cubes(
     margin: float = 3.0,
     error: bool = False,
 ) -> list[Path]:
-    """Write ``total``, ``deformation`` and ``potential`` cubes and ``slice.png`` to a new folder.
+    """Write ``total``, ``deformation`` and ``potential`` cubes and two pictures to a new folder.
 
     The box reaches ``margin`` A past the atoms, with points ``spacing`` A apart. Values are in
     atomic units, as cube files have them. In the total and deformation densities, a voxel near a
@@ -82,9 +80,14 @@ def write_cubes(
                     origin,
                     comment=f"densnet: {name}, in {unit}, from the model {source}",
                 )
-        figure = _draw_slice(functions, atoms, margin)
-        figure.suptitle(f"model {model.name}", fontsize="small", parse_math=False)
-        figure.savefig(draft / "slice.png", dpi=110)
+        figures = {
+            "slice": slice_figure(functions, atoms, margin),
+            "surface": surface_figure(prediction.surface(), atoms),
+        }
+        for name, figure in figures.items():
+            title = f"{atoms.get_chemical_formula()}, model {model.name}"
+            figure.suptitle(title, fontsize="small", parse_math=False)
+            figure.savefig(draft / f"{name}.png", dpi=150)
     return sorted(Path(folder).iterdir())
 
 
@@ -109,36 +112,3 @@ def _error_density(prediction: Prediction, atoms: ase.Atoms) -> Function:
     return lambda points: (
         prediction.density(points) - exact(points / Bohr).numpy(force=True) / Bohr**3
     )
-
-
-def _draw_slice(functions: dict[str, Function], atoms: ase.Atoms, margin: float) -> Figure:
-    """Plot each function in the plane that best fits the heavy atoms."""
-    weights = np.where(atoms.numbers > 1, 1, 1e-3)
-    centre = np.average(atoms.positions, axis=0, weights=weights)
-    arms = atoms.positions - centre
-    axes = np.linalg.eigh(arms.T * weights @ arms)[1].T[::-1]
-    places, border = arms @ axes.T, max(margin, 1.0)
-    u, v = (np.linspace(x.min() - border, x.max() + border, _PIXELS) for x in places.T[:2])
-    points = (centre + u[:, None] * axes[0] + v[:, None, None] * axes[1]).reshape(-1, 3)
-    scales = {
-        "total": (LogNorm(1e-3, 1e2, clip=True), "total density / e A$^{-3}$"),
-        "deformation": (SymLogNorm(0.03, vmin=-1, vmax=1), "deformation density / e A$^{-3}$"),
-        "potential": (SymLogNorm(1, vmin=-10, vmax=10), "electrostatic potential / V"),
-        "error": (SymLogNorm(1e-3, vmin=-0.03, vmax=0.03), "error against DFT / e A$^{-3}$"),
-    }
-    figure = Figure((3.8 * len(functions), 3.6), layout="constrained")
-    for panel, name in zip(figure.subplots(1, len(functions)), functions, strict=True):
-        values, (norm, title) = functions[name](points).reshape(_PIXELS, -1), scales[name]
-        colours = "viridis" if name == "total" else "RdBu"
-        frame = {
-            "extent": (u[0], u[-1], v[0], v[-1]),
-            "origin": "lower",
-            "interpolation": "bilinear",
-        }
-        figure.colorbar(panel.imshow(values, colours, norm, **frame), shrink=0.7, format="%g")
-        for symbol, (x, y, height) in zip(atoms.symbols, places, strict=True):
-            panel.text(
-                x, y, symbol, ha="center", va="center", alpha=1 if abs(height) < 0.4 else 0.3
-            )
-        panel.set(aspect="equal", title=title, xlabel="A")
-    return figure

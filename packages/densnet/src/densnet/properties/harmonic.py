@@ -5,20 +5,18 @@ import numpy as np
 import torch
 import xarray as xr
 from ase import units
-from ase.data import covalent_radii
 from ase.optimize import BFGS
 from scipy.linalg import null_space
 
 from ..model.calculator import Calculator
-from ..model.surroundings import BONDED
 from ..model.trained import Model
+from ..modes.assignment import assigned, wavenumbers_of
+from ..modes.structure import bond_matrix
+from ..modes.thermochemistry import SADDLE
 
 _ATOMS_AT_ONCE = {"cpu": 400}
 _MOST_ATOMS = 1000
-# The wavenumber, in cm^-1, of a mass-weighted force constant of 1 eV/A^2/amu.
-WAVENUMBER = units._hbar * units.m / (units._e * units._amu) ** 0.5 / units.invcm
 _KM_PER_MOL = 42.256 / units.Debye**2  # the IR intensity of 1 e^2 / amu
-_SADDLE = 20.0  # cm^-1; a smaller imaginary frequency is taken for rounding error
 _SADDLE_ATTEMPTS = 5
 # Force constants in eV/A^2: along a bond, between the ends of a bond angle, between bonded atoms in
 # any direction, and on each atom.
@@ -51,7 +49,9 @@ def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.D
     frequency appears as a negative one.
 
     The result has ``wavenumber`` (cm^-1), ``intensity`` (km/mol) and ``displacement`` for each
-    mode. The atomic polar tensors, in e, are the variable ``born_charges``.
+    mode. The atomic polar tensors, in e, are the variable ``born_charges``. ``assignment``
+    names each mode's main motions, and ``share`` gives them all. ``wavenumber`` is harmonic, and
+    ``fundamental`` is an empirical estimate of the measured band.
     """
     if atoms.constraints:
         raise ValueError(
@@ -60,8 +60,9 @@ def vibrations(model: Model, atoms: ase.Atoms, *, optimise: bool = True) -> xr.D
     for _ in range(_SADDLE_ATTEMPTS):
         atoms = relax(model, atoms) if optimise else atoms
         modes = normal_modes(atoms, *derivatives(model, atoms))
-        if not optimise or not (modes.wavenumber < -_SADDLE).any():
-            return modes.assign_attrs(model=model.name)
+        if not optimise or not (modes.wavenumber < -SADDLE).any():
+            theory = model.card.get("energies", model.card["theory"])
+            return assigned(modes, theory).assign_attrs(model=model.name)
         downhill = modes.displacement.values[0]
         atoms.positions += 0.1 * downhill / np.linalg.norm(downhill)
     raise RuntimeError(
@@ -105,7 +106,7 @@ def normal_modes(
     internal = null_space(np.array(rigid) * roots, rcond=2e-3) / roots[:, None]
     eigenvalues, vectors = np.linalg.eigh(internal.T @ hessian @ internal)
     shapes = internal @ vectors
-    wavenumber = WAVENUMBER * np.sign(eigenvalues) * np.sqrt(abs(eigenvalues))
+    wavenumber = wavenumbers_of(eigenvalues)
     intensity = _KM_PER_MOL * ((dipole_derivatives @ shapes) ** 2).sum(axis=0)
     polar_tensors = dipole_derivatives.reshape(3, -1, 3).swapaxes(0, 1)
     displacement = shapes.T.reshape(len(eigenvalues), len(atoms), 3)
@@ -135,9 +136,8 @@ def _check(model: Model, atoms: ase.Atoms) -> None:
 def _spring_hessian(atoms: ase.Atoms) -> np.ndarray:
     """An initial Hessian with stiff bonds and soft torsions. It saves two thirds of the steps."""
     (bond, angle, isotropic, floor), own = _SPRINGS, np.eye(len(atoms), dtype=bool)
-    vectors, radii = atoms.positions[:, None] - atoms.positions, covalent_radii[atoms.numbers]
+    vectors, bonded = atoms.positions[:, None] - atoms.positions, bond_matrix(atoms).astype(float)
     lengths = np.linalg.norm(vectors, axis=2) + own
-    bonded = ((lengths < BONDED * (radii[:, None] + radii)) & ~own).astype(float)
     along = np.where(bonded, bond, angle * (bonded @ bonded > 0)) / lengths**2
     blocks = -np.einsum("ij,ijx,ijy->ijxy", along, vectors, vectors)
     blocks -= np.multiply.outer(isotropic * bonded, np.eye(3))

@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,21 +12,33 @@ if TYPE_CHECKING:
     import xarray as xr
 
 NAMES = "spectrum.png", "spectrum.csv", "peaks.csv"
+_HIGHEST_SHOWN = 4000.0  # cm^-1
 _TRIAL_DURATION = 500.0  # fs, which is ample for a spectrum
 
 
-def write_spectrum_files(ir: "xr.DataArray", folder: Path, title: str, model: str) -> "xr.Dataset":
-    """Write the files, each naming the ``model``, into ``folder``, and return the peaks."""
-    peaks, (plot, table, bands) = spectra.fit_peaks(ir), (folder / name for name in NAMES)
-    spectra.plot_spectrum(ir, plot, peaks=peaks, title=f"{title}, model {model}")
+def write_spectrum_files(
+    ir: "xr.DataArray", peaks: "xr.Dataset", folder: Path, title: str, model: str, **drawing: Any
+) -> None:
+    """Write the files, each naming the ``model``, into ``folder``."""
+    plot, table, bands = (folder / name for name in NAMES)
+    spectra.plot_spectrum(shown_part(ir), plot, peaks, f"{title}, model {model}", **drawing)
     spectra.write_spectrum(ir, table)
     spectra.write_peaks(peaks, bands)
     for path in (table, bands):
-        header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerows([[*header, "model"], *([*row, model] for row in rows)])
-    return peaks
+        add_columns(path, model=model)
+
+
+def shown_part(ir: "xr.DataArray") -> "xr.DataArray":
+    """The range that an instrument's plot shows."""
+    return ir.sel(wavenumber=slice(_HIGHEST_SHOWN))
+
+
+def add_columns(path: Path, **texts: str) -> None:
+    """Add columns to a CSV file, each with one text in all rows."""
+    header, *rows = csv.reader(path.read_text(encoding="utf-8").splitlines())
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerows([[*header, *texts], *([*row, *texts.values()] for row in rows)])
 
 
 def check_spectrum_settings(temperature: float, steps: int, timestep: float) -> None:

@@ -57,7 +57,12 @@ def _report_spectrum(
     if arguments.output:
         spectra.write_spectrum(spectrum, arguments.output)
     if arguments.plot:
-        spectra.plot_spectrum(spectrum, arguments.plot, peaks)
+        _plot(spectrum, peaks, arguments)
+
+
+def _plot(spectrum: xr.DataArray, peaks: xr.Dataset | None, arguments: Namespace) -> None:
+    title, as_dips = spectrum.attrs.get("title"), arguments.transmittance
+    spectra.plot_spectrum(spectrum, arguments.plot, peaks, title, transmittance=as_dips)
 
 
 def _report_estimate(spectrum: xr.DataArray, arguments: Namespace) -> None:
@@ -115,18 +120,19 @@ def _peaks(arguments: Namespace) -> None:
         spectra.write_peaks(peaks, arguments.output)
     if arguments.plot:
         shown = spectrum.sel(wavenumber=slice(*sorted(arguments.within or [None])))
-        spectra.plot_spectrum(shown, arguments.plot, peaks)
+        _plot(shown, peaks, arguments)
 
 
 def _compare(arguments: Namespace) -> None:
     spectrum = _print_notes(spectra.read_spectrum(arguments.spectrum))
     options = _user_options(arguments, "within tolerance smoothing threshold")
-    result = spectra.compare(spectrum, _spectrum(arguments), **options)
+    result = spectra.compare(spectrum, reference := _spectrum(arguments), **options)
     print(spectra.format_comparison(result))
     if arguments.output:
         spectra.write_peaks(result.matches, arguments.output)
     if arguments.plot:
-        labels = Path(arguments.spectrum).name, Path(arguments.file).name
+        pairs = (spectrum, arguments.spectrum), (reference, arguments.file)
+        labels = [each.attrs.get("title") or Path(path).stem for each, path in pairs]
         spectra.plot_comparison(result, arguments.plot, labels)
 
 

@@ -164,6 +164,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     _spectrum_input(convert)
     _outputs(convert, spectrum_file)
+    for each in (ir, vdos, peaks, broaden, convert):
+        each.add_argument("--transmittance", action="store_true", help="draw the bands as dips")
     return parser
 
 

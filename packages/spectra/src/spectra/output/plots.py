@@ -1,4 +1,11 @@
-"""Pictures of spectra. They are drawn without pyplot, so no display or global state is touched."""
+"""Pictures of spectra, with wavenumbers from high to low.
+
+Each function draws on the matplotlib axes ``ax``, or on new ones, and returns them. With a ``path``
+it also saves their figure, as .png, .svg or .pdf. pyplot is never used, so no display is needed.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,95 +15,154 @@ from matplotlib.figure import Figure
 from ..comparison import Comparison
 from ..peaks.table import peak_curves
 from ..spectrum import checked, standard_error, to_absorbance
+from ..trajectories.series import as_array
+from ..units import ABSOLUTE
 from .destination import PICTURES, PathLike, draft_of
 
-
-def _axes(title: str | None, x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(9, 4.2), layout="constrained").add_subplot()
-    axes.set_title(title or "", parse_math=False)
-    axes.set_xlabel(x_label.replace("^-1", "⁻¹"))
-    axes.set_ylabel(y_label.replace("^-1", "⁻¹"), parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.margins(x=0, y=0.08)
-    return axes
+_WAVENUMBER = "wavenumber (cm^-1)"
+_LABEL_GAP, _WEAKEST_NAMED = 0.015, 0.04  # of the range of wavenumbers; of the tallest peak
+Scale = Callable[[np.ndarray], np.ndarray]
 
 
-def _curve(axes: Axes, x: np.ndarray, curve: xr.DataArray, label: str, colour: str = "C0") -> None:
-    y = curve.values
-    axes.plot(x, y, color=colour, linewidth=1.2, label=label, zorder=3)
+def _axes(ax: Axes | None, title: str | None, x_label: str, y_label: str) -> Axes:
+    ax = ax or Figure(figsize=(9, 4.2), layout="constrained").add_subplot()
+    if title:
+        ax.set_title(title, parse_math=False)
+    ax.set_xlabel(x_label.replace("^-1", "⁻¹"))
+    ax.set_ylabel(y_label.replace("^-1", "⁻¹"), parse_math=False)
+    ax.xaxis.set_inverted(x_label == _WAVENUMBER)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.margins(x=0, y=0.08)
+    return ax
+
+
+def _curve(
+    ax: Axes, curve: xr.DataArray, label: str, scale: Scale = np.asarray, **style: Any
+) -> None:
+    x, y = curve[curve.dims[0]].values, curve.values
+    label = " " * label.startswith("_") + label  # or matplotlib would hide it
+    (line,) = ax.plot(x, scale(y), linewidth=1.2, label=label, zorder=3, **style)
     if (error := standard_error(curve)) is not None:
-        band = y - error, y + error
-        axes.fill_between(x, *band, color=colour, alpha=0.25, lw=0, label="standard error")
+        ax.fill_between(
+            x, scale(y - error), scale(y + error), color=line.get_color(), alpha=0.25, lw=0
+        )
 
 
-def _save(axes: Axes, path: PathLike, overwrite: bool) -> None:
-    if len(axes.get_legend_handles_labels()[0]) > 1:
-        for text in axes.legend(frameon=False).get_texts():
+def _finished(ax: Axes, path: PathLike | None, overwrite: bool) -> Axes:
+    if len(ax.get_legend_handles_labels()[0]) > 1:
+        for text in ax.legend(frameon=False, fontsize="small").get_texts():
             text.set_parse_math(False)
-    with draft_of(path, PICTURES, overwrite) as draft:
-        figure = axes.figure
-        assert isinstance(figure, Figure)
-        figure.savefig(draft, dpi=150)
+    if path is not None:
+        with draft_of(path, PICTURES, overwrite) as draft:
+            figure = ax.figure.figure  # the whole figure, if the axes are in a subfigure
+            assert isinstance(figure, Figure)
+            figure.savefig(draft, dpi=200)
+    return ax
+
+
+def _y_label(spectrum: xr.DataArray) -> str:
+    units = str(spectrum.attrs["units"])
+    return f"intensity ({units})" if units in ABSOLUTE else units
 
 
 def plot_spectrum(
     spectrum: xr.DataArray,
-    path: PathLike,
+    path: PathLike | None = None,
     peaks: xr.Dataset | None = None,
     title: str | None = None,
     overwrite: bool = False,
-) -> None:
-    """Draw a spectrum with its error band and fitted ``peaks``, as .png, .svg or .pdf."""
-    spectrum = checked(spectrum) if peaks is None else to_absorbance(spectrum)
+    *,
+    ax: Axes | None = None,
+    label: str | None = None,
+    transmittance: bool = False,
+    sticks: tuple[Any, Any] | None = None,
+) -> Axes:
+    """Draw a spectrum with its standard error as a band, and label any ``peaks``.
+
+    A label gives the position, and the first motion of the ``assignment`` if the peaks have one.
+    Fitted peaks also show their curves. ``sticks`` are the wavenumbers and intensities of lines,
+    the strongest of which is drawn as tall as the spectrum. With ``transmittance``, a spectrum that
+    is no absorbance is scaled so that its strongest band transmits 10%. The legend's ``label`` is
+    by default the spectrum's title.
+    """
+    is_plain = peaks is None and sticks is None and not transmittance
+    spectrum = checked(spectrum) if is_plain else to_absorbance(spectrum)
     x, y = spectrum.wavenumber.values, spectrum.values
-    axes = _axes(title, "wavenumber (cm^-1)", spectrum.attrs["units"])
-    _curve(axes, x, spectrum, "spectrum")
+    unit = 1 if spectrum.attrs["units"] == "absorbance" else y.max() or 1
+
+    def scale(values: np.ndarray) -> np.ndarray:
+        return 100 * 10 ** (-values / unit) if transmittance else values
+
+    ax = _axes(ax, title, _WAVENUMBER, "transmittance (%)" if transmittance else _y_label(spectrum))
+    _curve(ax, spectrum, label or spectrum.attrs.get("title") or "spectrum", scale)
+    if sticks is not None:
+        places, heights = map(as_array, sticks)
+        heights = heights * (y.max() / (heights.max(initial=0) or 1))
+        ax.vlines(places, scale(0 * heights), scale(heights), "0.45", lw=0.8, label="modes")
     if peaks is not None:
-        for i, curve in enumerate(peak_curves(peaks, x)):
+        for i, curve in enumerate(peak_curves(peaks, x) if "baseline" in peaks else ()):
             shown = np.where(curve > 0.01 * curve.max(), curve + peaks.baseline.values[i], np.nan)
-            axes.plot(x, shown, color="C1", linewidth=0.7, label=None if i else "fitted peaks")
+            ax.plot(x, scale(shown), color="C1", linewidth=0.7, label=None if i else "fitted peaks")
         error = standard_error(spectrum)
-        _label_peaks(axes, x, y if error is None else y + error, peaks)
-    _save(axes, path, overwrite)
+        _label_peaks(ax, x, y if error is None else y + error, peaks, scale)
+    return _finished(ax, path, overwrite)
 
 
-def _label_peaks(axes: Axes, x: np.ndarray, y: np.ndarray, peaks: xr.Dataset) -> None:
-    """Write positions above the peaks, the tallest first, where there is room."""
+def _label_peaks(ax: Axes, x: np.ndarray, y: np.ndarray, peaks: xr.Dataset, scale: Scale) -> None:
+    """Write beyond the tips of the peaks, the tallest first, where there is room."""
+    (base, tallest), longest = scale(np.array([y.min(), y.max()])), 0.0
     taken: list[float] = []
-    for position in peaks.position.values[np.argsort(-peaks.height.values)]:
-        if all(abs(position - other) > 0.013 * np.ptp(x) for other in taken):
+    for index in np.argsort(-peaks.height.values):
+        position = peaks.position.values[index]
+        if all(abs(position - other) > _LABEL_GAP * np.ptp(x) for other in taken):
             taken.append(position)
             top = y[np.abs(x - position) < 0.006 * np.ptp(x)].max(initial=np.interp(position, x, y))
-            axes.text(
-                position, top, f"  {position:.0f}", rotation=90, ha="center", va="bottom", size=8
-            )
-    axes.set_ylim(top=y.max() + 0.14 * np.ptp(y) or None)
+            text = f"{position:.0f}"
+            if "assignment" in peaks and top > _WEAKEST_NAMED * y.max():
+                motion = str(peaks.assignment.values[index]).partition(" + ")[0]
+                text += " " + motion.rstrip("0123456789%").replace("#", "\N{IDENTICAL TO}")
+            side, tip = "bottom" if tallest > base else "top", float(scale(top))
+            style: dict[str, Any] = {"rotation": 90, "ha": "center", "va": side, "size": 8}
+            ax.text(position, tip, f" {text} ", **style, parse_math=False)
+            # A letter takes about a fiftieth of the plot's height.
+            longest = max(longest, abs(tip - base) / max(1 - 0.02 * (len(text) + 3), 0.3))
+    if taken and tallest != base:
+        ax.set_ylim(**{"top": base + longest} if tallest > base else {"bottom": base - longest})
+        if tallest < base:
+            ax.set_yticks(range(0, 101, 20))
 
 
 def plot_comparison(
     comparison: Comparison,
-    path: PathLike,
-    labels: tuple[str, str] = ("spectrum", "reference"),
+    path: PathLike | None = None,
+    labels: Sequence[str] = ("spectrum", "reference"),
     title: str | None = None,
     overwrite: bool = False,
-) -> None:
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """Overlay the two spectra of a comparison, and join the tops of their matched peaks."""
     pair, matches = (comparison.spectrum, comparison.reference), comparison.matches
-    title = title or f"similarity {comparison.similarity:.3f}"
-    axes = _axes(title, "wavenumber (cm^-1)", pair[0].attrs["units"])
+    ax = _axes(
+        ax, title or f"similarity {comparison.similarity:.3f}", _WAVENUMBER, _y_label(pair[0])
+    )
     for spectrum, label, colour in zip(pair, labels, ("C0", "0.3"), strict=True):
-        # matplotlib hides labels that start with an underscore
-        _curve(axes, spectrum.wavenumber.values, spectrum, f" {label}", colour)
+        _curve(ax, spectrum, label, color=colour)
     ends = np.array([matches.position, matches.reference_position])
     tops = [np.interp(x, each.wavenumber, each) for x, each in zip(ends, pair, strict=True)]
-    axes.plot(ends, np.array(tops), ".-", color="C1", linewidth=0.7, markersize=4)
-    _save(axes, path, overwrite)
+    ax.plot(ends, np.array(tops), ".-", color="C1", linewidth=0.7, markersize=4)
+    return _finished(ax, path, overwrite)
 
 
 def plot_autocorrelation(
-    correlation: xr.DataArray, path: PathLike, title: str | None = None, overwrite: bool = False
-) -> None:
+    correlation: xr.DataArray,
+    path: PathLike | None = None,
+    title: str | None = None,
+    overwrite: bool = False,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the result of ``autocorrelation``, with its error band."""
-    axes = _axes(title, "lag (fs)", f"autocorrelation, {correlation.attrs['units']}")
-    _curve(axes, correlation.lag.values, correlation, "autocorrelation")
-    _save(axes, path, overwrite)
+    ax = _axes(ax, title, "lag (fs)", f"autocorrelation, {correlation.attrs['units']}")
+    _curve(ax, correlation, "autocorrelation")
+    return _finished(ax, path, overwrite)

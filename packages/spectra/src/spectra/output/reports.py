@@ -32,7 +32,14 @@ def format_peaks(peaks: xr.Dataset) -> str:
     """The result of ``fit_peaks`` as a table, with standard errors."""
     if not peaks.sizes["peak"]:
         return "no peaks found"
-    return _aligned([_column(peaks, name) for name in QUANTITIES])
+    columns = [_column(peaks, name) for name in QUANTITIES]
+    if "fundamental" in peaks:
+        cells = ("" if math.isnan(each) else f"{each:.0f}" for each in peaks.fundamental.values)
+        columns.append(["fundamental", "cm^-1", *cells])
+    if "assignment" in peaks:
+        texts = ["assignment", "", *peaks.assignment.values]
+        columns.append([text.ljust(max(map(len, texts))) for text in texts])
+    return _aligned(columns)
 
 
 def format_comparison(comparison: Comparison) -> str:

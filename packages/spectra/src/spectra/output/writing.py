@@ -32,9 +32,18 @@ def write_autocorrelation(
 
 def write_peaks(peaks: xr.Dataset, path: PathLike, overwrite: bool = False) -> None:
     """Write fitted or matched peaks as CSV, one row per peak, with the units in the header."""
-    columns = {f"{name} ({v.attrs.get('units', '1')})": v.values for name, v in peaks.items()}
-    with draft_of(path, TABLES, overwrite) as draft:
-        _write_columns(columns, draft)
+    titles = [
+        name if v.dtype == object else f"{name} ({v.attrs.get('units', '1')})"
+        for name, v in peaks.items()
+    ]
+    rows = zip(*(v.values.tolist() for v in peaks.values()), strict=True)
+    cells = ([c if isinstance(c, str) else f"{c:.10g}" for c in row] for row in rows)
+    with (
+        draft_of(path, TABLES, overwrite) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        header = [" ".join(str(title).split()) for title in titles]
+        csv.writer(file, lineterminator="\n").writerows([header, *cells])
 
 
 def _write_curve(curve: xr.DataArray, axis: str, path: Path) -> None:

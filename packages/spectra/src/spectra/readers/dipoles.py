@@ -77,7 +77,9 @@ def read_dipoles(
     assert interval is not None
     time = ("time", (start + np.arange(count)) * interval, {"units": "fs"})
     attrs |= {"units": "e A", "notes": found.notes + notes}
-    coords = {"time": time, "xyz": ["x", "y", "z"]}
+    coords: dict[str, Any] = {"time": time, "xyz": ["x", "y", "z"]}
+    if found.groups is not None:
+        coords["group"] = "replica", found.groups
     return xr.DataArray(dipoles, coords, ("replica", "time", "xyz"), "dipole", attrs)
 
 
@@ -98,6 +100,12 @@ def as_replicas(dipoles: Sequence[xr.DataArray]) -> xr.DataArray:
     if min(lengths) < max(lengths):
         notes.append(f"cut every replica to the shortest: {min(lengths)} of {max(lengths)} samples")
     parts = [dipole.isel(time=slice(min(lengths))) for dipole in dipoles]
+    if any("group" in part.coords for part in parts):  # each file's groups are its own
+        own = (p["group"].values if "group" in p.coords else range(len(p)) for p in parts)
+        parts = [
+            part.assign_coords(group=("replica", np.multiply(groups, len(parts)) + index))
+            for index, (part, groups) in enumerate(zip(parts, own, strict=True))
+        ]
     return xr.concat(parts, "replica", join="override").assign_attrs(first.attrs, notes=notes)
 
 
@@ -138,6 +146,7 @@ def _from_run(path: Path) -> Recording:
         dipole.time.attrs.get("units", "fs"),
         notes=list(stated.get("notes", [])),
         attrs={key: stated[key] for key in ("timestep", "temperature") if stated.get(key)},
+        groups=dipole["group"].values if "group" in dipole.coords else None,
     )
 
 

@@ -18,3 +18,4 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     attrs: dict[str, float] = field(default_factory=dict)  # timestep and temperature, if known
     usual_unit: str | None = None  # the format's conventional unit, which the user may override
+    groups: np.ndarray | None = None  # (replica,): replicas of one group are not independent

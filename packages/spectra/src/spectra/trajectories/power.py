@@ -148,6 +148,8 @@ def power_spectrum(
         attrs["timestep"] = timestep
     if series.notes:
         attrs["notes"] = series.notes
+    if series.groups is not None and len(names := np.unique(series.groups)) > 1:
+        powers = [np.compress(series.groups == name, powers, 0).mean(axis=0) for name in names]
     mean, error = mean_and_error(np.array(powers))
     if error is not None:
         scatter = Scatter.between(wavenumber, mean, np.array(powers))

@@ -23,6 +23,7 @@ class Series:
     timestep: float | None  # fs, the Verlet step
     temperature: float  # K
     notes: list[str]  # what was repaired or left out
+    groups: np.ndarray | None = None  # replicas of one group are not independent
 
     @property
     def thermal_energy(self) -> float:
@@ -77,10 +78,12 @@ def as_series(
     temperature: float | None = None,
 ) -> Series:
     """Check ``data`` of shape ([replica,] time, *axes). Its attrs fill in what is not given."""
-    attrs, clock = {}, None
+    attrs, clock, groups = {}, None, None
     if isinstance(data, xr.DataArray):
         data = without_stopped(data)
         attrs = data.attrs
+        if "group" in data.coords and data["group"].dims == ("replica",):
+            groups = data["group"].values
         clock = next((dim for dim in ("time", "frame") if dim in data.dims), None)
         if clock:
             data = data.transpose(..., clock, *(dim for dim in axes if dim in data.dims))
@@ -112,7 +115,7 @@ def as_series(
     if temperature is None:
         temperature = attrs.get("temperature", ROOM_TEMPERATURE)
     notes = list(attrs.get("notes", []))
-    return Series(values, interval, timestep, positive("temperature", temperature), notes)
+    return Series(values, interval, timestep, positive("temperature", temperature), notes, groups)
 
 
 def dipole_scale(dipole: Any) -> float:

@@ -1,0 +1,1 @@
+"""What normal modes mean: their motions, measured bands, thermochemistry and conformers."""

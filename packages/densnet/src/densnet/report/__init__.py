@@ -1,0 +1,1 @@
+"""The interactive page on which a spectrum is shown beside its molecule."""
