@@ -17,19 +17,14 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from pore_simulations import simulate
 from references import OUTSIDE, ROOT, rms
 
 import cdft
-from cdft.pores.gases import find_gas
-from cdft.porosimetry.columns import vapour
 from cdft.porosimetry.figure import distribution_figure
-from cdft.porosimetry.simulation import simulated_loadings
-from cdft.porosimetry.walls import WALLS
-from sim_data.fields import MonteCarlo
 
 SIMULATED = Path(__file__).with_suffix(".json")
 MEASURED = {"MCM-41": "silica-cylinder", "Takeda_5A": "carbon-slit"}
-KELVIN = {"nitrogen": 77.355, "argon": 87.3}
 # The two widths in nm, which were chosen before any kernel was made.
 CASES = {
     "carbon-slit-nitrogen": (0.65, 1.3),
@@ -38,8 +33,7 @@ CASES = {
     "silica-cylinder-argon": (1.0, 2.4),
 }
 VOLUMES = np.array([0.2, 0.3])  # in cm^3/g
-PRESSURES = np.concatenate([np.geomspace(1e-7, 0.03, 22), np.arange(1, 11) / 20, [0.6, 0.75, 0.9]])
-MOVES, DRAWS = 2000, 20
+DRAWS = 20
 PYGAPS = """
 import sys, numpy, pygaps.parsing, pygaps.characterisation
 isotherm = pygaps.parsing.isotherm_from_json(sys.argv[1])
@@ -52,31 +46,6 @@ print(f"{error:.1%} RMS, {volumes[-1]:.3f} cm^3/g,", end=" ")
 print(f"below 2 nm {numpy.interp(2, widths, volumes):.3f},", end=" ")
 print(f"highest at {widths[found['pore_distribution'].argmax()]:.2f} nm")
 """
-
-
-class EvenInsertions(MonteCarlo):
-    """Tries insertions all over the pore, where the usual choice would favour the first layer."""
-
-    def _reservoir_at(self, mus):
-        sites, levels = reservoir = super()._reservoir_at(np.ones(1))
-        return type(reservoir)(sites, levels + (mus[0] - 1))
-
-
-def simulate(case):
-    """The excess mmol/cm^3 of each pore: the mean of an ascending and a descending run."""
-    name, _, gas_name = case.rpartition("-")
-    fluid, wall, gas = cdft.load(), WALLS[name], find_gas(gas_name)
-    phases = cdft.coexistence(fluid, KELVIN[gas_name] / gas.epsilon)
-    bulk, mus = vapour(fluid, phases, PRESSURES)
-    found = {}
-    for width in CASES[case]:
-        total = -bulk
-        for share, depth in wall.patches:
-            pore, path = wall.pore(gas, width, depth), [*mus, *mus[::-1]]
-            both = simulated_loadings(pore, phases.temperature, path, MOVES, EvenInsertions)
-            total = total + share * (both + both[::-1])[: len(mus)] / 2 / pore.volume
-        found[str(width)] = (total * 1660.54 / gas.sigma**3).round(4).tolist()
-    return {"pressure": PRESSURES.tolist(), "loading": found}
 
 
 def recovered(case, simulated, seed):
@@ -145,7 +114,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.simulate is not None:
         for case in arguments.simulate or CASES:
-            start, found = time.process_time(), simulate(case)
+            start, found = time.process_time(), simulate(case, CASES[case])
             kept = json.loads(SIMULATED.read_text()) if SIMULATED.exists() else {}
             SIMULATED.write_text(json.dumps(kept | {case: found}) + "\n")
             print(f"{case}: simulated in {time.process_time() - start:.0f} core-s", flush=True)

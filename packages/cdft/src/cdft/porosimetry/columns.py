@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim_data.fields import MonteCarlo
+
 from ..functionals.base import Functional
 from ..properties.bulk import Coexistence, chemical_potential, pressure
 from ..solver.minimiser import ConvergenceError
 from .branches import Tracer
 from .newton import Calculation, Profile, run_together
-from .simulation import simulated_loadings
+from .simulation import periodic_solid, sampled
 from .walls import Pore
 
 _MOST_UNCERTAIN = 2.5  # in mu / T; as in `solve`, the functional has no result beyond this
@@ -86,8 +88,10 @@ def _simulated(tracer: Tracer, mus: np.ndarray) -> Column:
     first = min(math.log(0.005 / henry), mus[-1] - 1)
     # The states crowd towards the first, since the pore fills within a few T of it.
     path = first + (mus[-1] - first) * np.linspace(0, 1, _SIMULATED_STATES) ** 1.8
-    both = simulated_loadings(pore, tracer.phases.temperature, [*path, *path[::-1]], _MOVES)
-    rising, falling = both[: len(path)] / pore.volume, both[len(path) :][::-1] / pore.volume
+    (solid, extent), t = periodic_solid(pore), tracer.phases.temperature
+    chain = MonteCarlo([solid], t)
+    both = np.array([sampled(chain, t * mu, _MOVES) for mu in [*path, *path[::-1]]])
+    rising, falling = np.stack([both, both[::-1]])[:, : len(path)] / (extent * pore.volume)
     mean = np.maximum.accumulate((rising + falling) / 2).clip(1e-9)
     loading = np.exp(np.interp(mus, path, np.log(mean)) + np.minimum(mus - first, 0))
     filling = mean < 0.8 * mean[-1]

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from numpy.typing import ArrayLike
 
 from ..io.conditions import Conditions
 
@@ -13,19 +14,29 @@ def plot_distribution(result: xr.Dataset, ax: Axes) -> Axes:
     """Draw dV / d log(w), whose areas are volumes on the logarithmic axis, with its uncertainty."""
     per_decade = np.log(10) * result.width
     values, errors = result.distribution * per_decade, result.distribution_error * per_decade
-    return _over_width(ax, values, errors, "dV / d log w (cm³/g)")
+    return _over_width(ax, values, values - errors, values + errors, "dV / d log w (cm³/g)")
 
 
 def plot_cumulative_volume(result: xr.Dataset, ax: Axes) -> Axes:
     """Draw the volume of the pores up to each width, with its uncertainty."""
     values, errors = result.cumulative_volume, result.cumulative_volume_error
-    return _over_width(ax, values, errors, "cumulative pore volume (cm³/g)")
+    # The true curve never falls, so a bound at one width holds on one side of it too.
+    low = np.maximum.accumulate((values - errors).values)
+    high = np.minimum.accumulate((values + errors).values[::-1])[::-1]
+    return _over_width(ax, values, low, high, "cumulative pore volume (cm³/g)")
 
 
 def plot_fit(result: xr.Dataset, ax: Axes) -> Axes:
     """Draw the measured and the fitted isotherm. Micropores call for a logarithmic axis."""
-    style = {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.8, "color": "0.2"}
-    ax.plot(result.pressure, result.measured, "o", label="measured", **style)
+    ax.plot(
+        result.pressure,
+        result.measured,
+        "o",
+        label="measured",
+        color="0.2",
+        markersize=4,
+        markerfacecolor="white",
+    )
     ax.plot(result.pressure, result.fit, label=f"fit, {result.rms_error:.1%} RMS")
     if (result.pressure < 0.01).mean() > 0.2:
         ax.set_xscale("log")
@@ -42,17 +53,26 @@ def distribution_figure(result: xr.Dataset) -> Figure:
     fit, distribution, cumulative = figure.subplots(1, 3, gridspec_kw=margins)
     plot_fit(result, fit)
     plot_distribution(result, distribution)
-    plot_cumulative_volume(result, cumulative).legend(frameon=False, loc="lower right")
+    distribution.set_ylim(0, 1.1 * distribution.get_ylim()[1])  # room for the legend
+    distribution.legend(frameon=False, loc="upper right")
+    plot_cumulative_volume(result, cumulative)
     title = f"{Conditions.of(result).title()},  {result.pores} kernel,  {result.branch} branch"
     figure.suptitle(title, fontsize="medium", parse_math=False)
     return figure
 
 
-def _over_width(ax: Axes, values: xr.DataArray, errors: xr.DataArray, label: str) -> Axes:
+def _over_width(
+    ax: Axes, values: xr.DataArray, low: ArrayLike, high: ArrayLike, label: str
+) -> Axes:
     (line,) = ax.plot(values.width, values)
-    band = (values - errors).clip(0), values + errors
-    style = {"color": line.get_color(), "alpha": 0.25, "linewidth": 0}
-    ax.fill_between(values.width, *band, label="one standard deviation", **style)
+    ax.fill_between(
+        values.width,
+        low,
+        high,
+        label="±1 standard deviation",
+        facecolor=line.get_color(),
+        alpha=0.25,
+    )
     ax.set(xscale="log", xlabel="pore width w (nm)", ylabel=label, ylim=(0, None))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))

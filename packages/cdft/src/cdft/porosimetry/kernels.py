@@ -26,7 +26,7 @@ from ..properties.bulk import coexistence
 from ..solver.minimiser import ConvergenceError
 from .bins import bin_means, pressure_scale
 from .columns import Column, columns, vapour
-from .kernel_files import labelled, write_kernel
+from .kernel_files import labelled, read_kernel, write_kernel
 from .walls import Pore, Wall, find_wall
 
 WIDTHS = 0.4, 30.0  # in nm
@@ -83,7 +83,7 @@ def pore_kernel(
             f"{math.ceil(0.55 * gas.epsilon)} to {int(1.05 * gas.epsilon)} K"
         ) from None
     bulk, mus = vapour(precise, phases, _PRESSURES)
-    computed = _computed_widths(*widths, _STEPS[wall.shape])
+    computed = _computed_widths(widths[0], widths[1], _STEPS[wall.shape])
     flat = dataclasses.replace(wall, shape="slit")
     pores = [wall.pore(gas, width, depth) for width in computed for _, depth in wall.patches]
     pores += [flat.pore(gas, _FLAT * gas.sigma / 10, depth) for _, depth in wall.patches]
@@ -100,6 +100,8 @@ def pore_kernel(
         folder = None
         if output is not None:
             refuse_existing(output, overwrite)
+            if Path(output).exists():
+                read_kernel(output)  # only a kernel may be replaced
             stack.enter_context(exclusive(output))
             # The name is not the output's own, so that replacing a kernel can be resumed too.
             job = fingerprint([attrs, computed, _PRESSURES])
@@ -122,8 +124,8 @@ def _computed_widths(narrowest: float, widest: float, step: float) -> np.ndarray
 
 def _all_columns(
     work: partial, pores: list[Pore], folder: Path | None, executor: Executor | None, progress: bool
-) -> Column:
-    """The columns of all ``pores``, stacked. Each finished task is kept in the ``folder``."""
+) -> list[np.ndarray]:
+    """Each field of all the ``pores``' columns. Each finished task is kept in the ``folder``."""
     tasks = [pores[n : n + _PORES_IN_A_TASK] for n in range(0, len(pores), _PORES_IN_A_TASK)]
     done: dict[int, list[np.ndarray]] = {}
     for file in folder.glob("[0-9]*.npz") if folder else ():
@@ -139,11 +141,11 @@ def _all_columns(
             np.savez(archive := io.BytesIO(), allow_pickle=False, **named)
             with atomic_path(folder / f"{n:08}.npz") as draft:
                 draft.write_bytes(archive.getvalue())
-    return Column(*map(np.concatenate, zip(*(done[n] for n in sorted(done)), strict=True)))
+    return list(map(np.concatenate, zip(*(done[n] for n in sorted(done)), strict=True)))
 
 
 def _arrays(
-    found: Column, wall: Wall, gas: Gas, computed: np.ndarray, bulk: np.ndarray
+    found: list[np.ndarray], wall: Wall, gas: Gas, computed: np.ndarray, bulk: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Average the columns over the patches and over bins of width, in laboratory units."""
     shares = np.array([share for share, _ in wall.patches])

@@ -1,7 +1,5 @@
 """Grand-canonical Monte Carlo (GCMC) in a model pore, for where the functional has no result."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sim_data import Tabulated
@@ -34,18 +32,8 @@ def periodic_solid(pore: Pore) -> tuple[Tabulated, float]:
     return Tabulated(np.diag(cell), energy), extent
 
 
-def simulated_loadings(
-    pore: Pore,
-    temperature: float,
-    mus: Sequence[float],
-    moves: int,
-    sampler: type[MonteCarlo] = MonteCarlo,
-) -> np.ndarray:
-    """The particles at each mu / T in turn. Each state settles for ``moves`` per particle."""
-    solid, extent = periodic_solid(pore)
-    chain, loadings = sampler([solid], temperature), []
-    for mu in mus:
-        for _ in range(2):  # the second half allows for the particles that have come in
-            chain.settle(mu * temperature, moves * max(chain.count, _FEWEST_PARTICLES) // 2)
-        loadings.append(chain.run(moves * max(chain.count, _FEWEST_PARTICLES)).particles[0])
-    return np.array(loadings) / extent
+def sampled(chain: MonteCarlo, mu: float, moves: int) -> float:
+    """The mean number of particles at ``mu``, after settling for ``moves`` per particle."""
+    for _ in range(2):  # the second half allows for the particles that have come in
+        chain.settle(mu, moves * max(chain.count, _FEWEST_PARTICLES) // 2)
+    return float(chain.run(moves * max(chain.count, _FEWEST_PARTICLES)).particles[0])
