@@ -33,7 +33,7 @@ CASES = {
     "silica-cylinder-argon": (1.0, 2.4),
 }
 VOLUMES = np.array([0.2, 0.3])  # in cm^3/g
-DRAWS = 20
+DRAWS = 10
 PYGAPS = """
 import sys, numpy, pygaps.parsing, pygaps.characterisation
 isotherm = pygaps.parsing.isotherm_from_json(sys.argv[1])

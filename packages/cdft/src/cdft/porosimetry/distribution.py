@@ -82,6 +82,8 @@ def pore_sizes(
     for name, (axis, values, unit) in replicated.items():
         result[name] = axis, values[0], {"units": unit}
         result[f"{name}_error"] = axis, values.std(0), {"units": unit}
+    resolution = result.peak_width.values * np.log(widths[1] / widths[0])  # one bin
+    result.peak_width_error.values = np.hypot(result.peak_width_error.values, resolution)
     totals = {
         "pore_volume": volumes.sum(1),
         "surface_area": areas.sum(1) + external,
