@@ -85,6 +85,8 @@ def pore_kernel(arguments: Namespace) -> None:
     for name, what in (("simulated", "simulated"), ("frozen", "denser than the model's range")):
         if len(widths := kernel.width[kernel[name] > 0]):
             print(f"partly {what}: {len(widths)} widths, {widths[0]:.2g} to {widths[-1]:.2g} nm")
+    for width in kernel.attrs.get("unsolved_widths", ()):
+        print(f"no equilibrium was found at {width:.3g} nm, so that pore is interpolated")
     print(f"model {kernel.model}")
     print(f"wrote {folder}, which pore-sizes takes as --kernel")
 

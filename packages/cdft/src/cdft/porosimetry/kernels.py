@@ -61,7 +61,8 @@ def pore_kernel(
     for each branch, width and relative pressure, and ``film`` that per area of a flat wall. For
     each width, ``shift`` is the expected error of mu / T, ``simulated`` the share of the wall's
     patches for which the functional had no result and Monte Carlo was used, and ``frozen`` the
-    share that is denser than the model's range when full.
+    share that is denser than the model's range when full. If a lone pore has no result, it is
+    interpolated from its neighbours, and the attribute ``unsolved_widths`` lists it.
 
     With an ``output``, the kernel is written to that folder, and an interrupted call resumes.
     """
@@ -110,6 +111,9 @@ def pore_kernel(
             partial(columns, precise, phases, mus), pores, folder, executor, progress
         )
         kernel = labelled(_arrays(found, wall, gas, computed, bulk), attrs)
+        unsolved = np.isnan(found[1]).reshape(-1, len(wall.patches))[:-1].any(1)
+        if unsolved.any():
+            kernel.attrs["unsolved_widths"] = computed[unsolved].tolist()
         if output is not None:
             write_kernel(kernel, output, overwrite=overwrite)
     return kernel
@@ -152,7 +156,7 @@ def _arrays(
     loading, full, *flags = (np.reshape(v, (-1, len(shares), *np.shape(v)[1:])) for v in found)
     missing = np.isnan(full)
     if missing[[0, -2, -1]].any() or (missing[1:] & missing[:-1]).any():
-        first = computed[min(missing.any(1).argmax(), len(computed) - 1)]
+        first = computed[min(int(missing.any(1).argmax()), len(computed) - 1)]
         raise ConvergenceError(
             f"the functional found no equilibrium in pores of about {first:.3g} nm, which are too "
             "wide to simulate: weaken the wall, raise the temperature or change the widths"
