@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
 
 from sim_data.fields import LENNARD_JONES
 
-from ..functionals.base import Functional
 from .quantities import REDUCED_UNITS, typeset
+
+if TYPE_CHECKING:  # a command that needs no functional then loads no torch
+    from ..functionals.base import Functional
 
 NO_SOLID = "none"
 _SUBSTANCES: tuple[str, ...] = "gas", "solute", "solid"
@@ -26,7 +28,7 @@ class Conditions:
     units: Mapping[str, str]
 
     @classmethod
-    def reduced(cls, fluid: Functional, solid: str = NO_SOLID, **values: Any) -> Self:
+    def reduced(cls, fluid: "Functional", solid: str = NO_SOLID, **values: Any) -> Self:
         """A state of the model's own fluid, in Lennard-Jones units. A value of None is left out."""
         gas = f"the fluid of {fluid.name}"
         if fluid.fluid == LENNARD_JONES:

@@ -61,7 +61,8 @@ def ideal_solution(isotherms: Sequence[PureIsotherm], levels: np.ndarray) -> np.
             np.array([np.interp(spreading, t[0], t[n]) for t in tables]) for n in (1, 2)
         )
         # Raoult's law: the mole fractions in the pore, each activity over its pure one, sum to 1.
-        sums = np.array([np.logaddexp.reduce(point[:, None] - pure) for point in levels])
+        with np.errstate(invalid="ignore"):  # a point that has no levels stays NaN
+            sums = np.array([np.logaddexp.reduce(point[:, None] - pure) for point in levels])
         shortest = isotherms[int(np.argmin(ends))]
         if shortest.is_complete or not (sums[:, -1] > 0).any():
             break

@@ -50,11 +50,12 @@ _KJ = units.kJ / units.mol
 
 def ir(arguments: Namespace) -> None:
     folder = output_path(arguments, "ir")
-    model, given, settings = dynamics_settings(arguments, _FROM_WARM_UP, lowest=False)
+    model, given, settings = dynamics_settings(arguments, _FROM_WARM_UP, arguments.as_given)
     check_spectrum_settings(arguments.temperature, settings["steps"], settings["timestep"])
     sim_data.check_results(folder, [*NAMES, _PAGE], overwrite=True)
     replaces = not (folder / "run.zarr").exists() and (folder / NAMES[1]).exists()
     is_fixed = len(given) > 1 or given[0].has("momenta")  # the user chose the starts
+    is_fixed |= arguments.as_given and arguments.warm_up is not None
     ensemble = _ensemble_if_any(model, given[0], arguments, not (is_fixed or arguments.as_given))
     starts = given
     if ensemble and not is_fixed:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import ase
@@ -13,7 +14,7 @@ from scipy.special import softmax
 import spectra
 
 from ..model.trained import Model
-from ..properties.conformers import distinct, minima
+from ..properties.conformers import distinct, for_each, minima
 from ..properties.harmonic import vibrations
 from .assignment import described, molecule_of
 from .symmetry import symmetry_counts
@@ -108,8 +109,8 @@ def ensemble(model: Model, atoms: ase.Atoms, temperature: float = 298.15) -> Ens
         raise ValueError(f"the temperature must be positive and finite, got {temperature}")
     found, thermal = minima(model, atoms), max(temperature, _COLDEST)
     highest = found[0].get_potential_energy() + _WINDOW * units.kB * max(thermal, 200)
-    modes = [vibrations(model, each) for each in found if each.get_potential_energy() <= highest]
-    return populated(model, modes, thermal)
+    low = [each for each in found if each.get_potential_energy() <= highest]
+    return populated(model, for_each(partial(vibrations, model), low), thermal)
 
 
 def populated(model: Model, modes: Sequence[xr.Dataset], temperature: float) -> Ensemble:

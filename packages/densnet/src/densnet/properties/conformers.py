@@ -1,7 +1,9 @@
 """A molecule's most stable conformers, by a model's energy."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import ase
 import numpy as np
@@ -13,6 +15,7 @@ from ..model.domain import ExtrapolationError
 from ..model.trained import Model
 from .harmonic import relax
 
+Result = TypeVar("Result")
 _CANDIDATES = 8
 _ROUGH = 0.02  # eV/A; a relaxation to this force ranks conformers to about 0.05 kcal/mol
 _SAME = 0.02  # A; as the RMS difference of two geometries' sorted distances
@@ -29,10 +32,17 @@ def lowest_conformer(model: Model, atoms: ase.Atoms) -> ase.Atoms:
 
 def minima(model: Model, atoms: ase.Atoms) -> list[ase.Atoms]:
     """The distinct conformers, roughly relaxed, the lowest first."""
+    found = for_each(partial(relax, model, fmax=_ROUGH), sim_data.conformers(atoms, _CANDIDATES))
+    found.sort(key=ase.Atoms.get_potential_energy)
+    return [found[index] for index in distinct(found)]
+
+
+def for_each(work: Callable[[ase.Atoms], Result], conformers: Sequence[ase.Atoms]) -> list[Result]:
+    """The results of ``work``. Conformers that fail are passed over aloud, unless all fail."""
     found, failures = [], []
-    for start in sim_data.conformers(atoms, _CANDIDATES):
+    for atoms in conformers:
         try:
-            found.append(relax(model, start, _ROUGH))
+            found.append(work(atoms))
         except (ExtrapolationError, RuntimeError) as error:
             failures.append(error)
     if not found:
@@ -40,10 +50,9 @@ def minima(model: Model, atoms: ase.Atoms) -> list[ase.Atoms]:
     if failures:
         logging.getLogger("densnet").warning(
             "densnet: %d of %d conformers were passed over, the first since %s",
-            *(len(failures), len(failures) + len(found), failures[0]),
+            *(len(failures), len(conformers), failures[0]),
         )
-    found.sort(key=ase.Atoms.get_potential_energy)
-    return [found[index] for index in distinct(found)]
+    return found
 
 
 def distinct(geometries: Sequence[ase.Atoms]) -> list[int]:
