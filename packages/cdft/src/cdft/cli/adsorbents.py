@@ -168,4 +168,5 @@ def _one_row_each(result: xr.Dataset) -> xr.Dataset:
             labels = [column[axis].item() for axis in values.dims[1:]]
             words = (each if isinstance(each, str) else f"{each:.10g}_bar" for each in labels)
             columns["_".join([str(name), *words])] = column.reset_coords(drop=True)
-    return xr.Dataset(columns)
+    solids = np.array([Path(path).stem for path in result.structure.values], object)
+    return xr.Dataset(columns).assign(solid=("structure", solids))

@@ -23,6 +23,7 @@ from .thermochemistry import thermochemistry
 _WINDOW = 6.0  # in kT; a conformer with a higher potential energy is left out
 _COLDEST = 1.0  # in K
 _LEAST_REACH, _RELATIVE_REACH = 15.0, 0.012  # how far MD moves a band from its mode, in cm^-1
+_BROADEST = 400.0  # cm^-1; a wider peak is a background, and no band
 _LINKED = 0.1  # a mode is linked to a peak if it gives this share of it
 
 
@@ -78,6 +79,7 @@ class Ensemble:
         reach = np.hypot(_LEAST_REACH + _RELATIVE_REACH * peaks.position, peaks.width / 2).values
         offsets = (peaks.position.values[:, None] - lines.wavenumber.values) / reach[:, None]
         weights = (lines.intensity.values + 1e-9) * np.exp(-(offsets**2)) * (abs(offsets) < 2)
+        weights[is_broad := peaks.width.values > _BROADEST] = 0
         texts, links, fundamentals = [], [], []
         for position, row in zip(peaks.position.values, weights, strict=True):
             shares = xr.DataArray(row / (row.sum() or np.nan), dims="mode")
@@ -91,6 +93,7 @@ class Ensemble:
             unmatched = (
                 "rotation" if position < lines.wavenumber.min() else "overtone or combination"
             )
+            unmatched = "unresolved weak bands" if is_broad[len(texts)] else unmatched
             texts.append(described(shares.dot(lines.share)) if row.any() else unmatched)
         return peaks.assign(
             fundamental=("peak", np.array(fundamentals), {"units": "cm^-1"}),
