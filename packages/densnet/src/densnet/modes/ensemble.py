@@ -81,7 +81,7 @@ class Ensemble:
         weights = (lines.intensity.values + 1e-9) * np.exp(-(offsets**2)) * (abs(offsets) < 2)
         weights[is_broad := peaks.width.values > _BROADEST] = 0
         texts, links, fundamentals = [], [], []
-        for position, row in zip(peaks.position.values, weights, strict=True):
+        for position, row, broad in zip(peaks.position.values, weights, is_broad, strict=True):
             shares = xr.DataArray(row / (row.sum() or np.nan), dims="mode")
             linked = lines.isel(
                 mode=np.argsort(-row)[: int((shares >= _LINKED).sum()) or int(row.any())]
@@ -93,7 +93,7 @@ class Ensemble:
             unmatched = (
                 "rotation" if position < lines.wavenumber.min() else "overtone or combination"
             )
-            unmatched = "unresolved weak bands" if is_broad[len(texts)] else unmatched
+            unmatched = "unresolved weak bands" if broad else unmatched
             texts.append(described(shares.dot(lines.share)) if row.any() else unmatched)
         return peaks.assign(
             fundamental=("peak", np.array(fundamentals), {"units": "cm^-1"}),
