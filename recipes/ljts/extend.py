@@ -1,6 +1,6 @@
 """Simulate the training shards of `ljts` whose systems the command line cannot describe.
 
-python recipes/ljts/extend.py FOLDER [--rounds 5] [--quiet-rounds 3] [--workers N]
+python recipes/ljts/extend.py FOLDER [--rounds 7] [--quiet-rounds 6] [--workers N]
 
 Shards that exist are skipped. A larger --rounds adds more random frameworks, and a larger
 --quiet-rounds more long runs of walls, tubes, slabs and uniform states.
@@ -115,8 +115,8 @@ def shards(rounds, quiet_rounds=0):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--quiet-rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--quiet-rounds", type=int, default=6)
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     with sim_data.process_pool(arguments.workers) as pool:

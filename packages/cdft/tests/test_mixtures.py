@@ -21,7 +21,6 @@ def model(like, *pairs):
     made = create("two-grid", 0, fluid=fluid.to_json())
     made = made.to(like.bulk.device).requires_grad_(False)
     made.inherit(like)
-    made.bulk.zero_()[..., :6, :4] = like.bulk[:6, :4]
     made.trained = like.trained
     return made
 

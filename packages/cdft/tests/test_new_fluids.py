@@ -18,6 +18,8 @@ UNLIKE = Fluid(Mie(), Mie(sigma=1.15, epsilon=0.6))
 def untrained(fluid, like):
     model = create("two-grid", 0, fluid=fluid.to_json()).to(like.bulk.device).requires_grad_(False)
     model.inherit(like)
+    if fluid.species > 1:  # a pure fluid inherits no bulk term either
+        model.pure_bulk.zero_()
     model.bulk.zero_()
     model.trained = like.trained
     return model

@@ -92,7 +92,6 @@ def mixture(fluid, *epsilons):
     mixed = create("two-grid", 0, fluid=Fluid(*(Mie(epsilon=e) for e in epsilons)).to_json())
     mixed = mixed.to(fluid.bulk.device).requires_grad_(False)
     mixed.inherit(fluid)
-    mixed.bulk[:] = fluid.bulk[:6, :4]
     mixed.trained = fluid.trained
     return mixed
 

@@ -117,8 +117,8 @@ def test_a_pair_of_starts_gives_every_mode_its_thermal_energy(conformers):
 
 def test_in_the_cold_a_pair_gives_the_harmonic_area(model):
     cold = densnet.ensemble(model, model.example(), 1)
-    run = densnet.simulate(model, densnet.thermal_starts(cold, 2, 1.0), 1, 150, 1.0, 2, warm_up=0)
-    band = spectra.infrared(run.dipole).sel(wavenumber=slice(3350, 4400))
+    run = densnet.simulate(model, densnet.thermal_starts(cold, 2, 1.0), 1, 300, 1.0, 2, warm_up=0)
+    band = spectra.infrared(run.dipole).sel(wavenumber=slice(3400, 4100))
     assert band.integrate("wavenumber") == pytest.approx(
         cold.modes[0].intensity[-1].item(), rel=0.02
     )

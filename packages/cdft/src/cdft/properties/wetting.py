@@ -11,7 +11,7 @@ import torch
 import xarray as xr
 from scipy.integrate import quad
 
-from sim_data.fields.potentials import NineThree
+from sim_data.fields import potentials
 
 from ..functionals.base import Functional
 from ..functionals.on_grid import GridFunctional
@@ -110,7 +110,7 @@ def _stable(surfaces: list[_Surface], coated: float) -> _Surface:
 def _nine_three(strength: float) -> Wall:
     if not 0 <= strength < math.inf:
         raise ValueError(f"the wall's strength must be finite, and 0 or more, got {strength}")
-    return lambda z: NineThree(strength)(z, np)
+    return lambda z: potentials.NineThree(strength)(z, np)
 
 
 class _Slit:

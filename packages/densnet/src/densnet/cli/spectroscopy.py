@@ -150,11 +150,10 @@ def modes(arguments: Namespace) -> None:
         raise ValueError(f"--temperature must be finite and above 0 K, got {arguments.temperature}")
 
     def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
+        found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
         ensemble = None if arguments.as_given else _conformers(model, atoms, arguments.temperature)
         if ensemble and is_smiles(arguments.molecule):
             found = ensemble.modes[int(ensemble.energies.argmin())]
-        else:
-            found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
         folder.mkdir()
         _write_modes(found, atoms, folder)
         _print_modes(found, arguments.temperature)
