@@ -22,6 +22,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import filelock
 import platformdirs
 import torch
 from torch import Tensor, nn
@@ -88,14 +89,17 @@ class Cache:
         if found := self.find(path):
             return found
         try:
-            with (
-                atomic_path(path, overwrite=True) as draft,
-                warnings.catch_warnings(action="ignore"),
-            ):
-                self._compile(draft, function, tuple(example), axes)
-                if not agree(load_build(draft)(*example), function(*example)):
-                    raise RuntimeError("the compiled code gives another result")
-                seal_build(draft)
+            with filelock.FileLock(path.parent / f".{path.name}.lock"):  # wait for another builder
+                if found := self.find(path):
+                    return found
+                with (
+                    atomic_path(path, overwrite=True) as draft,
+                    warnings.catch_warnings(action="ignore"),
+                ):
+                    self._compile(draft, function, tuple(example), axes)
+                    if not agree(load_build(draft)(*example), function(*example)):
+                        raise RuntimeError("the compiled code gives another result")
+                    seal_build(draft)
         except Exception as error:  # a missing or unsuitable compiler fails in many ways
             raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
         self._loaded[path] = found = load_build(path)
