@@ -105,6 +105,15 @@ def test_a_damaged_file_is_read_or_refused_by_name(layout, tmp_path, damaged):
             assert str(error).startswith(str(path))
 
 
+def test_a_falling_pressure_without_its_branch_is_refused(tmp_path):
+    rows = np.column_stack([BARS, LOADINGS])
+    document = json.loads(as_json(np.random.default_rng(0), rows, "bar", "mmol/g"))
+    document["isotherm_data"][6]["branch"] = "des"
+    (path := tmp_path / "isotherm.json").write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="falls at point 6"):
+        cdft.read_isotherm(path)
+
+
 def test_an_instruments_table_gives_relative_pressures(tmp_path):
     (path := tmp_path / "report.txt").write_text(
         "Relative Pressure (p/p°)\tAbsolute Pressure (mmHg)\tQuantity Adsorbed (cm³/g STP)\n"

@@ -13,7 +13,14 @@ from matplotlib.axes import Axes
 from .io.conditions import Conditions
 from .io.quantities import axis_label
 
-__all__ = ["plot_curves", "plot_density", "plot_isotherm", "plot_phase_diagram", "plot_profile"]
+__all__ = [
+    "plot_curves",
+    "plot_density",
+    "plot_isotherm",
+    "plot_phase_diagram",
+    "plot_profile",
+    "plot_screening",
+]
 
 _MOST_MARKERS = 40
 _LOG_RANGE = 200  # pressures that span a larger factor get a logarithmic axis
@@ -123,6 +130,22 @@ def plot_phase_diagram(result: xr.Dataset, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=axis_label(known.liquid_density.rename("density")), xlim=(0, None))
     ax.set_ylabel(axis_label(known.temperature))
     return with_legend(ax)
+
+
+def plot_screening(
+    result: xr.Dataset, ax: Axes | None = None, *, along: str = "largest_diameter"
+) -> Axes:
+    """Draw each structure of a `cdft.screen` against the variable ``along``, coloured by its heat.
+
+    Its height is the selectivity, or else the working capacity or the loading.
+    """
+    ax = _axes(ax)
+    top = result.isel({axis: -(axis == "pressure") for axis in result.dims if axis != "structure"})
+    merit = next(top[n] for n in ("selectivity", "working_capacity", "absolute") if n in top)
+    dots = ax.scatter(top[along], merit, 18, top.henry_heat, linewidths=0)
+    ax.figure.colorbar(dots, ax=ax, label=axis_label(top.henry_heat.rename("heat_at_zero_loading")))
+    ax.set(xlabel=axis_label(top[along]), ylabel=axis_label(merit))
+    return ax
 
 
 def with_legend(ax: Axes) -> Axes:

@@ -13,8 +13,7 @@ from sim_data.cli import chosen_pool
 from sim_data.storage import beside
 
 from ..io.conditions import numbers
-from ..io.plots import isotherm_figure
-from ..io.screening_plots import screening_figure
+from ..io.plots import isotherm_figure, screening_figure
 from .adsorbent_arguments import OPTIONS
 from .inputs import SHAPES, points
 from .outputs import DENSITY_FILES, begin, print_table, write

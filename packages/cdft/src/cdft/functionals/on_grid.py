@@ -18,7 +18,7 @@ from .validity import TooDenseError
 
 # From weighted densities to one more such array, and a sum over the voxels.
 LocalFunction = Callable[..., tuple[Tensor, Tensor]]
-_MOST_UNCERTAIN = 2.5  # in mu / T
+MOST_UNCERTAIN = 2.5  # in mu / T
 _SMOOTHING = 0.5  # the width of a Gaussian that evens out molecular layers
 
 
@@ -60,7 +60,7 @@ class GridFunctional:
         with torch.no_grad():
             weighted = correlate(density, self.spectra).flatten(-3)
             found = float(self.functional.expected_error(weighted, self._temperature))
-        if not found <= _MOST_UNCERTAIN:
+        if not found <= MOST_UNCERTAIN:
             raise TooDenseError(
                 f"the model expects an error of {found:.2g} T in the chemical potential, since the "
                 "fluid is packed too tightly for it and may be frozen: lower the loading, weaken "

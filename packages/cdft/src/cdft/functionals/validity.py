@@ -13,7 +13,7 @@ from cace_grid import correlate
 from ..grid import Grid
 
 WIDEST_SPACING = 0.5  # of a two-grid functional
-_SMOOTHING = 1.0
+SMOOTHING = 1.0  # the width of the Gaussian in `local_density`
 
 
 class OutOfRangeError(ValueError):
@@ -35,7 +35,7 @@ def local_density(density: Tensor, grid: Grid, volumes: Sequence[float]) -> Tens
     ``density`` is (species, x, y, z). The species are weighted by their relative ``volumes``.
     """
     total = torch.tensordot(density.new_tensor(volumes), density, 1)
-    return correlate(total, grid.blur(_SMOOTHING, density))
+    return correlate(total, grid.blur(SMOOTHING, density))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sim_data.storage import Column, PathLike, TextTable, as_numbers, read_text_
 from ..pores.gases import GASES
 from .isotherm_units import RELATIVE, Record, gas_name, loading_unit, pressure_unit
 
+_REVERSAL = 0.005  # of the pressure; noise does not lower it by more near saturation
 _EXAMPLE = "pressure (p/p0), loading (mmol/g)"
 _LOADING_WORDS = "loading|amount|quantity|uptake|volume|vol|adsorbed|excess|absolute|of|gas|n2"
 _LOADING_UNITS = "m?mol|cm|cc|ml|mg"
@@ -58,6 +59,13 @@ def json_record(text: str) -> Record:
         record.branches = []
     elif record.branches != sorted(record.branches):
         raise ValueError("adsorption points follow desorption: check each point's 'branch'")
+    elif record.branches[0] == "adsorption":
+        rising = record.pressures[: record.branches.index("desorption")]
+        if rising[-1] < (1 - _REVERSAL) * max(rising):
+            raise ValueError(
+                f"the pressure falls at point {len(rising)}, which is not marked as desorption: "
+                "give it a 'branch', or remove it"
+            )
     return record
 
 

@@ -5,7 +5,14 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..plots import plot_curves, plot_density, plot_isotherm, plot_phase_diagram, plot_profile
+from ..plots import (
+    plot_curves,
+    plot_density,
+    plot_isotherm,
+    plot_phase_diagram,
+    plot_profile,
+    plot_screening,
+)
 
 _PANEL = 4.4, 3.7  # in inches
 _HIGHEST_POTENTIAL = 5.0  # in epsilon; walls rise far past the range that matters
@@ -32,6 +39,14 @@ def isotherm_figure(result: xr.Dataset) -> Figure:
     figure, axes = panels(len(names))
     for ax, name in zip(axes, names, strict=True):
         plot_isotherm(result, ax, quantity=name).set_title("")  # the figure gets one title
+    return figure
+
+
+def screening_figure(result: xr.Dataset) -> Figure:
+    """Each structure's performance against the size of its pores, and against their volume."""
+    figure, axes = panels(2)
+    for ax, along in zip(axes, ("largest_diameter", "pore_volume"), strict=True):
+        plot_screening(result, ax, along=along)
     return figure
 
 

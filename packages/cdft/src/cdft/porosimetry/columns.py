@@ -9,6 +9,8 @@ import numpy as np
 from sim_data.fields import MonteCarlo
 
 from ..functionals.base import Functional
+from ..functionals.on_grid import MOST_UNCERTAIN
+from ..functionals.validity import SMOOTHING
 from ..properties.bulk import Coexistence, chemical_potential, pressure
 from ..solver.minimiser import ConvergenceError
 from .branches import Tracer
@@ -16,7 +18,6 @@ from .newton import Calculation, Profile, run_together
 from .simulation import periodic_solid, sampled
 from .walls import Pore
 
-_MOST_UNCERTAIN = 2.5  # in mu / T; as in `solve`, the functional has no result beyond this
 _WIDEST_SIMULATED = 3.0  # the inner radius, past which hysteresis would hide the equilibrium
 _SIMULATED_STATES, _MOVES = 20, 1000
 
@@ -58,14 +59,12 @@ def _column(fluid: Functional, tracer: Tracer, mus: np.ndarray) -> Calculation[C
     except ConvergenceError:
         return _simulated(tracer, mus)
     full = tracer.stretches[-1].steps[-1].profile
-    if not _uncertainty(fluid, tracer, full) <= _MOST_UNCERTAIN:
+    if not _uncertainty(fluid, tracer, full) <= MOST_UNCERTAIN:
         return _simulated(tracer, mus)
     states = [step.profile for stretch in tracer.stretches for step in stretch.steps]
     filling = min(states, key=lambda state: abs(state.particles - 0.7 * full.particles))
-    # The density smoothed over a Gaussian of width 1, as `TrainedRange` defines its limit.
-    smooth = tracer.grid.modes @ (
-        full.amounts @ tracer.grid.modes * np.exp(-(tracer.grid.waves**2) / 2)
-    )
+    blur = np.exp(-((SMOOTHING * tracer.grid.waves) ** 2) / 2)
+    smooth = tracer.grid.modes @ (full.amounts @ tracer.grid.modes * blur)  # the local density
     frozen = smooth.max() > fluid.trained.densest(tracer.phases.temperature)
     loading, shift = tracer.loadings(mus) / pore.volume, _uncertainty(fluid, tracer, filling)
     return Column(loading, full.particles / pore.volume, shift, frozen, False)

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.optimize import brentq
 
 from ..functionals.base import Functional
-from ..functionals.validity import OutOfRangeError
+from ..functionals.validity import SMOOTHING, OutOfRangeError
 from ..solver.minimiser import ConvergenceError
 from .bulk import Isotherm, spinodal
 from .interfaces import Interface, in_double_precision, interface
@@ -226,7 +226,7 @@ def _saddle(sphere: SphericalFunctional, density: np.ndarray) -> tuple[np.ndarra
 
 
 def _smoothed_peak(sphere: SphericalFunctional, density: np.ndarray) -> float:
-    """The highest density after smoothing over a Gaussian of width 1, as the model's range asks."""
-    r = sphere.radii
+    """The highest `local_density`, by which the model's range is stated."""
+    r = sphere.radii / SMOOTHING
     weights = r * (np.exp(-0.5 * (r[:, None] - r) ** 2) - np.exp(-0.5 * (r[:, None] + r) ** 2))
     return float((weights @ density / weights.sum(1)).max())
