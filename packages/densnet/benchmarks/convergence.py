@@ -12,6 +12,7 @@ import spectra
 from densnet.cli.inputs import read_candidate
 
 REGIONS = (700, 1150), (1150, 1600), (2700, 3300), (3400, 3900)  # cm^-1
+DEFAULT = {"warm_up": 0, "frame_every": 3}
 STRONG = 0.25  # of the largest area
 
 
@@ -29,7 +30,7 @@ def plain_run(model, ensemble, replicas):
         atoms.set_array("momenta", None)
         atoms.info.clear()
     run = densnet.simulate(model, starts, 300, 1000, 0.5, replicas, warm_up=400)
-    found = [regions(spectra.infrared(run.dipole[n::10])) for n in range(10)]
+    found = [regions(spectra.infrared(run.dipole[n::10], window="tukey")) for n in range(10)]
     return np.mean(found, axis=0), np.std(found, axis=0, ddof=1) / 10**0.5
 
 
@@ -44,15 +45,15 @@ def main():
     ensemble, found, tables = densnet.ensemble(model, atoms, 300), [], []
     for seed in range(arguments.seeds):
         starts = densnet.thermal_starts(ensemble, arguments.replicas, 1.0, seed)
-        run = densnet.simulate(model, starts, 300, 1000, 1.0, len(starts), seed, warm_up=0)
-        found.append(regions(spectrum := spectra.infrared(run.dipole)))
-        tables.append(spectra.fit_peaks(spectrum))
+        run = densnet.simulate(model, starts, 300, 1000, 1.0, len(starts), seed, **DEFAULT)
+        found.append(regions(spectrum := densnet.thermal_spectrum(run)))
+        tables.append(ensemble.bands(spectrum))
     print("peak / cm^-1 | seeds | area | its scatter | stated error | position's scatter | stated")
     for position in tables[0].position[tables[0].area > STRONG * tables[0].area.max()].values:
         near = [table.isel(peak=abs(table.position - position).argmin("peak")) for table in tables]
         names = "area", "area_error", "position", "position_error"
         rows = [
-            [each[name] for name in names] for each in near if abs(each.position - position) < 25
+            [each[name] for name in names] for each in near if abs(each.position - position) < 40
         ]
         (area, error, _, shift), spread = np.mean(rows, axis=0), np.std(rows, axis=0, ddof=1)
         print(

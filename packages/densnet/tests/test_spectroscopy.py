@@ -124,6 +124,23 @@ def test_in_the_cold_a_pair_gives_the_harmonic_area(model):
     )
 
 
+def test_equipartition_gives_the_harmonic_areas_from_the_wrong_energies(model):
+    cold = densnet.ensemble(model, model.example(), 1)
+    starts = densnet.thermal_starts(cold, 8, 1.0)
+    for atoms, factor in zip(starts, np.linspace(0.8, 1.8, 8), strict=True):
+        atoms.set_momenta(factor * atoms.get_momenta())
+    run = densnet.simulate(model, starts, 1, 360, 1.0, 8, warm_up=0, frame_every=3)
+    corrected, plain = densnet.thermal_spectrum(run), spectra.infrared(run.dipole)
+    for ends in ((600, 2000), (2500, 3350), (3350, 4100)):
+        modes, within = cold.modes[0].swap_dims(mode="wavenumber"), {"wavenumber": slice(*ends)}
+        exact = modes.intensity.sel(within).sum().item()
+        assert corrected.sel(within).integrate("wavenumber") == pytest.approx(exact, rel=0.05)
+        assert plain.sel(within).integrate("wavenumber") > 1.3 * exact
+    highest = cold.bands(corrected).isel(peak=-1)
+    assert highest.assignment.item().startswith("O-H stretch")
+    assert highest.area_error < 0.03 * highest.area
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_point_charges_are_recovered_from_their_potential(seed):
     atoms, charges = molecule("CH3COF"), np.random.default_rng(seed).normal(size=7)

@@ -62,7 +62,9 @@ def test_noise_agrees_with_scipy():
     assert_allclose(ir[1:], expected[1:], atol=2e-3 * expected.max())
 
 
-@pytest.mark.parametrize("window", ["gaussian", "hann", "hamming", "blackman", "rectangular"])
+@pytest.mark.parametrize(
+    "window", ["gaussian", "tukey", "hann", "hamming", "blackman", "rectangular"]
+)
 def test_resolution_is_the_width_of_a_line(oscillator, window):
     ir = spectra.infrared(oscillator(1500), interval=0.5, window=window, resolution=30, spacing=0.1)
     assert 0.1 * int((ir > ir.max() / 2).sum()) == pytest.approx(30, abs=0.3)

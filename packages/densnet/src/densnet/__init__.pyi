@@ -1,4 +1,5 @@
 from .learning.job import learn as learn
+from .md.equipartition import thermal_spectrum as thermal_spectrum
 from .md.run import simulate as simulate
 from .md.starts import thermal_starts as thermal_starts
 from .model.calculator import Calculator as Calculator

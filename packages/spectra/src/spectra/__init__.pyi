@@ -8,6 +8,7 @@ from .output.reports import format_peaks as format_peaks
 from .output.writing import write_autocorrelation as write_autocorrelation
 from .output.writing import write_peaks as write_peaks
 from .output.writing import write_spectrum as write_spectrum
+from .peaks.integrals import integrate_bands as integrate_bands
 from .peaks.table import fit_peaks as fit_peaks
 from .readers.dipoles import as_replicas as as_replicas
 from .readers.dipoles import read_dipoles as read_dipoles

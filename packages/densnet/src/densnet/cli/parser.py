@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     ir = commands.add_parser("ir", help="an infrared spectrum from molecular dynamics")
-    ir.set_defaults(run=_handler("ir", "spectroscopy"))
+    ir.set_defaults(run=_handler("ir", "infrared"))
     md = commands.add_parser("md", help="molecular dynamics, with trajectories that ASE reads")
     md.add_argument("--ensemble", choices=("nve", "langevin"), default="nve", help="(nve)")
     md.add_argument("--frame-every", type=int, default=20, help="steps between frames (20)")
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     modes.add_argument(
         "--harmonic", action="store_true", help="broaden harmonic lines, not estimated fundamentals"
     )
-    modes.set_defaults(run=_handler("modes", "spectroscopy"))
+    modes.set_defaults(run=_handler("modes", "modes"))
     for command in (ir, modes):
         command.add_argument("--transmittance", action="store_true", help="draw the bands as dips")
     for command in (ir, md, modes):
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     identify.add_argument("candidates", nargs="+", help="SMILES strings or geometry files")
     identify.add_argument("-o", "--output", type=Path, help="folder to write (NAME-identify)")
     identify.add_argument("--model", default="organics", help="name or path (organics)")
-    identify.set_defaults(run=_handler("identify", "spectroscopy"))
+    identify.set_defaults(run=_handler("identify", "identify"))
 
     cube = commands.add_parser("cube", help="densities and the potential, as cube files")
     cube.add_argument("--spacing", type=float, default=0.15, help="A between points (0.15)")

@@ -9,6 +9,7 @@ import ase
 import numpy as np
 import xarray as xr
 from ase import units
+from scipy.signal import find_peaks
 from scipy.special import softmax
 
 import spectra
@@ -24,6 +25,9 @@ _WINDOW = 6.0  # in kT; a conformer with a higher potential energy is left out
 _COLDEST = 1.0  # in K
 _LEAST_REACH, _RELATIVE_REACH = 15.0, 0.012  # how far MD moves a band from its mode, in cm^-1
 _BROADEST = 400.0  # cm^-1; a wider peak is a background, and no band
+_ROTATION = 25.0  # cm^-1; about the width that rotation gives a band
+_BAND_REACH = 200.0  # cm^-1; how far from its centre a band is integrated
+_FAINTEST = 0.02  # the prominence of a band, relative to the tallest
 _LINKED = 0.1  # a mode is linked to a peak if it gives this share of it
 
 
@@ -68,6 +72,23 @@ class Ensemble:
             )
         found = spectra.broaden(centres.clip(0), lines.intensity.values, width, shape="voigt")
         return found.assign_attrs(positions=positions)
+
+    def bands(self, spectrum: xr.DataArray) -> xr.Dataset:
+        """Integrate and `assign` the bands of an MD ``spectrum``.
+
+        The harmonic spectrum says which bands there are, so they do not depend on a run's noise.
+        A maximum far from all of those, such as the rotational band, is added.
+        """
+        harmonic = self.spectrum("harmonic", np.hypot(spectrum.attrs["resolution"], _ROTATION))
+        expected, seen = (
+            each.wavenumber.values[find_peaks(each, prominence=_FAINTEST * each.max().item())[0]]
+            for each in (harmonic, spectrum)
+        )
+        centres = list(expected[expected < spectrum.wavenumber.values[-1]])
+        for position in seen[np.argsort(-spectrum.sel(wavenumber=seen).values)]:
+            if all(abs(position - each) > _BAND_REACH for each in centres):
+                centres.append(position)
+        return self.assign(spectra.integrate_bands(spectrum, centres, reach=_BAND_REACH))
 
     def assign(self, peaks: xr.Dataset) -> xr.Dataset:
         """Add to the ``peaks`` of an MD spectrum the modes under each, and what those imply.

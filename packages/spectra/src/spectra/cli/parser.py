@@ -65,7 +65,7 @@ def _estimate(command: argparse.ArgumentParser) -> Any:
     add("--temperature", type=float, metavar="K", help="default: the run's own, or 300")
     add("--method", help="fft (default), or maxent for short runs")
     add("--resolution", type=float, help="a sharp line's width (default: 8 if the run allows)")
-    add("--window", help="gaussian (default), hann, hamming, blackman or rectangular")
+    add("--window", help="gaussian (default), tukey, hann, hamming, blackman or rectangular")
     add("--spacing", type=float, help="the distance between points (default: 1 or less)")
     add("--max-wavenumber", type=float, help="default: 5000, or as far as the sampling allows")
     add("--order", type=int, help="the maxent model's order (default: by final prediction error)")

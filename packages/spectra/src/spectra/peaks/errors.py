@@ -171,8 +171,12 @@ def from_parts(bands: np.ndarray, response: np.ndarray, parts: np.ndarray) -> np
     moderated = (own * variance + prior * typical) / (own + prior)
     # The shrunken variance must stay within the 99% confidence limit of the band's own.
     moderated = np.minimum(moderated, variance * own / chdtri(own, 0.99))
-    student = min(stdtrit(own + prior, ndtr(2.0)) / 2, 2.0)
-    return student * sizes * np.sqrt(np.maximum(variance, moderated))
+    return student_factor(own + prior) * sizes * np.sqrt(np.maximum(variance, moderated))
+
+
+def student_factor(freedom: int) -> float:
+    """The widening that lets two errors cover 95%, if their variance is itself an estimate."""
+    return min(float(stdtrit(freedom, ndtr(2.0))) / 2, 2.0)
 
 
 def from_error_band(

@@ -82,7 +82,7 @@ def fit_peaks(
     count = 0 if positions is None else len(chosen)
     bands, errors, under = _final_fit(curve, bands, terms, maxima, threshold, count)
     errors = errors * [1, scale, 1, scale]
-    return _table(bands * [scale, 1, 1, 1], errors, offset + scale * under, units)
+    return band_table(bands * [scale, 1, 1, 1], errors, offset + scale * under, units)
 
 
 def _final_fit(
@@ -122,6 +122,18 @@ def _final_fit(
     return bands, np.empty((0, 4)), np.empty(0)
 
 
+def checked_positions(x: np.ndarray, positions: Sequence[float]) -> np.ndarray:
+    """The user's ``positions``, if they differ and lie among the wavenumbers ``x``."""
+    at = np.atleast_1d(np.asarray(positions, dtype=float))
+    if at.ndim != 1 or not 1 <= len(at) <= MAX_PEAKS or len(np.unique(at)) < len(at):
+        raise ValueError(f"positions must be 1 to {MAX_PEAKS} different wavenumbers")
+    if not (inside := (at >= x[0]) & (at <= x[-1])).all():
+        raise ValueError(
+            f"position {at[~inside][0]:g} is outside the spectrum, {x[0]:g} to {x[-1]:g} cm^-1"
+        )
+    return at
+
+
 def _bands_at_positions(
     x: np.ndarray,
     y: np.ndarray,
@@ -130,13 +142,7 @@ def _bands_at_positions(
     widths: Sequence[float] | float | None,
 ) -> np.ndarray:
     """Bands at the user's positions, by default as wide as the nearest maximum."""
-    at = np.atleast_1d(np.asarray(positions, dtype=float))
-    if at.ndim != 1 or not 1 <= len(at) <= MAX_PEAKS or len(np.unique(at)) < len(at):
-        raise ValueError(f"positions must be 1 to {MAX_PEAKS} different wavenumbers")
-    if not (inside := (at >= x[0]) & (at <= x[-1])).all():
-        raise ValueError(
-            f"position {at[~inside][0]:g} is outside the spectrum, {x[0]:g} to {x[-1]:g} cm^-1"
-        )
+    at = checked_positions(x, positions)
     if widths is not None:
         width = np.atleast_1d(np.asarray(widths, dtype=float))
         if width.shape not in ((1,), at.shape) or not ((width > 0) & (width < np.inf)).all():
@@ -150,7 +156,10 @@ def _bands_at_positions(
     return voigt.guess(at, 0.7 * np.interp(at, x, y).clip(min=0.01), width + np.zeros(len(at)))
 
 
-def _table(bands: np.ndarray, errors: np.ndarray, baseline: np.ndarray, units: str) -> xr.Dataset:
+def band_table(
+    bands: np.ndarray, errors: np.ndarray, baseline: np.ndarray, units: str
+) -> xr.Dataset:
+    """The Dataset of ``fit_peaks``, in order of position."""
     area_units = units.removesuffix(" per cm^-1") if units in ABSOLUTE else f"{units} x cm^-1"
     columns: dict[str, tuple[np.ndarray, str]] = {}
     for name, unit, value, error in zip(

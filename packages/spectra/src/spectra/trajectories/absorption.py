@@ -60,7 +60,7 @@ def infrared(
         method: "fft", or "maxent" for Burg's maximum entropy, which suits short runs.
         resolution: the full width at half maximum of a sharp line, in cm^-1. By default 8, or
             the finest that a shorter run allows; for "maxent", 2.
-        window: "gaussian", "hann", "hamming", "blackman" or "rectangular", for "fft".
+        window: "gaussian", "tukey", "hann", "hamming", "blackman" or "rectangular", for "fft".
         spacing: the distance between points, reached by zero padding. By default 1 cm^-1 or less.
         max_wavenumber: by default 5000 cm^-1, or as far past 4000 as the sampling allows.
         order: the order of the "maxent" model, which is then fitted to the series as it is

@@ -6,13 +6,14 @@ from scipy import fft
 from ..units import LIGHT_SPEED
 
 # The coefficients a_k of each window sum_k a_k cos(2 pi k u), for u in (-1/2, 1/2). The default
-# window, "gaussian", is not of this form.
+# window, "gaussian", and "tukey" are not of this form.
 _COSINE_WINDOWS = {
     "hann": (0.5, 0.5),
     "hamming": (0.54, 0.46),
     "blackman": (0.42, 0.5, 0.08),
     "rectangular": (1.0,),
 }
+_TUKEY_RAMP = 0.15  # the share of the length over which each end fades
 _BATCH = 2**19  # numbers transformed at once, to stay in the cache
 
 
@@ -21,11 +22,14 @@ def taper(window: str, length: int) -> np.ndarray:
     u = (np.arange(length) + 0.5) / length - 0.5
     if window == "gaussian":
         weights = np.exp(-0.5 * (u / 0.175) ** 2)
+    elif window == "tukey":
+        weights = np.sin(np.pi / 2 * np.minimum((0.5 - abs(u)) / _TUKEY_RAMP, 1)) ** 2
     elif window in _COSINE_WINDOWS:
         terms = np.array(_COSINE_WINDOWS[window])
         weights = terms @ np.cos(2 * np.pi * np.outer(np.arange(len(terms)), u))
     else:
-        raise ValueError(f"window must be gaussian, {', '.join(_COSINE_WINDOWS)}; got {window!r}")
+        names = ", ".join(["gaussian", "tukey", *_COSINE_WINDOWS])
+        raise ValueError(f"window must be {names}; got {window!r}")
     return weights / np.linalg.norm(weights)
 
 

@@ -1,0 +1,32 @@
+"""Bands integrated between their valleys."""
+
+import numpy as np
+import pytest
+
+import spectra
+
+
+def test_gaussian_bands_give_their_own_sizes():
+    spectrum = spectra.broaden([900, 1000, 3000], [10, 40, 25], width=20, shape="gaussian")
+    bands = spectra.integrate_bands(spectrum, [2960, 890, 1020])
+    np.testing.assert_allclose(bands.position, [900, 1000, 3000], atol=0.01)
+    np.testing.assert_allclose(bands.area, [10, 40, 25], rtol=1e-3)
+    np.testing.assert_allclose(bands.width, 20, rtol=0.01)
+    assert 930 < bands.end[0] == bands.start[1] < 970 and bands.end[1] == 1220
+    assert not bands.area_error.any()
+
+
+def test_the_error_of_an_area_is_that_of_the_mean_over_replicas():
+    energies = np.random.default_rng(0).exponential(size=32)
+    wave = np.sin(2 * np.pi * 2.998e-5 * 1500 * np.arange(1000))[:, None] * np.full(3, 0.01)
+    spectrum = spectra.infrared(np.sqrt(energies)[:, None, None] * wave, interval=1.0)
+    band = spectra.integrate_bands(spectrum, [1450]).isel(peak=0)
+    relative = energies.std(ddof=1) / energies.mean() / 32**0.5
+    assert band.area_error / band.area == pytest.approx(relative, rel=0.05)
+    assert band.position == pytest.approx(1500, abs=1) and band.position_error < 0.01
+
+
+def test_an_empty_range_is_no_band():
+    spectrum = spectra.broaden([1000], [40], width=20, shape="gaussian")
+    with pytest.raises(ValueError, match="no band from 50 to 150"):
+        spectra.integrate_bands(spectrum * (spectrum.wavenumber > 500), [100], reach=50)
