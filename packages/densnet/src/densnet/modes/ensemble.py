@@ -79,16 +79,17 @@ class Ensemble:
         The harmonic spectrum says which bands there are, so they do not depend on a run's noise.
         A maximum far from all of those, such as the rotational band, is added.
         """
-        harmonic = self.spectrum("harmonic", np.hypot(spectrum.attrs["resolution"], _ROTATION))
+        width = np.hypot(spectrum.attrs["resolution"], _ROTATION)
+        harmonic, reach = self.spectrum("harmonic", width), max(_BAND_REACH, 3 * width)
         expected, seen = (
             each.wavenumber.values[find_peaks(each, prominence=_FAINTEST * each.max().item())[0]]
             for each in (harmonic, spectrum)
         )
         centres = list(expected[expected < spectrum.wavenumber.values[-1]])
         for position in seen[np.argsort(-spectrum.sel(wavenumber=seen).values)]:
-            if all(abs(position - each) > _BAND_REACH for each in centres):
+            if all(abs(position - each) > reach for each in centres):
                 centres.append(position)
-        return self.assign(spectra.integrate_bands(spectrum, centres, reach=_BAND_REACH))
+        return self.assign(spectra.integrate_bands(spectrum, centres, reach=reach))
 
     def assign(self, peaks: xr.Dataset) -> xr.Dataset:
         """Add to the ``peaks`` of an MD spectrum the modes under each, and what those imply.
