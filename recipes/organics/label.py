@@ -16,6 +16,7 @@ from chemistry import SMALLEST, draw, held_out, molecules
 from frames import thermal_frame
 from rdkit import Chem
 
+import densnet
 import sim_data
 
 METHOD = sim_data.Method(d4=True)
@@ -71,6 +72,12 @@ def _frames(systems, seed):
             yield atoms
 
 
+def label(frames, path, orbitals, workers):
+    """The shipped model's densities start the SCF, which shortens it and changes no label."""
+    starts = densnet.starts(densnet.load("organics", extrapolate=True), frames)
+    return sim_data.label(frames, path, METHOD, starts=starts, orbitals=orbitals, workers=workers)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -82,8 +89,7 @@ def main():
     for name, frames in itertools.chain(tests, wanted):
         path = arguments.folder / f"{name}.zarr"
         if not path.exists():
-            options = {"orbitals": has_orbitals(name), "workers": arguments.workers}
-            shard = sim_data.label(list(frames), path, METHOD, **options)
+            shard = label(list(frames), path, has_orbitals(name), arguments.workers)
             print(f"{path}: {shard.sizes['sample']} labels", flush=True)
 
 
