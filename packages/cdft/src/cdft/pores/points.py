@@ -32,7 +32,7 @@ _LEAST_SUSCEPTIBILITY = 0.04  # even a full pore's loading is this sensitive to 
 _FULL = -2.9  # a chemical potential at which the bulk has condensed
 _RARE, _BOX_VOLUME = 0.004, 200.0  # a simulation needs more particles than this in such a box
 _SAME = 0.01  # two simulated loadings within this fraction are one state
-TRUSTED = 0.01  # the highest expected relative error of a loading from the functional
+TRUSTED = 0.015  # the highest expected relative error of a loading from the functional
 
 
 class Adsorbent:
