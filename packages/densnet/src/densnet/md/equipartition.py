@@ -138,4 +138,4 @@ def _with_jackknife(whole: xr.DataArray, without: np.ndarray) -> xr.DataArray:
     whole = whole.drop_vars([name for name in whole.coords if str(name).startswith("part_")])
     ratios = 1 + deviations / whole.values.clip(1e-12)
     parts = {f"part_{n}": ("wavenumber", row, {"units": "1"}) for n, row in enumerate(ratios)}
-    return whole.assign_coords(standard_error=whole.standard_error.copy(data=error), **parts)
+    return whole.assign_coords(parts | {"standard_error": whole.standard_error.copy(data=error)})
