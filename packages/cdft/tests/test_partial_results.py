@@ -47,7 +47,7 @@ def test_a_gas_isotherm_explains_its_gaps_in_kelvin_and_bar(fluid, caplog):
         xr.testing.assert_allclose(found[name].dropna("pressure"), clean[name], rtol=1e-3)
     assert all("argon at 200 K" in reason for reason in found.reason.values[:, [0, 2]].ravel())
     assert "pressure = 1e-30 bar" in caplog.text
-    sheet, request = ase.Atoms("C", cell=[2, 2, 20], pbc=True), ({"C": (3.4, 300.0)}, "argon", 200)
+    sheet, request = ase.Atoms("C", cell=[2, 2, 20], pbc=True), ({"C": (3.4, 900.0)}, "argon", 200)
     with pytest.raises(cdft.OutOfRangeError, match=r"at pressure = 3900 bar, .* argon at 200 K"):
         cdft.gas_isotherm(fluid, sheet, *request, [3900], method="functional")
 

@@ -114,8 +114,8 @@ def test_a_solute_does_not_evaporate_a_small_box(fluid):
 
 def test_the_surface_tension_vanishes_as_mean_field_theory_says(fluid):
     critical = cdft.critical_point(fluid).temperature
-    far, near = (cdft.interface(fluid, critical - gap).surface_tension for gap in (0.02, 0.01))
-    assert np.log2(far / near) == pytest.approx(1.5, abs=0.06)
+    far, near = (cdft.interface(fluid, critical - gap).surface_tension for gap in (0.01, 0.007))
+    assert np.log(far / near) / np.log(0.01 / 0.007) == pytest.approx(1.5, abs=0.06)
 
 
 @pytest.mark.parametrize("temperature", [0.7, 1.0894, 1.5])
@@ -164,7 +164,7 @@ def test_a_cold_slit_condenses_early_and_with_hysteresis(fluid):
         ("coexistence", (1.3,), "above the critical point"),
         ("interface", (1.3,), "above the critical point"),
         ("interface", (1.089,), "too near the critical point"),
-        ("interface", (1.085,), "too near the critical point"),
+        ("interface", (1.08,), "too near the critical point"),
         ("structure_factor", (0.3, 0.8), "unstable"),
         ("bulk_density", (30.0, 1.0), "past the model's"),
     ],

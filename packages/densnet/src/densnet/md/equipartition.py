@@ -52,7 +52,7 @@ def thermal_spectrum(run: xr.Dataset) -> xr.DataArray:
         or interval > _LONGEST_INTERVAL
         or run.sample_every > 1
     ):
-        return spectra.infrared(run.dipole, window=window)
+        return spectra.infrared(run.dipole)
     partners = _partners(run.positions.values[0, 0], run.numbers.values)
     replicas = [_followed(run.isel(replica=n), partners) for n in range(len(groups))]
     tensors = _polar_tensors(replicas)

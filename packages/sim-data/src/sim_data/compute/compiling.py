@@ -18,6 +18,7 @@ import threading
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -88,8 +89,9 @@ class Cache:
             raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
         if found := self.find(path):
             return found
+        lock = path.parent / f".{path.name}.lock"
         try:
-            with filelock.FileLock(path.parent / f".{path.name}.lock"):  # wait for another builder
+            with filelock.FileLock(lock):  # wait for another builder
                 if found := self.find(path):
                     return found
                 with (
@@ -102,6 +104,9 @@ class Cache:
                     seal_build(draft)
         except Exception as error:  # a missing or unsuitable compiler fails in many ways
             raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
+        finally:
+            with suppress(OSError):
+                lock.unlink()
         self._loaded[path] = found = load_build(path)
         return found
 
