@@ -118,7 +118,7 @@ def test_the_surface_tension_vanishes_as_mean_field_theory_says(fluid):
     assert np.log(far / near) / np.log(0.01 / 0.007) == pytest.approx(1.5, abs=0.06)
 
 
-@pytest.mark.parametrize("temperature", [0.7, 1.0894, 1.5])
+@pytest.mark.parametrize("temperature", [0.7, 1.0846, 1.5])
 def test_each_pressure_gives_the_stable_phase(fluid, temperature):
     pressures = np.geomspace(1e-9, 1, 19)
     densities = cdft.density_at_pressure(fluid, pressures, temperature)
@@ -163,7 +163,7 @@ def test_a_cold_slit_condenses_early_and_with_hysteresis(fluid):
         ("pressure", (0.5, 19.0), "outside the model's range"),
         ("coexistence", (1.3,), "above the critical point"),
         ("interface", (1.3,), "above the critical point"),
-        ("interface", (1.089,), "too near the critical point"),
+        ("interface", (1.084,), "too near the critical point"),
         ("interface", (1.08,), "too near the critical point"),
         ("structure_factor", (0.3, 0.8), "unstable"),
         ("bulk_density", (30.0, 1.0), "past the model's"),
