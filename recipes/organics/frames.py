@@ -3,6 +3,8 @@
 The force field only has to put atoms where they may be found. It costs a thirtieth of a label.
 """
 
+from typing import NamedTuple
+
 import ase
 import numpy as np
 from ase import units
@@ -17,11 +19,15 @@ _MEMORY = np.exp(-0.7 / 60)  # the share of the velocity that the thermostat lea
 _STEPS = 700
 
 
-def thermal_frame(smiles, temperature, rng):
-    """A random conformer at ``temperature`` in K, or None where RDKit cannot make one.
+class Minimum(NamedTuple):
+    atoms: ase.Atoms
+    field: object  # RDKit's force field, which reads the conformer of the molecule
+    molecule: Chem.Mol
+    sizes: list[int]  # the number of atoms in each part
 
-    A SMILES string of two molecules gives a pair, near a random minimum of their interaction.
-    """
+
+def minimum(smiles, rng):
+    """A random minimum of one molecule or of a pair, or None where RDKit cannot make one."""
     with rdBase.BlockLogs():
         parts = [_embedded(part, rng) for part in smiles.split(".")]
         if not all(parts):
@@ -31,6 +37,14 @@ def thermal_frame(smiles, temperature, rng):
     field.Minimize(maxIts=500)
     numbers = [atom.GetAtomicNum() for atom in molecule.GetAtoms()]
     atoms = ase.Atoms(numbers, np.reshape(field.Positions(), (-1, 3)))
+    return Minimum(atoms, field, molecule, [part.GetNumAtoms() for part in parts])
+
+
+def thermal_frame(smiles, temperature, rng):
+    """A frame at ``temperature`` in K, near a random `minimum`; or None."""
+    if not (found := minimum(smiles, rng)):
+        return None
+    atoms, field, _, parts = found
     lowest = field.CalcEnergy()
     steps = _STEPS if len(parts) == 1 else _STEPS // 4  # a longer run would part a pair
     atoms.positions = _after_dynamics(atoms, field, temperature, steps, rng)
@@ -38,7 +52,7 @@ def thermal_frame(smiles, temperature, rng):
     if not strain < 4 * len(atoms) * units.kB * temperature:
         return None  # the run blew up, as happens where a torsion has three atoms in a line
     if len(parts) == 2:
-        first, second = np.split(atoms.positions, [parts[0].GetNumAtoms()])
+        first, second = np.split(atoms.positions, parts[:1])
         axis = second.mean(axis=0) - first.mean(axis=0)
         second += axis / np.linalg.norm(axis) * (rng.exponential(0.4) - 0.25)
     atoms.positions = (atoms.positions - atoms.positions.mean(axis=0)).round(5)

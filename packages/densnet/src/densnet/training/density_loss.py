@@ -15,9 +15,9 @@ from sim_data.storage import DiskCache
 from ..model.prediction import positive
 from ..model.trained import Model
 from .labels import Labels, centred
+from .points import POINTS, draw_points, radial_importance
 from .recipe import Recipe
 
-_POOL = 12_288  # sample points that are kept for each molecule
 _GRID_LEVEL = 2
 _PROBES = 48  # Gaussian probes for each molecule
 _BLUR = 0.08  # the exponent of a probe, in bohr^-2
@@ -35,6 +35,9 @@ class DensityLoss:
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
         self.model, self.labels, self.recipe = model, labels, recipe
         self.pools = DiskCache()
+        self._shells = {
+            number: radial_importance(atom) for number, atom in model.free_atoms.items()
+        }
 
     def __call__(self, batch: np.ndarray, share: slice, random: np.random.Generator) -> Tensor:
         """The contribution of this process's ``share`` of the ``batch`` to its mean loss."""
@@ -62,7 +65,7 @@ class DensityLoss:
 
     def samples(self, chosen: Sequence[int], random: np.random.Generator) -> np.ndarray:
         """Some rows of each chosen label's `_pool`: [labels, points, 6]."""
-        picks = random.integers(_POOL, size=self.recipe.points)
+        picks = random.integers(POINTS, size=self.recipe.points)
         return np.stack([self._pooled(index)[0][picks] for index in chosen])
 
     def fractional_errors(
@@ -88,26 +91,17 @@ class DensityLoss:
         """
         item, seed = self.labels.items[index], self.recipe.seed * 1_000_003 + index
         numbers, centres = item.atoms.numbers, centred(item, self.model.device)
+        drawn = draw_points([self._shells[n] for n in numbers], centres.numpy(force=True), seed)
+        points, volumes = map(centres.new_tensor, drawn)
+        is_delta, density = self.model.network.sizes.delta, self.labels.density(item, centres)
+        free = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)
+        given = free(points) * is_delta
+        pool = torch.column_stack([points, density(points) - given, volumes / numbers.sum(), given])
+        if not self.recipe.charge_weight:
+            return [pool]
         points, volumes = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
-        free = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)(points)
-        importance = (
-            free.clamp_min(1e-12) ** 0.6
-        )  # errors grow roughly as this power of the density
-        running = (volumes * importance).double().cumsum(dim=0)
-        even = (torch.arange(_POOL, device=points.device) + 0.5) / _POOL
-        picks = torch.searchsorted(running, even * running[-1])
-        given = free if self.model.network.sizes.delta else torch.zeros_like(free)
-        density = self.labels.density(item, centres)
-        if self.recipe.charge_weight:
-            everywhere = density(points) - given
-            missing, probes = (
-                everywhere[picks],
-                [_probes(centres, points, volumes * everywhere, seed)],
-            )
-        else:
-            missing, probes = density(points[picks]) - given[picks], []
-        weights = float(running[-1]) / (importance[picks] * numbers.sum())
-        return [torch.column_stack([points[picks], missing, weights, given[picks]]), *probes]
+        charges = volumes * (density(points) - free(points) * is_delta)
+        return [pool, _probes(centres, points, charges, seed)]
 
 
 def _probes(centres: Tensor, points: Tensor, charges: Tensor, seed: int) -> Tensor:

@@ -83,7 +83,8 @@ class Packer:
         molecules, slots = list(map(self._molecule, order)), len(order) + 1
         ends = np.cumsum([(0, 0), *(each.size for each in molecules)], axis=0)
         widest = max(each.senders.shape[1] for each in molecules)
-        room = room or Room(ends[-1] + 1, ends[compared], widest)
+        # Compiled code assumes that no size is 0 or 1.
+        room = room or Room(ends[-1].clip(1) + 1, ends[compared].clip(2), max(widest, 2))
         count = int((ends[1:] < room.whole).all(axis=1).sum())
         compared = int((ends[1 : 1 + min(compared, count)] <= room.compared).all(axis=1).sum())
         samples[compared:] = 0

@@ -32,6 +32,7 @@ from ..storage.atomic import atomic_path
 from .builds import is_intact, load_build, seal_build
 from .devices import Function, agree
 
+_ATEN = torch.ops.aten
 _OLDEST_TORCH = "2.16"  # 2.11 builds code that writes past the end of an array
 
 
@@ -83,8 +84,12 @@ class Cache:
         function: Function,
         example: Sequence[Tensor],
         axes: Sequence[Iterable[int]],
+        one_thread: bool = False,
     ) -> Function:
-        """Find the build or make it, with these ``axes`` of each argument dynamic; or raise."""
+        """Find the build or make it, with these ``axes`` of each argument dynamic; or raise.
+
+        Code for ``one_thread`` is faster on it, since its sums need no atomic operations.
+        """
         if torch.__version__ < _OLDEST_TORCH:
             raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
         if found := self.find(path):
@@ -98,7 +103,7 @@ class Cache:
                     atomic_path(path, overwrite=True) as draft,
                     warnings.catch_warnings(action="ignore"),
                 ):
-                    self._compile(draft, function, tuple(example), axes)
+                    self._compile(draft, function, tuple(example), axes, one_thread)
                     if not agree(load_build(draft)(*example), function(*example)):
                         raise RuntimeError("the compiled code gives another result")
                     seal_build(draft)
@@ -165,6 +170,7 @@ class Cache:
         function: Function,
         example: tuple[Tensor, ...],
         axes: Sequence[Iterable[int]],
+        one_thread: bool,
     ) -> None:
         from torch._inductor import aoti_compile_and_package
         from torch._inductor.cpp_builder import get_cpp_compiler
@@ -177,8 +183,12 @@ class Cache:
             traced = make_fx(function, tracing_mode="symbolic", _allow_non_fake_inputs=True)(
                 *example
             )
+            # The export may choose other strides, on which a view that was traced would fail.
+            for node in traced.graph.find_nodes(op="call_function", target=_ATEN.view.default):
+                node.target = _ATEN.reshape.default
+            traced.recompile()
             program = torch.export.export(traced, example, dynamic_shapes=shapes)
-            options = {"cpp.dynamic_threads": True}
+            options = {"cpp.threads": 1} if one_thread else {"cpp.dynamic_threads": True}
             archive = io.BytesIO()
             aoti_compile_and_package(program, package_path=archive, inductor_configs=options)
         zipfile.ZipFile(archive).extractall(path)  # once, so that no load has to unpack it

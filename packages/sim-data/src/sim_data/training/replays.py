@@ -31,8 +31,14 @@ class ReplayedLoss:
         return value.detach(), _flat(gradients)
 
     def __call__(self, *arguments: Tensor) -> Tensor:
-        (value, gradient), weights = self._replay(*arguments), _flat(self.weights)
-        return value + (weights - weights.detach()) @ gradient
+        value, gradient = self._replay(*arguments)
+        return with_slope(value, gradient, self.weights)
+
+
+def with_slope(value: Tensor, gradient: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    """``value``, as a function of the ``weights`` whose ``gradient`` is known as one vector."""
+    flat = _flat(weights)
+    return value + (flat - flat.detach()) @ gradient
 
 
 def _flat(tensors: Sequence[Tensor]) -> Tensor:

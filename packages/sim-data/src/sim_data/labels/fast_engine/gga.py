@@ -3,37 +3,31 @@
 import numba
 import numpy as np
 from pyscf import dft, gto
+from scipy.spatial import KDTree
 
-_BLOCK = 448  # points; few enough to stay in the cache
-_NEGLIGIBLE = 1e-11  # a function with a smaller sum of squares over a block is skipped there
-_MOST_BYTES = 2e9
-_SECOND = ((4, 5, 6), (5, 7, 8), (6, 8, 9))  # where PySCF puts each second derivative
+from .basis_values import BasisValues
+
+_BLOCK = 320  # points; few enough to stay in the cache
 _PRODUCT_RULE = np.c_[[1.0, 2.0, 2.0, 2.0]]
-
-Values = tuple[np.ndarray, np.ndarray]
 
 
 class Grid:
-    """PySCF's grid of one ``level``. It caches the values of the basis functions, up to 2 GB.
+    """PySCF's grid of one ``level``, in blocks of nearby points.
 
     Orbitals here have the shape [functions, n], each scaled by the square root of its occupation.
     """
 
     def __init__(self, mol: gto.Mole, functional: str, level: int) -> None:
-        self.mol, self.functional = mol, functional
-        self.grids = dft.Grids(mol).set(level=level).build()
-        self.points, self.weights = self.grids.coords, self.grids.weights
-        self._blocks = [slice(n, n + _BLOCK) for n in range(0, len(self.points), _BLOCK)]
-        self._stored: dict[int, Values] = {}
-        self._bytes = 0
+        self.mol, self.functional, self._values = mol, functional, BasisValues(mol)
+        self.grids = dft.Grids(mol).set(level=level, alignment=0).build(sort_grids=False)
+        order = KDTree(self.grids.coords, leafsize=_BLOCK // 4).indices
+        self.points, self.weights = self.grids.coords[order], self.grids.weights[order]
+        self._owners = self.grids.atm_idx[order]
+        self._blocks = [slice(n, n + _BLOCK) for n in range(0, len(order), _BLOCK)]
 
     def __call__(self, orbitals: np.ndarray) -> np.ndarray:
         """The matrix of the exchange-correlation potential."""
-        orbitals = orbitals.astype(np.float32)
-        rho = [
-            _density(orbitals[rows].T @ chi) for rows, chi in map(self._cached_values, self._blocks)
-        ]
-        return self.matrix(self.local(np.concatenate(rho, axis=1))[1])
+        return self.matrix(self.local(self._density(orbitals.astype(np.float32)))[1])
 
     def local(self, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The energy per volume, and its derivatives [4, n] with respect to ``rho``.
@@ -48,9 +42,8 @@ class Grid:
         slopes = (slopes * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
         half = np.zeros((self.mol.nao,) * 2)
         for block in self._blocks:
-            rows, chi = self._cached_values(block)
-            own = chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T
-            _add_at(half, rows, own)
+            rows, chi = self._values(self.points[block], np.float32)
+            _add_at(half, rows, chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T)
         return half + half.T
 
     def energy_and_gradient(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
@@ -58,98 +51,65 @@ class Grid:
 
         The density is in double precision here, since rounding errors in the cores add up.
         """
-        mol, single, owners = self.mol, orbitals.astype(np.float32), self.grids.atm_idx
-        self._stored.clear()
+        mol, single, owners = self.mol, orbitals.astype(np.float32), self._owners
         homes = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
-        gradient, energies = np.zeros((mol.natm, 3)), np.zeros(len(self.points))
+        gradient, (energies, slopes) = np.zeros((mol.natm, 3)), self.local(self._density(orbitals))
+        slopes = (slopes * self.weights).astype(np.float32)
         for block in self._blocks:
-            rows, chi = _values(mol, self.points[block], 2)
-            psi = orbitals.T @ chi[:4]
-            energies[block], slopes = self.local(_density(psi))
-            chi, psi = _to_single_precision(chi, rows), psi.astype(np.float32)
-            slopes = (slopes * self.weights[block]).astype(np.float32)
-            first, second = single[rows] @ [np.einsum("xnp,xp->np", psi, slopes), psi[0]]
-            _add_basis_gradient(gradient, chi, first, second, slopes, homes[rows], owners[block])
+            rows, chi = self._values(self.points[block], np.float32, slopes[1:, block])
+            weighted, own = np.einsum("xup,xp->up", chi[:4], slopes[:, block]), single[rows]
+            first, second = own @ (own.T @ weighted), own @ (own.T @ chi[0])
+            for axis in range(3):
+                terms = chi[1 + axis], first, chi[4 + axis], second
+                _add_basis_gradient(gradient[:, axis], *terms, homes[rows], owners[block])
         adjust = self.grids.radii_adjust(mol, self.grids.atomic_radii)
         shifts = np.array([[adjust(i, j, 0.0) for j in range(mol.natm)] for i in range(mol.natm)])
         shares = energies * self.weights
         gradient += _partition_gradient(mol.atom_coords(), shifts, self.points, owners, shares)
         return float(shares.sum()), gradient
 
-    def _cached_values(self, block: slice) -> Values:
-        """The basis functions' values and gradients on a block, from the cache if possible."""
-        if block.start in self._stored:
-            return self._stored[block.start]
-        rows, chi = _values(self.mol, self.points[block], 1)
-        values = rows, _to_single_precision(chi, rows)
-        if self._bytes < _MOST_BYTES:
-            self._stored[block.start], self._bytes = values, self._bytes + values[1].nbytes
-        return values
-
-
-def _density(psi: np.ndarray) -> np.ndarray:
-    """The density and its gradient [4, points], from orbitals and theirs [4, n, points]."""
-    return np.einsum("xnp,np->xp", psi, psi[0]) * _PRODUCT_RULE
-
-
-def _values(mol: gto.Mole, points: np.ndarray, order: int) -> Values:
-    """The indices of the basis functions that reach ``points``, and all functions' values there.
-
-    The values include derivatives up to ``order``, and have the shape [kinds, functions, points].
-    """
-    mask = dft.gen_grid.make_mask(mol, points, cutoff=1e-9)
-    chi = dft.numint.eval_ao(mol, points, deriv=order, non0tab=mask, cutoff=1e-9).transpose(0, 2, 1)
-    rows = np.flatnonzero(np.einsum("up,up->u", chi[0], chi[0]) > _NEGLIGIBLE)
-    return rows, np.ascontiguousarray(chi)
-
-
-@numba.njit(cache=True)
-def _to_single_precision(chi: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """These ``rows`` of ``chi`` in single precision, with tiny values set to zero."""
-    found = np.empty((len(chi), len(rows), chi.shape[2]), np.float32)
-    for kind in range(len(chi)):
-        for n, row in enumerate(rows):
-            for point in range(chi.shape[2]):  # products of smaller values are denormal, and slow
-                value = chi[kind, row, point]
-                found[kind, n, point] = value if abs(value) > 1e-12 else 0.0
-    return found
+    def _density(self, orbitals: np.ndarray) -> np.ndarray:
+        """The density and its gradient [4, points], computed in the precision of ``orbitals``."""
+        rho = np.empty((4, len(self.points)))
+        for block in self._blocks:
+            rows, chi = self._values(self.points[block], orbitals.dtype.type)
+            psi = orbitals[rows].T @ chi
+            rho[:, block] = np.einsum("xnp,np->xp", psi, psi[0])
+        return rho * _PRODUCT_RULE
 
 
 @numba.njit(cache=True)
 def _add_at(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+    columns = rows.astype(np.uintp)  # an unsigned index needs no test of its sign
     for i, row in enumerate(rows):
-        for j, column in enumerate(rows):
+        for j, column in enumerate(columns):
             matrix[row, column] += block[i, j]
 
 
 @numba.njit(cache=True, fastmath=True)
 def _add_basis_gradient(
     gradient: np.ndarray,
-    chi: np.ndarray,
+    slope: np.ndarray,
     first: np.ndarray,
+    bend: np.ndarray,
     second: np.ndarray,
-    slopes: np.ndarray,
     homes: np.ndarray,
     owners: np.ndarray,
 ) -> None:
-    """Add to ``gradient`` the terms from moving each basis function and each point with its atom.
+    """Add the terms from moving each basis function and each point with its atom, along one axis.
 
     ``homes`` are the atoms of the functions, and ``owners`` the atoms of the points.
     """
-    for axis in range(3):
-        a, b, c = _SECOND[axis]
-        on_points = np.zeros(len(owners))
-        for u, home in enumerate(homes):
-            total = 0.0
-            for p in range(len(owners)):
-                bend = chi[a, u, p] * slopes[1, p] + chi[b, u, p] * slopes[2, p]
-                bend += chi[c, u, p] * slopes[3, p]
-                term = np.float64(chi[1 + axis, u, p] * first[u, p] + bend * second[u, p])
-                on_points[p] += term
-                total += term
-            gradient[home, axis] -= 2 * total
-        for p, owner in enumerate(owners):
-            gradient[owner, axis] += 2 * on_points[p]
+    on_points = np.zeros(len(owners))
+    for u, home in enumerate(homes):
+        total = 0.0
+        for p in range(len(owners)):
+            term = np.float64(slope[u, p] * first[u, p] + bend[u, p] * second[u, p])
+            on_points[p] += term
+            total += term
+        gradient[home] -= 2 * total
+    for p, owner in enumerate(owners):
+        gradient[owner] += 2 * on_points[p]
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
