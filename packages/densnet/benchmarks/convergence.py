@@ -9,10 +9,10 @@ import numpy as np
 
 import densnet
 import spectra
+from densnet.cli.infrared import FROM_MODES
 from densnet.cli.inputs import read_candidate
 
 REGIONS = (700, 1150), (1150, 1600), (2700, 3300), (3400, 3900)  # cm^-1
-DEFAULT = {"warm_up": 0, "frame_every": 3}
 STRONG = 0.25  # of the largest area
 
 
@@ -39,13 +39,14 @@ def main():
     parser.add_argument("molecule", nargs="?", default="ethanol")
     parser.add_argument("--plain", type=int, default=400, help="replicas of the long run")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--replicas", type=int, default=16)
+    parser.add_argument("--replicas", type=int, default=FROM_MODES["replicas"])
     arguments = parser.parse_args()
     model = densnet.model_for(atoms := read_candidate(arguments.molecule))
     ensemble, found, tables = densnet.ensemble(model, atoms, 300), [], []
     for seed in range(arguments.seeds):
-        starts = densnet.thermal_starts(ensemble, arguments.replicas, 1.0, seed)
-        run = densnet.simulate(model, starts, 300, 1000, 1.0, len(starts), seed, **DEFAULT)
+        starts = densnet.thermal_starts(ensemble, arguments.replicas, FROM_MODES["timestep"], seed)
+        settings = FROM_MODES | {"replicas": len(starts), "frame_every": 3}
+        run = densnet.simulate(model, starts, 300, seed=seed, **settings)
         found.append(regions(spectrum := densnet.thermal_spectrum(run)))
         tables.append(ensemble.bands(spectrum))
     print("peak / cm^-1 | seeds | area | its scatter | stated error | position's scatter | stated")

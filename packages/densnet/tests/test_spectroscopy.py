@@ -136,6 +136,10 @@ def test_equipartition_gives_the_harmonic_areas_from_the_wrong_energies(model):
         exact = modes.intensity.sel(within).sum().item()
         assert corrected.sel(within).integrate("wavenumber") == pytest.approx(exact, rel=0.05)
         assert plain.sel(within).integrate("wavenumber") > 1.3 * exact
+    assert (
+        corrected.equipartition
+        and not densnet.thermal_spectrum(run.isel(replica=[0, 1])).equipartition
+    )
     highest = cold.bands(corrected).isel(peak=-1)
     assert highest.assignment.item().startswith("O-H stretch")
     assert highest.area_error < 0.03 * highest.area

@@ -12,10 +12,12 @@ import densnet
 import gto_basis
 import sim_data
 from densnet.cli import main
+from densnet.training import compiled_loss
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
 from densnet.training.joint_loss import JointLoss
 from densnet.training.labels import Labels
+from densnet.training.start import first_model
 from sim_data.jobs import checkpoints
 from sim_data.training.soap import Soap
 
@@ -64,6 +66,38 @@ def test_the_joint_stage_learns_from_labels_without_orbitals_too(labels, device,
     assert dense["afe"] < 0.25 * dense["afe_free_atoms"]
     with pytest.raises(ValueError, match="no label holds orbitals"):
         densnet.train(brief, tmp_path / "other")
+
+
+def test_the_sample_points_integrate_the_density(labels):
+    every = Labels.read(labels)
+    model = first_model(every, SMALL, densnet.Recipe(), torch.device("cpu"), None)
+    *_, missing, weights, free = DensityLoss(model, every, densnet.Recipe())._pool(0)[0].T
+    assert ((missing + free) * weights).mean() == pytest.approx(1, abs=0.01)
+    assert (missing * weights).mean() == pytest.approx(0, abs=0.003)
+
+
+def test_groups_and_the_compiled_form_leave_the_joint_loss_as_it_is(labels, monkeypatch):
+    every, recipe = Labels.read(labels), densnet.Recipe(joint_steps=10**5, points=32)
+    model = first_model(every, SMALL, recipe, torch.device("cpu"), None)
+    weights = list(model.network.requires_grad_().parameters())
+
+    def build(path, function, example, axes, one_thread):
+        assert len(axes) == len(example) and all(e.isfinite().all() for e in function(*example))
+        return function
+
+    def result(compiled):
+        monkeypatch.setattr(type(compiled_loss.CACHE), "automatic", compiled)
+        loss = JointLoss(DensityLoss(model, every, recipe))
+        assert bool(loss.compiled) == compiled
+        value = loss(np.arange(5), slice(None), np.random.default_rng(0))
+        return value, torch.autograd.grad(value, weights, materialize_grads=True)
+
+    whole = result(False)
+    monkeypatch.setattr(compiled_loss.CACHE, "build", build)
+    monkeypatch.setattr("densnet.training.joint_loss._GROUP_ATOMS", 5)
+    monkeypatch.setattr(compiled_loss._CORES, "_most", 1)  # the stand-in swaps shared weights
+    for compiled in (False, True):
+        torch.testing.assert_close(result(compiled), whole, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", [DensityLoss, EnergyLoss, JointLoss])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import spectra
+from spectra.peaks.integrals import student_factor
 
 
 def test_gaussian_bands_give_their_own_sizes():
@@ -30,3 +31,17 @@ def test_an_empty_range_is_no_band():
     spectrum = spectra.broaden([1000], [40], width=20, shape="gaussian")
     with pytest.raises(ValueError, match="no band from 50 to 150"):
         spectra.integrate_bands(spectrum * (spectrum.wavenumber > 500), [100], reach=50)
+
+
+def test_the_jackknife_of_a_mean_gives_its_standard_error():
+    sizes = np.random.default_rng(0).uniform(5, 15, 8)
+
+    def mean_of(some):
+        return spectra.broaden([1000], [some.mean()], width=20, shape="gaussian")
+
+    without = [mean_of(np.delete(sizes, n)) for n in range(8)]
+    band = spectra.integrate_bands(spectra.with_jackknife(mean_of(sizes), without), [1000])
+    widened = student_factor(7) * sizes.std(ddof=1) / 8**0.5
+    assert band.area_error.item() == pytest.approx(widened, rel=1e-3)
+    with pytest.raises(ValueError, match="at least two spectra"):
+        spectra.with_jackknife(mean_of(sizes), without[:1])

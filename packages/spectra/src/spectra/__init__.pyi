@@ -16,6 +16,7 @@ from .readers.spectra import read_spectrum as read_spectrum
 from .readers.sticks import read_sticks as read_sticks
 from .readers.velocities import read_velocities as read_velocities
 from .spectrum import to_absorbance as to_absorbance
+from .spectrum import with_jackknife as with_jackknife
 from .sticks import broaden as broaden
 from .trajectories.absorption import infrared as infrared
 from .trajectories.dynamics import autocorrelation as autocorrelation

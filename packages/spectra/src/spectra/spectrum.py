@@ -1,5 +1,6 @@
 """What a spectrum is: a DataArray over ascending ``wavenumber``, with a ``units`` attribute."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,22 @@ def make_spectrum(
         coords |= replace(scatter, ratios=scatter.ratios[:, order]).coords()
     return xr.DataArray(
         values[order], coords, "wavenumber", name="intensity", attrs={"units": units, **attrs}
+    )
+
+
+def with_jackknife(whole: xr.DataArray, without: Sequence[xr.DataArray]) -> xr.DataArray:
+    """The spectrum ``whole``, with errors from the same analysis ``without`` each part of the data.
+
+    Use it where the parts cannot be analysed alone. The errors carry over to the bands' areas.
+    """
+    rest = np.array(without, float)
+    if rest.shape[1:] != whole.shape or len(rest) < 2:
+        raise ValueError("a jackknife needs at least two spectra, on the wavenumbers of the whole")
+    deviations = (len(rest) - 1) * (rest.mean(axis=0) - rest)
+    error = deviations.std(axis=0, ddof=1) / len(rest) ** 0.5
+    scatter = Scatter(1 + deviations / whole.values.clip(1e-12))
+    return make_spectrum(
+        whole.wavenumber.values, whole.values, error=error, scatter=scatter, **whole.attrs
     )
 
 

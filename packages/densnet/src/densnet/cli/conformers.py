@@ -10,15 +10,15 @@ import densnet
 from ..modes.ensemble import Ensemble
 
 KJ = units.kJ / units.mol
-MOST_SEARCHED = 60  # atoms
+_MOST_SEARCHED = 60  # atoms
 
 
 def searched(model: densnet.Model, atoms: ase.Atoms, temperature: float) -> Ensemble | None:
     """The ensemble, unless the molecule is large or RDKit cannot vary it, as in a pair."""
     try:
-        if len(atoms) <= MOST_SEARCHED:
+        if len(atoms) <= _MOST_SEARCHED:
             return densnet.ensemble(model, atoms, temperature)
-        cause = f"the molecule has over {MOST_SEARCHED} atoms"
+        cause = f"the molecule has over {_MOST_SEARCHED} atoms"
     except densnet.ExtrapolationError:
         raise
     except ValueError as error:

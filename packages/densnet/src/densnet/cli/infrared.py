@@ -30,7 +30,7 @@ from .inputs import molecule_title, output_path
 
 _PAGE = "report.html"
 # The replicas, steps, timestep and warm-up of a start from normal modes, and of any other.
-_FROM_MODES = {"replicas": 16, "steps": 1000, "timestep": 1.0, "warm_up": 0.0}
+FROM_MODES = {"replicas": 16, "steps": 1000, "timestep": 1.0, "warm_up": 0.0}
 _FROM_WARM_UP = {"replicas": 32, "steps": 2000, "timestep": 0.5, "warm_up": 1000.0}
 _MOST_FOR_MODES = 200  # atoms
 
@@ -87,7 +87,7 @@ def _sampled(
     """Starts from the conformers: in their normal modes, or else for a Langevin warm-up."""
     if arguments.warm_up is None and (arguments.replicas or 0) % 2 == 0:
         is_usual = arguments.steps is None and arguments.timestep is None
-        usual = _FROM_MODES if is_usual else _FROM_WARM_UP | {"replicas": 16, "warm_up": 0.0}
+        usual = FROM_MODES if is_usual else _FROM_WARM_UP | {"replicas": 16, "warm_up": 0.0}
         settings = settings | dynamics_options(arguments, usual)
     count = settings["replicas"]
     starts = densnet.thermal_starts(

@@ -10,7 +10,7 @@ import ase
 
 import sim_data
 
-from ..model.shipped import GENERAL, load, model_for_all, shipped_names
+from ..model.shipped import load, model_for_all, shipped_names, special_names
 from ..model.trained import Model
 from ..properties.conformers import lowest_conformer
 from ..properties.isotopes import substituted
@@ -98,7 +98,7 @@ def _from_smiles(text: str) -> ase.Atoms:
     except ValueError as error:
         if "valid SMILES" not in str(error):
             raise
-        molecules = ", ".join(name for name in shipped_names() if name != GENERAL)
+        molecules = ", ".join(special_names())
         raise FileNotFoundError(
             f"{text} is neither a file nor a shipped molecule ({molecules}) nor "
             "a valid SMILES string. Give one of those, or a model's folder"

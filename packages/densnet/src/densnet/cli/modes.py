@@ -16,13 +16,10 @@ from ..modes.assignment import molecule_of
 from ..modes.ensemble import Ensemble
 from ..modes.files import write_animations, write_molden
 from ..modes.thermochemistry import SADDLE
-from ..properties.spectrum_files import (
-    add_columns,
-)
-from .commands import (
-    write_each_record,
-)
-from .conformers import KJ, MOST_SEARCHED, print_conformers, searched
+from ..properties.harmonic import check_size
+from ..properties.spectrum_files import add_columns
+from .commands import write_each_record
+from .conformers import KJ, print_conformers, searched
 from .inputs import is_smiles, molecule_title
 
 
@@ -31,13 +28,12 @@ def modes(arguments: Namespace) -> None:
         raise ValueError(f"--temperature must be finite and above 0 K, got {arguments.temperature}")
 
     def write(model: densnet.Model, atoms: ase.Atoms, folder: Path) -> list[str]:
-        # A SMILES string stands for its lowest conformer, whose modes the search gives.
-        is_open = is_smiles(arguments.molecule) and len(atoms) <= MOST_SEARCHED
-        own = None if is_open else densnet.vibrations(model, atoms, optimise=not arguments.as_given)
+        check_size(atoms)
         ensemble = None if arguments.as_given else searched(model, atoms, arguments.temperature)
-        if ensemble and is_open:
-            own = ensemble.modes[int(ensemble.energies.argmin())]
-        found = own or densnet.vibrations(model, atoms, optimise=not arguments.as_given)
+        if ensemble and is_smiles(arguments.molecule):  # which stands for its lowest conformer
+            found = ensemble.modes[int(ensemble.energies.argmin())]
+        else:
+            found = densnet.vibrations(model, atoms, optimise=not arguments.as_given)
         folder.mkdir()
         _write_modes(found, atoms, folder)
         _print_modes(found, arguments.temperature)

@@ -36,8 +36,10 @@ class _Replica(NamedTuple):
 def thermal_spectrum(run: xr.Dataset) -> xr.DataArray:
     """As `spectra.infrared`, but with less noise, for a ``run`` that began from `thermal_starts`.
 
-    The errors come from a jackknife over the replicas. A run that is too short for the size of its
-    molecule, or has frames over 3.5 fs apart, gives the plain spectrum.
+    The errors come from a jackknife over the replicas. The attribute ``equipartition`` is 1, or 0
+    where the plain spectrum is given instead: for a diatomic molecule; for a run with under 0.3 ps
+    an atom, under three independent replicas, or over ten million stored positions; and where
+    frames are over 3.5 fs apart, or dipoles were not sampled at every step.
     """
     run = run.isel(replica=run.stopped.values < 0)
     groups = np.unique(run.get("group", run.replica), return_inverse=True)[1] % _PARTS
@@ -52,11 +54,12 @@ def thermal_spectrum(run: xr.Dataset) -> xr.DataArray:
         or interval > _LONGEST_INTERVAL
         or run.sample_every > 1
     ):
-        return spectra.infrared(run.dipole)
+        return spectra.infrared(run.dipole).assign_attrs(equipartition=0)
     partners = _partners(run.positions.values[0, 0], run.numbers.values)
     replicas = [_followed(run.isel(replica=n), partners) for n in range(len(groups))]
     tensors = _polar_tensors(replicas)
-    # Each conformer has its own modes. Those with too few replicas are pooled with the largest.
+    # Each conformer has its own modes. Those with too few replicas form a pool of their own, or
+    # join the largest if even together they have too few.
     conformers = np.unique(run.positions.values[:, 0], axis=0, return_inverse=True)[1]
     counts = np.bincount(conformers)
     pools = np.where(counts[conformers] < least, -1, conformers)
@@ -71,9 +74,9 @@ def thermal_spectrum(run: xr.Dataset) -> xr.DataArray:
         dipole = interval * np.cumsum(rates, axis=1)
         return spectra.infrared(dipole, run.temperature, correct_difference=False, **settings)
 
-    whole = spectrum_of(np.arange(len(groups)))
-    return _with_jackknife(
-        whole, np.array([spectrum_of(np.flatnonzero(groups != n)) for n in np.unique(groups)])
+    whole = spectrum_of(np.arange(len(groups))).assign_attrs(equipartition=1)
+    return spectra.with_jackknife(
+        whole, [spectrum_of(np.flatnonzero(groups != n)) for n in np.unique(groups)]
     )
 
 
@@ -129,13 +132,3 @@ def _corrected(pool: list[_Replica], tensors: np.ndarray) -> list[np.ndarray]:
         each.rate + np.einsum("taix,tai->tx", each.axes, own)
         for each, own in zip(pool, local, strict=True)
     ]
-
-
-def _with_jackknife(whole: xr.DataArray, without: np.ndarray) -> xr.DataArray:
-    """The spectrum, with the scatter that follows from the spectra ``without`` each part."""
-    deviations = (len(without) - 1) * (without.mean(axis=0) - without)
-    error = deviations.std(axis=0, ddof=1) / len(without) ** 0.5
-    whole = whole.drop_vars([name for name in whole.coords if str(name).startswith("part_")])
-    ratios = 1 + deviations / whole.values.clip(1e-12)
-    parts = {f"part_{n}": ("wavenumber", row, {"units": "1"}) for n, row in enumerate(ratios)}
-    return whole.assign_coords(parts | {"standard_error": whole.standard_error.copy(data=error)})

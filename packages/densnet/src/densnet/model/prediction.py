@@ -51,6 +51,7 @@ class Prediction:
     numbers: np.ndarray = dataclasses.field(repr=False)
     positions: np.ndarray = dataclasses.field(repr=False)
     model: DensityModel = dataclasses.field(repr=False)
+    _known_errors: np.ndarray | None = dataclasses.field(default=None, repr=False)
 
     @cached_property
     def force_errors(self) -> np.ndarray:
@@ -58,6 +59,8 @@ class Prediction:
 
         A model of particular molecules has no such estimate, and gives NaN.
         """
+        if self._known_errors is not None:
+            return self._known_errors
         molecules = [ase.Atoms(self.numbers, self.positions)]
         return self.model.expected_errors(*self.model.batch(molecules))
 

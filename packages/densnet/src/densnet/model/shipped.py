@@ -25,6 +25,11 @@ def shipped_names() -> list[str]:
     return models_in(_FOLDER)
 
 
+def special_names() -> list[str]:
+    """The shipped models of particular molecules."""
+    return [name for name in shipped_names() if name != GENERAL]
+
+
 def load(
     name: PathLike,
     *,
@@ -79,4 +84,4 @@ def nearest_model(atoms: ase.Atoms) -> Model:
 
 
 def _special_models(device: Device) -> Iterator[Model]:
-    return (load(name, device=device) for name in shipped_names() if name != GENERAL)
+    return (load(name, device=device) for name in special_names())

@@ -121,7 +121,7 @@ class Model:
         else:
             names = [f"frame {index}" for index in range(len(molecules))]
         predictions = []
-        for part, graph, positions in self._checked_batches(molecules, names):
+        for part, graph, positions, errors in self._checked_batches(molecules, names):
             compiled = self.engine.compiled_for(graph)
             outputs = [
                 each.numpy(force=True) for each in self.compute(graph, positions, True, compiled)
@@ -136,8 +136,10 @@ class Model:
                 molecules[part], energies, ends, dipoles, strict=True
             ):
                 geometry = molecule.numbers.copy(), molecule.positions.copy()
-                own = forces[end - len(molecule) : end]
-                predictions.append(Prediction(float(energy), own, dipole, *geometry, self))
+                own = slice(end - len(molecule), end)
+                results = float(energy), forces[own], dipole
+                known = None if errors is None else errors[own]
+                predictions.append(Prediction(*results, *geometry, self, known))
         return predictions
 
     def check(self, molecules: Sequence[ase.Atoms], names: Sequence[str]) -> None:
@@ -147,7 +149,8 @@ class Model:
 
     def _checked_batches(
         self, molecules: Sequence[ase.Atoms], names: Sequence[str]
-    ) -> Iterator[tuple[slice, Graph, Tensor]]:
+    ) -> Iterator[tuple[slice, Graph, Tensor, np.ndarray | None]]:
+        """Each batch, with its atoms' `expected_errors` unless the model extrapolates."""
         for molecule, name in zip(molecules, names, strict=True):
             sim_data.check_molecule(molecule, name)
             if len(molecule) > _MOST_ATOMS:
@@ -156,9 +159,10 @@ class Model:
                 )
         for part in self.batches(molecules):
             graph, positions = self.batch(molecules[part])
-            for index, fault in self.faults(graph, positions).items():
+            errors = None if self.extrapolate else self.expected_errors(graph, positions)
+            for index, fault in self.faults(graph, positions, errors).items():
                 raise self.refusal(names[part][index], fault)
-            yield part, graph, positions
+            yield part, graph, positions, errors
 
     def batch(self, molecules: Sequence[ase.Atoms], skin: float = 0.0) -> tuple[Graph, Tensor]:
         """The neighbour list of ``molecules``, and their positions [atoms, 3] on the device."""
@@ -189,13 +193,15 @@ class Model:
         features = atom_features(self.network, graph, positions)
         return self.estimate(features, graph.species.numpy(force=True))
 
-    def faults(self, graph: Graph, positions: Tensor) -> dict[int, Fault]:
+    def faults(
+        self, graph: Graph, positions: Tensor, errors: np.ndarray | None = None
+    ) -> dict[int, Fault]:
         """Each molecule of a `batch` that is unlike the training data, by index, and why."""
         if self.extrapolate:
             return {}
         if self.estimate is None:
             return self.domain.faults(self.survey(graph, positions))
-        errors = self.expected_errors(graph, positions)
+        errors = self.expected_errors(graph, positions) if errors is None else errors
         return unsure_frames(errors, self._numbers(graph), graph.molecule.numpy(force=True))
 
     def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:

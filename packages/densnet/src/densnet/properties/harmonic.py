@@ -125,11 +125,15 @@ def normal_modes(
     )
 
 
-def _check(model: Model, atoms: ase.Atoms) -> None:
+def check_size(atoms: ase.Atoms) -> None:
     if len(atoms) > _MOST_ATOMS:
         raise ValueError(
             f"a Hessian may have {_MOST_ATOMS} atoms, but this has {len(atoms)}: use a part of it"
         )
+
+
+def _check(model: Model, atoms: ase.Atoms) -> None:
+    check_size(atoms)
     model.predict(atoms)  # refuses all that the model cannot treat
 
 

@@ -16,13 +16,14 @@ from sim_data.training import Clock, Ranks, Soap, Training, training
 from ..model.shipped import load
 from ..model.trained import Model
 from ..nn.architecture import Architecture
+from .calibration import fit_estimate, fit_offsets
 from .density_loss import DensityLoss
 from .energy_loss import EnergyLoss
 from .evaluation import score
 from .joint_loss import JointLoss
 from .labels import Labels, Paths, check_theory
 from .recipe import Recipe
-from .start import first_model, fit_estimate, fit_offsets, whiten
+from .start import first_model, whiten
 
 _WARM_UP = 100  # steps
 _STAGES = "density", "energy", "joint"

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..model.domain import Domain, ExtrapolationError
-from ..model.estimate import ErrorEstimate, atom_features
 from ..model.trained import Model
 from ..nn.architecture import Architecture
 from ..nn.graph import Graph
@@ -53,7 +51,7 @@ def first_model(
     model = Model(network, free_atoms, offsets, Domain([], []), _card(labels), extrapolate=True)
     model.engine.training = True
     if not recipe.general:
-        model.domain = Domain.around([model.survey(*batch) for batch in _batches(model, labels)])
+        model.domain = Domain.around([model.survey(*batch) for batch in batches_of(model, labels)])
     if init:
         _inherit(model, init)
     if init and labels.basis is None:
@@ -62,7 +60,7 @@ def first_model(
     return model
 
 
-def _batches(model: Model, labels: Labels) -> Iterator[tuple[Graph, Tensor]]:
+def batches_of(model: Model, labels: Labels) -> Iterator[tuple[Graph, Tensor]]:
     molecules = [item.atoms for item in labels.items]
     return (model.batch(molecules[part]) for part in model.batches(molecules))
 
@@ -70,7 +68,7 @@ def _batches(model: Model, labels: Labels) -> Iterator[tuple[Graph, Tensor]]:
 def _keep_to_known_densities(model: Model, init: Model, labels: Labels) -> None:
     """Forces teach no density, so the new model may go only where ``init`` has learned one."""
     strict = replace(init, extrapolate=False)
-    faults = (f for batch in _batches(init, labels) for f in strict.faults(*batch).values())
+    faults = (f for batch in batches_of(init, labels) for f in strict.faults(*batch).values())
     uncovered = any(fault.kind in ("molecule", "error") for fault in faults)
     if uncovered or not (init.estimate or set(model.domain.types) <= set(init.domain.types)):
         raise ExtrapolationError(
@@ -79,21 +77,6 @@ def _keep_to_known_densities(model: Model, init: Model, labels: Labels) -> None:
         )
     if not init.estimate:
         model.domain = model.domain.within(init.domain)
-
-
-def fit_estimate(model: Model, labels: Labels, held_out: Labels) -> None:
-    """Give a general model its estimate of its own error."""
-
-    def atoms_of(some: Labels) -> tuple[np.ndarray, np.ndarray]:
-        batches = list(_batches(model, some))
-        features = [atom_features(model.network, *batch) for batch in batches]
-        species = [graph.species.numpy(force=True) for graph, _ in batches]
-        return np.concatenate(features), np.concatenate(species)
-
-    found = model.predict([item.atoms for item in held_out.items])
-    misses = [each.forces - item.forces for each, item in zip(found, held_out.items, strict=True)]
-    errors = abs(np.concatenate(misses)).mean(axis=1)
-    model.estimate = ErrorEstimate.fit(atoms_of(labels), atoms_of(held_out), errors)
 
 
 def whiten(model: Model, labels: Labels, inherited: bool) -> None:
@@ -112,16 +95,6 @@ def whiten(model: Model, labels: Labels, inherited: bool) -> None:
     energy.whiten(torch.cat(parameters, dim=1), torch.cat(species))
     if inherited:  # compensate, so that the inherited network's output is unchanged
         energy.embed.weight.copy_(torch.linalg.solve(energy.whitening, before))
-
-
-def fit_offsets(model: Model, labels: Labels) -> None:
-    """Set the constant for each element that best closes the gap to the labels' energies."""
-    found = model.predict([item.atoms for item in labels.items])
-    counts = [(item.atoms.numbers[:, None] == model.elements).sum(axis=0) for item in labels.items]
-    gaps = [item.energy - each.energy for item, each in zip(labels.items, found, strict=True)]
-    model.offsets = model.offsets + model.offsets.new_tensor(
-        np.linalg.lstsq(np.array(counts), gaps, rcond=1e-9)[0]
-    )
 
 
 def _card(labels: Labels) -> dict[str, object]:

@@ -18,17 +18,15 @@ import threading
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import filelock
 import platformdirs
 import torch
 from torch import Tensor, nn
 
-from ..storage.atomic import atomic_path
+from ..storage.atomic import atomic_path, exclusive
 from .builds import is_intact, load_build, seal_build
 from .devices import Function, agree
 
@@ -94,9 +92,8 @@ class Cache:
             raise RuntimeError(f"compiling needs torch {_OLDEST_TORCH} or later")
         if found := self.find(path):
             return found
-        lock = path.parent / f".{path.name}.lock"
         try:
-            with filelock.FileLock(lock):  # wait for another builder
+            with exclusive(path, wait=True):
                 if found := self.find(path):
                     return found
                 with (
@@ -109,9 +106,6 @@ class Cache:
                     seal_build(draft)
         except Exception as error:  # a missing or unsuitable compiler fails in many ways
             raise RuntimeError(f"could not build {path}: {_cause(error)}") from error
-        finally:
-            with suppress(OSError):
-                lock.unlink()
         self._loaded[path] = found = load_build(path)
         return found
 

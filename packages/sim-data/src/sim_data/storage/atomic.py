@@ -81,12 +81,13 @@ def scratch_path(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(path: PathLike) -> Iterator[None]:
+def exclusive(path: PathLike, *, wait: bool = False) -> Iterator[None]:
     """Be the only job that works towards ``path``. The claim ends with the process.
 
-    Missing parent folders are made, and removed again if the job fails and leaves them empty.
+    A second job is refused, unless it is to ``wait`` for the first. Missing parent folders are
+    made, and removed again if the job fails and leaves them empty.
     """
-    with _locked(_private(path, "job", ".lock"), path):
+    with _locked(_private(path, "job", ".lock"), path, wait):
         yield
 
 
@@ -114,9 +115,9 @@ def _private(path: PathLike, role: str, ending: str = "") -> Path:
 
 
 @contextmanager
-def _locked(name: Path, path: PathLike) -> Iterator[None]:
+def _locked(name: Path, path: PathLike, wait: bool = False) -> Iterator[None]:
     missing = [folder for folder in name.parents if not folder.exists()]
-    lock = filelock.FileLock(name, blocking=False)
+    lock = filelock.FileLock(name, blocking=wait)
     try:
         name.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
