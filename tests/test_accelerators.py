@@ -170,11 +170,14 @@ def test_a_step_of_molecular_training(kind, steps, accelerator, tmp_path):
     descend(part.requires_grad_().parameters(), lambda: loss(*request), accelerator, tmp_path)
 
 
+SHARES = np.arange(4) / 4
+
+
 def joint_loss(device):
     """A loss on the ``device`` whose reference densities are known, its weights, and a request."""
     recipe, labels = densnet.Recipe(points=16), Labels.read(STORED / "labels.zarr")
     loss = JointLoss(DensityLoss(densnet.load(STORED / "densnet"), labels, recipe))
-    loss.density.samples([0, 1], np.random.default_rng(0))
+    loss.density.samples([0, 1], SHARES)
     loss.model = loss.density.model = densnet.load(STORED / "densnet", device=device)
     request = np.array([1, 0]), slice(None), np.random.default_rng(0)
     return loss, list(loss.model.network.requires_grad_().parameters()), request
@@ -185,19 +188,16 @@ def test_a_step_that_trains_both_molecular_networks(accelerator, tmp_path):
     loss(*request)
     assert accelerator == "meta" or loss.replayed.is_graph
     descend(weights, lambda: loss(*request), accelerator, tmp_path)
-    arrays = loss.packer.pack([0], 0, np.zeros((2, 16, 6), "f4"), (1, 1), loss.packer.room(2, 1))
-    tensors = [to_device(each, accelerator) for each in arrays]
+    tensors = loss.packed([0], request[0], SHARES, loss.packer.room(2))
     with never_waiting(accelerator, graph=True):
         loss.replayed.with_gradient(*tensors)
 
 
 def test_padding_changes_neither_the_joint_loss_nor_its_gradient(device):
     results = []
-    for where, room in (("cpu", None), (device, Room(np.array([17, 23]), np.array([5, 9]), 6))):
-        loss, weights, (_, _, random) = joint_loss(where)
-        samples = np.pad(loss.density.samples([1], random), [(0, 2), (0, 0), (0, 0)])
-        arrays = loss.packer.pack([1, 0], 1, samples, (6, 2), room)
-        tensors = [to_device(each, where) for each in arrays]
+    for where, room in (("cpu", None), (device, Room(17, 23, 6))):
+        loss, weights, (batch, *_) = joint_loss(where)
+        tensors = loss.packed([1, 0], batch, SHARES, room)
         results.append(ReplayedLoss(loss.loss, weights, *tensors).with_gradient(*tensors))
     torch.testing.assert_close(*results, check_device=False, rtol=1e-3, atol=1e-4)
 

@@ -22,7 +22,6 @@ import sim_data
 METHOD = sim_data.Method(d4=True)
 SHARD = 250
 _TESTS = {"test/000": slice(29), "test/001": slice(29, None)}
-_ORBITALS_EVERY = 8  # shards
 _PAIRS, _SMALLEST = 0.09, 0.025  # shares of the frames
 _TEMPERATURES = 100, 900  # K
 _LARGEST_IN_PAIR = 7  # heavy atoms
@@ -46,9 +45,9 @@ def test_frames(part):
 
 
 def has_orbitals(name):
-    """Densities need fewer labels than forces do, and take fifty times the space."""
+    """Testing needs the whole density. Training does with samples, which take far less space."""
     folder, index = name.split("/")
-    return folder != "train" or int(index) < 2 or int(index) % _ORBITALS_EVERY == 2
+    return folder != "train" or int(index) < 2
 
 
 def _system(smiles, choices):

@@ -16,7 +16,7 @@ from densnet.training import compiled_loss
 from densnet.training.density_loss import DensityLoss
 from densnet.training.energy_loss import EnergyLoss
 from densnet.training.joint_loss import JointLoss
-from densnet.training.labels import Labels
+from densnet.training.labels import Labels, centred
 from densnet.training.start import first_model
 from sim_data.jobs import checkpoints
 from sim_data.training.soap import Soap
@@ -64,8 +64,20 @@ def test_the_joint_stage_learns_from_labels_without_orbitals_too(labels, device,
     assert "afe" not in errors and errors["dipole_mae"] < 0.1
     assert errors["force_mae"] < 0.25 * 23 * abs(shard.forces).mean()
     assert dense["afe"] < 0.25 * dense["afe_free_atoms"]
-    with pytest.raises(ValueError, match="no label holds orbitals"):
-        densnet.train(brief, tmp_path / "other")
+    with pytest.raises(ValueError, match="charge_weight needs orbitals"):
+        densnet.train(brief, tmp_path / "other", recipe=densnet.Recipe(charge_weight=1))
+
+
+def test_a_label_without_orbitals_teaches_the_same_density(labels, tmp_path):
+    whole = Labels.read(labels)
+    item, method = whole.items[0], sim_data.Method(basis="6-31g", grid_level=1)
+    sim_data.label(item.atoms, tmp_path / "brief.zarr", method, orbitals=False)
+    brief = Labels.read(tmp_path / "brief.zarr")
+    model = first_model(brief, SMALL, densnet.Recipe(), torch.device("cpu"), None)
+    pool = DensityLoss(model, brief, densnet.Recipe())._pool(0)[0]
+    exact = whole.density(item, centred(item, "cpu"))(pool[:, :3])
+    torch.testing.assert_close(pool[:, 3] + pool[:, 5], exact, rtol=1e-3, atol=1e-7)
+    assert (exact * pool[:, 4]).mean() == pytest.approx(1, abs=0.3)
 
 
 def test_the_sample_points_integrate_the_density(labels):

@@ -30,12 +30,10 @@ class CompiledLoss:
     """``loss`` of a `Packed` batch of any size, which can be differentiated once.
 
     The network's stored tensors are arguments of the code, so one build serves every run with the
-    same architecture, number of elements and ``settings``. A failed build raises `RuntimeError`.
+    same architecture, number of elements and ``points``. A failed build raises `RuntimeError`.
     """
 
-    def __init__(
-        self, network: Network, loss: Callable[..., Tensor], points: int, settings: object
-    ) -> None:
+    def __init__(self, network: Network, loss: Callable[..., Tensor], points: int) -> None:
         module = _Wrapped(network, loss)
         stored = module.state_dict(keep_vars=True)
         self.weights, self.stored = list(network.parameters()), list(stored.values())
@@ -53,7 +51,7 @@ class CompiledLoss:
         state = [each.detach() for each in self.stored]
         axes = [[0, 1] if name in ("senders", "padding") else [0] for name in Packed._fields]
         constants = nn.ModuleList([nn.ParameterList([0 * state[0][0]]), network.sphere])
-        path = CACHE.path(constants, network.sizes, len(network.elements), points, settings)
+        path = CACHE.path(constants, network.sizes, len(network.elements), points)
         example, axes = [*state, *batch], [[]] * len(state) + axes
         self.code = CACHE.build(path, with_gradient, example, axes, one_thread=True)
 
@@ -76,7 +74,7 @@ class CompiledLoss:
 
 def _example(elements: int, points: int) -> Packed:
     """A helix of atoms. Its sizes are distinct primes, so that the tracer relates no two."""
-    atoms, neighbours, bonds, molecules, rows = 83, 17, 167, 11, 13
+    atoms, neighbours, bonds, molecules = 83, 17, 167, 11
     index, random = torch.arange(atoms), torch.Generator().manual_seed(0)
 
     def noise(*shape: int) -> Tensor:
@@ -93,8 +91,6 @@ def _example(elements: int, points: int) -> Packed:
         atom_weights=noise(atoms) / atoms,
         energies=noise(molecules),
         dipoles=noise(molecules, 3),
-        molecule_weights=noise(molecules) / molecules,
-        samples=noise(rows, points, 6),
-        atom_rows=torch.arange(31) % rows,
-        bond_rows=torch.arange(61) % rows,
+        molecule_weights=noise(molecules, 3) / molecules,
+        samples=noise(molecules, points, 6),
     )

@@ -1,6 +1,6 @@
 """The loss of the first training stage, which fits the density."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,12 +10,15 @@ from torch import Tensor
 
 import gto_basis
 from sim_data.compute import to_device
+from sim_data.labels import density_points
 from sim_data.storage import DiskCache
 
 from ..model.prediction import positive
 from ..model.trained import Model
+from ..nn.density import Correction
+from ..nn.graph import Graph
 from .labels import Labels, centred
-from .points import POINTS, draw_points, radial_importance
+from .points import draw_points, radial_importance, spread_shares
 from .recipe import Recipe
 
 _GRID_LEVEL = 2
@@ -34,6 +37,8 @@ class DensityLoss:
 
     def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
         self.model, self.labels, self.recipe = model, labels, recipe
+        if recipe.charge_weight and any(item.sampled is not None for item in labels.items):
+            raise ValueError("charge_weight needs orbitals: leave out the labels without them")
         self.pools = DiskCache()
         self._shells = {
             number: radial_importance(atom) for number, atom in model.free_atoms.items()
@@ -46,35 +51,30 @@ class DensityLoss:
         graph, _ = self.model.batch([item.atoms for item in items])
         positions = torch.cat([centred(item, self.model.device) for item in items]) * Bohr
         correction = network.correction(graph, positions, network.bonds(graph, positions))
-        parts = (
-            (correction.on_atoms, graph.molecule),
-            (correction.on_bonds, graph.molecule[correction.owners]),
-        )
-        afe = self.fractional_errors(parts, to_device(self.samples(chosen, random), device))
+        samples = self.samples(chosen, spread_shares(self.recipe.points, random))
+        afe = self.fractional_errors(correction, graph, to_device(samples, device))
         dipoles = to_device(np.array([item.dipole for item in items]), device, positions.dtype)
         dipoles = graph.sum(correction.dipoles()) - dipoles
         losses = afe + self.recipe.dipole_weight * dipoles.norm(dim=1)
         if self.recipe.charge_weight:
             probes = to_device(np.stack([self._pooled(index)[1] for index in chosen]), device)
             charges = -probes[..., 3]
-            for expansion, molecule in parts:
+            for expansion, molecule in _parts(correction, graph):
                 found = expansion.blurred(_BLUR).site_values(probes[molecule, :, :3])
                 charges = charges.index_add(0, molecule, found)
             losses = losses + self.recipe.charge_weight * charges.abs().mean(dim=1)
         return losses.sum() / len(batch)
 
-    def samples(self, chosen: Sequence[int], random: np.random.Generator) -> np.ndarray:
-        """Some rows of each chosen label's `_pool`: [labels, points, 6]."""
-        picks = random.integers(POINTS, size=self.recipe.points)
-        return np.stack([self._pooled(index)[0][picks] for index in chosen])
+    def samples(self, chosen: Sequence[int], shares: np.ndarray) -> np.ndarray:
+        """The rows at these ``shares`` of each chosen label's `_pool`: [labels, points, 6]."""
+        pools = (self._pooled(index)[0] for index in chosen)
+        return np.stack([pool[(shares * len(pool)).astype(int)] for pool in pools])
 
-    def fractional_errors(
-        self, parts: Iterable[tuple[gto_basis.Expansion, Tensor]], samples: Tensor
-    ) -> Tensor:
-        """Each molecule's AFE. ``parts`` pairs each expansion with the molecules of its sites."""
+    def fractional_errors(self, correction: Correction, graph: Graph, samples: Tensor) -> Tensor:
+        """Each molecule's AFE, on its row of `samples`."""
         points, (targets, weights, free) = samples[..., :3], samples[..., 3:].unbind(dim=2)
         errors, network = -targets, self.model.network
-        for expansion, molecule in parts:
+        for expansion, molecule in _parts(correction, graph):
             errors = errors.index_add(0, molecule, expansion.site_values(points[molecule]))
         if network.density.constrained and network.sizes.basis != "bonded":
             errors = positive(errors + targets + free) - targets - free
@@ -91,17 +91,34 @@ class DensityLoss:
         """
         item, seed = self.labels.items[index], self.recipe.seed * 1_000_003 + index
         numbers, centres = item.atoms.numbers, centred(item, self.model.device)
+        if not item.has_density:  # one point of no weight
+            return [centres.new_zeros(1, 6)]
+        free = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)
+        is_delta = self.model.network.sizes.delta
+
+        def rows(points: Tensor, volumes: Tensor, density: Tensor) -> Tensor:
+            given = free(points) * is_delta
+            return torch.column_stack([points, density - given, volumes / numbers.sum(), given])
+
+        if item.sampled is not None:
+            places, sizes = density_points(Bohr * centres.numpy(force=True))
+            arrays = places.reshape(-1, 3) / Bohr, sizes.size * sizes.ravel() / Bohr**3
+            return [rows(*map(centres.new_tensor, (*arrays, item.sampled.ravel() * Bohr**3)))]
         drawn = draw_points([self._shells[n] for n in numbers], centres.numpy(force=True), seed)
         points, volumes = map(centres.new_tensor, drawn)
-        is_delta, density = self.model.network.sizes.delta, self.labels.density(item, centres)
-        free = gto_basis.Promolecule(self.model.free_atoms, numbers, centres)
-        given = free(points) * is_delta
-        pool = torch.column_stack([points, density(points) - given, volumes / numbers.sum(), given])
+        density = self.labels.density(item, centres)
+        pool = rows(points, volumes, density(points))
         if not self.recipe.charge_weight:
             return [pool]
         points, volumes = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
         charges = volumes * (density(points) - free(points) * is_delta)
         return [pool, _probes(centres, points, charges, seed)]
+
+
+def _parts(correction: Correction, graph: Graph) -> list[tuple[gto_basis.Expansion, Tensor]]:
+    """Each expansion, with the molecule of each of its sites."""
+    owners = graph.molecule[correction.owners]
+    return [(correction.on_atoms, graph.molecule), (correction.on_bonds, owners)]
 
 
 def _probes(centres: Tensor, points: Tensor, charges: Tensor, seed: int) -> Tensor:

@@ -15,7 +15,7 @@ from ..model.prediction import Prediction, positive
 from ..model.trained import Model
 from .labels import Label, Labels, Paths, check_theory
 
-_GRID_LEVEL = 3  # finer than in training
+_GRID_LEVEL, _AFE_GRID_LEVEL = 3, 1  # energies need a finer grid than the AFE alone
 _LOW_DENSITY = 1e-6  # e / bohr^3; below this, |grad rho|^2 / rho of a fitted density is noise
 _FITTED = 3  # the number of molecules on which density fitting is compared
 
@@ -77,7 +77,8 @@ def _density_errors(
 ) -> dict[str, float]:
     numbers = item.atoms.numbers
     centres = torch.tensor(item.atoms.positions / units.Bohr, device=found.model.device)
-    grid = gto_basis.becke_quadrature(numbers, centres, _GRID_LEVEL, seed)
+    level = _GRID_LEVEL if gradients else _AFE_GRID_LEVEL
+    grid = gto_basis.becke_quadrature(numbers, centres, level, seed)
     weights = grid.weights.numpy(force=True)
 
     def sample(field: gto_basis.Field) -> np.ndarray:

@@ -27,6 +27,11 @@ class Label(NamedTuple):
     forces: np.ndarray
     dipole: np.ndarray | None = None
     source: tuple[Any, int, int] | None = None  # stored orbitals, their row, and the basis size
+    sampled: np.ndarray | None = None  # without orbitals, the density at `density_points`
+
+    @property
+    def has_density(self) -> bool:
+        return self.source is not None or self.sampled is not None
 
     @property
     def orbitals(self) -> np.ndarray:
@@ -82,12 +87,14 @@ class Labels:
                 free_atoms[number] = gto_basis.FreeAtom.from_density_matrix(basis, number, own)
             names = "numbers", "positions", "energy", "forces", "dipole"
             stored = shard.variables.get("orbitals")
+            densities = shard.density.values if "density" in shard else None
             rows = zip(*(shard[name].values for name in names), strict=True)
             for row, (numbers, positions, energy, forces, dipole) in enumerate(rows):
                 real = numbers > 0
                 atoms = ase.Atoms(numbers[real], positions[real])
                 source = None if stored is None else (stored, row, size(*numbers[real]))
-                items.append(Label(atoms, float(energy), forces[real], dipole, source))
+                sampled = None if densities is None else densities[row, real]
+                items.append(Label(atoms, float(energy), forces[real], dipole, source, sampled))
         return cls(items, theory, basis, free_atoms, shards)
 
     @property
@@ -95,9 +102,9 @@ class Labels:
         return np.unique(np.concatenate([item.atoms.numbers for item in self.items])).tolist()
 
     @property
-    def with_orbitals(self) -> np.ndarray:
-        """The indices of the labels that hold orbitals."""
-        return np.flatnonzero([item.source is not None for item in self.items])
+    def with_density(self) -> np.ndarray:
+        """The indices of the labels that hold a density."""
+        return np.flatnonzero([item.has_density for item in self.items])
 
     def density(self, label: Label, positions: torch.Tensor) -> gto_basis.OrbitalDensity:
         """The reference density, with the molecule at ``positions`` in bohr."""

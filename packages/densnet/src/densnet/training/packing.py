@@ -11,16 +11,13 @@ import torch
 from ..model.trained import Model
 from ..nn.graph import FAR, Graph
 from .labels import Labels
+from .recipe import Recipe
 
 _SPARE = 2.5  # the room in a padded batch beyond the mean size, in standard deviations
 
 
 class Packed(NamedTuple):
-    """The first four arrays are those of a `Graph`. Its last molecule is padding, of weight zero.
-
-    The molecules whose densities are compared come first, and each has a row of ``samples``. The
-    last row has no weight.
-    """
+    """The first four arrays are those of a `Graph`. Its last molecule is padding, of no weight."""
 
     species: Any
     senders: Any
@@ -32,17 +29,15 @@ class Packed(NamedTuple):
     atom_weights: Any
     energies: Any  # without the model's offsets
     dipoles: Any
-    molecule_weights: Any
+    molecule_weights: Any  # of the energy, the dipole and the AFE
     samples: Any
-    atom_rows: Any  # the row of ``samples`` of each of the first atoms
-    bond_rows: Any  # and of the first bond sites
 
 
 class Room(NamedTuple):
-    """The sizes of a padded batch. The pairs count atoms and bond sites."""
+    """The sizes of a padded batch."""
 
-    whole: np.ndarray
-    compared: np.ndarray
+    atoms: int
+    sites: int  # on bonds
     neighbours: int
 
 
@@ -61,34 +56,27 @@ class _Molecule(NamedTuple):
 class Packer:
     """Packs ``labels`` on the host. Each label's neighbours and bonds are found once."""
 
-    def __init__(self, model: Model, labels: Labels) -> None:
+    def __init__(self, model: Model, labels: Labels, recipe: Recipe) -> None:
+        density = recipe.density_weight
+        self._weights = recipe.energy_weight, density * recipe.dipole_weight, density
         self.items, self._elements, self._cutoff = labels.items, model.elements, model.cutoff
         self._offsets = model.offsets.numpy(force=True)
         self._density = copy.deepcopy(model.network.density).cpu()
         self._molecule, self.room = cache(self._describe), cache(self._room)
 
     def pack(
-        self,
-        order: Sequence[int],
-        compared: int,
-        samples: np.ndarray,
-        totals: tuple[int, int],
-        room: Room | None,
+        self, order: Sequence[int], batch: np.ndarray, samples: np.ndarray, room: Room | None
     ) -> Packed:
-        """Pack these labels, weighted for a mean over ``totals`` of atoms and of molecules.
+        """Pack these labels and their ``samples``, weighted for a mean over the whole ``batch``.
 
-        The first ``compared`` have ``samples``. Rarely, the last labels overflow the ``room``, and
-        are left out.
+        Rarely, the last labels overflow the ``room``, and are left out.
         """
         molecules, slots = list(map(self._molecule, order)), len(order) + 1
         ends = np.cumsum([(0, 0), *(each.size for each in molecules)], axis=0)
         widest = max(each.senders.shape[1] for each in molecules)
         # Compiled code assumes that no size is 0 or 1.
-        room = room or Room(ends[-1].clip(1) + 1, ends[compared].clip(2), max(widest, 2))
-        count = int((ends[1:] < room.whole).all(axis=1).sum())
-        compared = int((ends[1 : 1 + min(compared, count)] <= room.compared).all(axis=1).sum())
-        samples[compared:] = 0
-        (atoms, sites), width = room.whole, room.neighbours
+        atoms, sites, width = room or np.maximum([*ends[-1] + 1, widest], 2)
+        count = int((ends[1:] < (atoms, sites)).all(axis=1).sum())
         species, owner = np.zeros(atoms, int), np.full(atoms, slots - 1)
         senders, bonds = (
             np.arange(atoms)[:, None].repeat(width, 1),
@@ -104,26 +92,23 @@ class Packer:
             forces[rows], dipoles[slot] = self.items[index].forces, self.items[index].dipole
             energies[slot] = each.energy
         padding = (senders == np.arange(atoms)[:, None])[..., None] * np.float32(FAR)
-        rows_of_samples = np.where(owner < compared, owner, len(samples) - 1)
+        total = sum(len(self.items[index].atoms) for index in batch)
+        shares = (np.arange(slots) < count) / len(batch)
         return Packed(
             *(species, senders, owner, padding, positions, bonds, forces),
-            atom_weights=((owner < count) / totals[0]).astype("f4"),
+            atom_weights=((owner < count) / total).astype("f4"),
             energies=energies,
             dipoles=dipoles,
-            molecule_weights=((np.arange(slots) < count) / totals[1]).astype("f4"),
-            samples=samples,
-            atom_rows=rows_of_samples[: room.compared[0]],
-            bond_rows=rows_of_samples[bonds[: room.compared[1]] // width],
+            molecule_weights=np.outer(shares, self._weights).astype("f4"),
+            samples=np.pad(samples, [(0, 1), (0, 0), (0, 0)]),
         )
 
-    def _room(self, count: int, compared: int) -> Room:
+    def _room(self, count: int) -> Room:
         molecules = list(map(self._molecule, range(len(self.items))))
         sizes = np.array([each.size for each in molecules])
-        whole, part = (
-            np.maximum(n * sizes.mean(0) + _SPARE * n**0.5 * sizes.std(0), sizes.max(0)).astype(int)
-            for n in (count, min(compared, count))
-        )
-        return Room(whole + 2, part + 1, max(each.senders.shape[1] for each in molecules))
+        usual = count * sizes.mean(axis=0) + _SPARE * count**0.5 * sizes.std(axis=0)
+        atoms, sites = np.maximum(usual, sizes.max(axis=0)).astype(int) + 2
+        return Room(atoms, sites, max(each.senders.shape[1] for each in molecules))
 
     def _describe(self, index: int) -> _Molecule:
         item = self.items[index]

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 import gto_basis
 
-POINTS = 12_288  # that are kept for each molecule
+_POINTS = 12_288  # that are kept for each molecule
 _RADII = np.geomspace(1e-3, 15, 800)
 
 
@@ -34,10 +34,15 @@ def draw_points(
     within = cumulative_trapezoid(4 * pi * _RADII**2 * importances, _RADII, initial=0)
     ends = np.cumsum(within[:, -1])
     running = (within + (ends - within[:, -1])[:, None]).ravel()
-    even = (np.arange(POINTS) + 0.5) / POINTS * ends[-1]
+    even = (np.arange(_POINTS) + 0.5) / _POINTS * ends[-1]
     radii = np.interp(even, running, np.tile(_RADII, len(centres)))
-    directions = np.random.default_rng(seed).normal(size=(POINTS, 3))
+    directions = np.random.default_rng(seed).normal(size=(_POINTS, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     points = centres[np.searchsorted(ends, even)] + radii[:, None] * directions
     rows = zip(cdist(centres, points), importances, strict=True)
     return points, ends[-1] / sum(np.interp(apart, _RADII, own) for apart, own in rows)
+
+
+def spread_shares(count: int, random: np.random.Generator) -> np.ndarray:
+    """A random number in each of ``count`` equal parts of [0, 1), to pick points of all atoms."""
+    return (np.arange(count) + random.random(count, np.float32)) / count

@@ -64,9 +64,9 @@ def train(
     (labels, held_out), ranks = _split(data, validation), Ranks(device)
     if labels.basis is None:
         recipe = replace(recipe, density_steps=0, joint_steps=0, general=False)
-    elif recipe.density_steps and not len(labels.with_orbitals):
+    elif recipe.density_steps and not len(labels.with_density):
         raise ValueError(
-            "no label holds orbitals, from which the density is learned: add some that do, or "
+            "no label holds a density: add some that do, or "
             "start from a trained model with no density steps"
         )
     lineage = [*parent.card.get("lineage", []), _origin(parent)] if parent else []
@@ -115,7 +115,7 @@ class _Stages:
             model.offsets = saved["offsets"]
         density, everything = DensityLoss(model, labels, recipe), np.arange(len(labels.items))
         if saved.get("stage", 0) == 0:
-            self._train(0, model.network.density, density, labels.with_orbitals)
+            self._train(0, model.network.density, density, labels.with_density)
             whiten(model, labels, inherited)
             fit_offsets(model, labels)
         if saved.get("stage", 0) <= 1:

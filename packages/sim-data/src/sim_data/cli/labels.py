@@ -26,7 +26,9 @@ def register(commands: argparse._SubParsersAction) -> None:
         "label", help="reference DFT calculations (labels): orbitals, energies, forces, dipoles"
     )
     label.add_argument("geometries", help="a geometry file; every geometry in it is labelled")
-    label.add_argument("--no-orbitals", action="store_true", help="store no density")
+    label.add_argument(
+        "--no-orbitals", action="store_true", help="keep only samples of the density"
+    )
     label.set_defaults(run=_label)
 
     finished = commands.add_parser(

@@ -18,6 +18,7 @@ from pyscf.scf import atom_ks
 from ..jobs.shards import SampleRejected
 from .fast_engine import gga_scf
 from .guess import Converged, Start
+from .samples import density_points
 from .schema import Method
 
 _HEAVIEST = 36  # past krypton, common basis sets assume an effective core potential
@@ -79,8 +80,17 @@ def calculate(atoms: ase.Atoms, method: Method, start: Start = None) -> dict[str
         "forces": -gradient * Hartree / Bohr,
         "dipole": scf.dip_moment(dm=2 * orbitals @ orbitals.T, unit="AU", verbose=0) * Bohr,
         "orbitals": orbitals,
+        "density": sampled_density(scf.mol, orbitals),
         "engine": engine,
     }
+
+
+def sampled_density(mol: gto.Mole, orbitals: np.ndarray) -> np.ndarray:
+    """The density at `density_points`, rounded to three bytes so that it compresses."""
+    points, volumes = density_points(mol.atom_coords() * Bohr)
+    values = mol.eval_gto("GTOval", points.reshape(-1, 3) / Bohr) @ orbitals
+    mantissa, exponent = np.frexp(2 * np.square(values).sum(axis=1) / Bohr**3)
+    return np.ldexp(np.rint(mantissa * 2**16), exponent - 16).reshape(volumes.shape)
 
 
 def _solve(scf: dft.rks.RKS, start: Start, engine: str) -> tuple[str, gga_scf.Solution]:

@@ -1,7 +1,7 @@
 """The label dataset: its variables, and the level of theory that it records."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import xarray as xr
 
@@ -23,12 +23,10 @@ LABELS = Schema(
         "engine": Variable((), "str", "1", "the code that solved the SCF", default="unrecorded"),
     },
 )
-# Version 2 may leave out the orbitals, which are 98% of a label's size. It also opens version 1.
-BRIEF_LABELS = Schema(
-    LABELS.name,
-    version=2,
-    variables={name: each for name, each in LABELS.variables.items() if name != "orbitals"},
-)
+# Version 2 leaves out the orbitals, which are 98% of a label's size.
+_COMMON = {name: each for name, each in LABELS.variables.items() if name != "orbitals"}
+_DENSITY = Variable(("atom", "point"), "float32", "e/A^3", "electron density at density_points")
+BRIEF_LABELS = Schema(LABELS.name, version=2, variables=_COMMON | {"density": _DENSITY})
 ENGINES = ("fast", "pyscf")
 
 
@@ -60,4 +58,4 @@ class Method:
 
 def open_labels(paths: PathLike | Iterable[PathLike]) -> list[xr.Dataset]:
     """Lazily open shards of labels. Each path is one shard (a Zarr store) or a folder of them."""
-    return BRIEF_LABELS.open(paths)
+    return replace(BRIEF_LABELS, variables=_COMMON).open(paths)
