@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .rules import CENTRE_WEIGHT, CORNER_WEIGHT, Rule, gauss, lattice, simpson
+
 PointFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 
 _BLOCK_POINTS = 2**16
 _OUT_OF_REACH = 30.0  # voxels this many T above the lowest point need no fine quadrature
-# The range of V / T within a voxel at which each rule begins, and the rule's Gauss points along a
-# side. Order 0 is the lattice rule, and order 1 the centre with the corners.
-_RULES = (0.0, 2), (0.5, 3), (2.0, 4), (5.0, 0)
-_THRIFTY_RULES = (1.2, 2), (3.0, 3), (8.0, 4), (100.0, 0)
+# The range of V / T within a voxel at which each rule begins.
+_RULES = (0.0, gauss(2)), (0.5, gauss(3)), (2.0, gauss(4)), (5.0, lattice())
+_THRIFTY_RULES = (1.2, gauss(2)), (3.0, gauss(3)), (8.0, gauss(4)), (100.0, lattice())
 
 
 class Block(NamedTuple):
@@ -98,7 +99,7 @@ def voxel_quadrature(
     a voxel can go unseen.
     """
     return _Survey(potential, lengths, shape, temperature).blocks(
-        ((0.0, 1), *_THRIFTY_RULES) if thrifty else _RULES
+        ((0.0, simpson()), *_THRIFTY_RULES) if thrifty else _RULES
     )
 
 
@@ -122,7 +123,7 @@ class _Survey:
             self.ranges = np.where(self.reachable, high - self.low, 0) / temperature
 
     def simpson(self) -> np.ndarray:
-        """V_eff to third order, from the centre and the corners."""
+        """V_eff by the rule `simpson`, from the values that neighbouring voxels share."""
         lowest, temperature = self.low.min(), self.temperature
         if lowest == math.inf:
             return self.centres.copy()
@@ -131,14 +132,13 @@ class _Survey:
         )
         with np.errstate(divide="ignore"):
             return lowest - temperature * np.log(
-                centres * 2 / 3 + _over_corners(np.add, corners) / 24
+                CENTRE_WEIGHT * centres + CORNER_WEIGHT * _over_corners(np.add, corners)
             )
 
-    def blocks(self, rules: Sequence[tuple[float, int]]) -> Iterator[Block]:
+    def blocks(self, rules: Sequence[tuple[float, Rule]]) -> Iterator[Block]:
         """Apply each rule from its range of V / T within a voxel, up to that of the next rule."""
         grade = np.digitize(self.ranges, [start for start, _ in rules])
-        for level, (_, order) in enumerate(rules, 1):
-            nodes, weights = _gauss(order) if order > 1 else (_lattice_rule, _simpson)[order]()
+        for level, (_, (nodes, weights)) in enumerate(rules, 1):
             chosen, size = np.flatnonzero(grade == level), _BLOCK_POINTS // len(weights)
             for start in range(0, len(chosen), size):
                 voxels = chosen[start : start + size]
@@ -174,22 +174,3 @@ def _on_lattice(
     slabs = np.array_split(axes[0], min(shape[0], 1 + np.prod(shape) // _BLOCK_POINTS))
     grids = (np.stack(np.meshgrid(slab, *axes[1:], indexing="ij")) for slab in slabs)
     return np.concatenate([_evaluate(potential, points) for points in grids])
-
-
-def _simpson() -> tuple[np.ndarray, np.ndarray]:
-    """The rule of `_Survey.simpson`, with the corners just inside the voxel."""
-    corners = np.indices((2, 2, 2)).reshape(3, -1).clip(1e-9, 1 - 1e-9)
-    return np.column_stack([corners, [0.5] * 3]), np.array([1 / 24] * 8 + [2 / 3])
-
-
-def _gauss(order: int) -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = np.polynomial.legendre.leggauss(order)
-    index = np.indices((order,) * 3).reshape(3, -1)
-    return (nodes[index] + 1) / 2, weights[index].prod(axis=0) / 8
-
-
-def _lattice_rule() -> tuple[np.ndarray, np.ndarray]:
-    """A rank-1 lattice: no two nodes share a coordinate, so a flat wall is placed to 1/256."""
-    count = 256
-    nodes = (np.outer((1, 37, 87), 2 * np.arange(count) + 1) % (2 * count)) / (2 * count)
-    return nodes, np.full(count, 1 / count)
