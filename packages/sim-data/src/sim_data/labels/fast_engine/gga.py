@@ -46,19 +46,22 @@ class Grid:
             _add_at(half, rows, chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T)
         return half + half.T
 
-    def energy_and_gradient(self, orbitals: np.ndarray) -> tuple[float, np.ndarray]:
-        """The energy, and its gradient [atoms, 3] at fixed orbitals, with the grid's response.
+    def energy_and_gradient(self, orbitals: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The energy, its gradient [atoms, 3] at fixed orbitals with the grid's response, and the
+        potential's matrix times the ``orbitals``.
 
         The density is in double precision here, since rounding errors in the cores add up.
         """
         mol, single, owners = self.mol, orbitals.astype(np.float32), self._owners
         homes = np.repeat(np.arange(mol.natm), np.diff(mol.aoslice_by_atom()[:, 2:])[:, 0])
         gradient, (energies, slopes) = np.zeros((mol.natm, 3)), self.local(self._density(orbitals))
-        slopes = (slopes * self.weights).astype(np.float32)
+        slopes, acted = (slopes * self.weights).astype(np.float32), np.zeros_like(orbitals)
         for block in self._blocks:
             rows, chi = self._values(self.points[block], np.float32, slopes[1:, block])
             weighted, own = np.einsum("xup,xp->up", chi[:4], slopes[:, block]), single[rows]
-            first, second = own @ (own.T @ weighted), own @ (own.T @ chi[0])
+            psi, weighted_psi = own.T @ chi[0], own.T @ weighted
+            first, second = own @ weighted_psi, own @ psi
+            acted[rows] += chi[0] @ (weighted_psi - slopes[0, block] * psi).T + weighted @ psi.T
             for axis in range(3):
                 terms = chi[1 + axis], first, chi[4 + axis], second
                 _add_basis_gradient(gradient[:, axis], *terms, homes[rows], owners[block])
@@ -66,7 +69,7 @@ class Grid:
         shifts = np.array([[adjust(i, j, 0.0) for j in range(mol.natm)] for i in range(mol.natm)])
         shares = energies * self.weights
         gradient += _partition_gradient(mol.atom_coords(), shifts, self.points, owners, shares)
-        return float(shares.sum()), gradient
+        return float(shares.sum()), gradient, acted
 
     def _density(self, orbitals: np.ndarray) -> np.ndarray:
         """The density and its gradient [4, points], computed in the precision of ``orbitals``."""

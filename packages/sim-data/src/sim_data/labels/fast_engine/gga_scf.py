@@ -57,25 +57,28 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
         energy, coulomb = field(density := orbitals @ orbitals.T)
         xc = coarse(orbitals) + correction
         focks.append(basis.T @ (kinetic + coulomb + xc) @ basis)
-        errors.append(_commutator(focks[-1], states[-1]))
-        if _orbital_gradient(errors[-1], occupied) < goal:
+        errors.append(_commutator(focks[-1] @ states[-1], states[-1]))
+        left = _orbital_gradient(errors[-1], occupied)
+        if left < goal == TOLERANCE:  # the final integrals also show whether the fine grid agrees
+            xc_energy, xc_gradient, acted = fine.energy_and_gradient(orbitals)
+            acted = basis.T @ ((kinetic + coulomb) @ orbitals + acted) / 2**0.5
+            if _orbital_gradient(_commutator(acted, states[-1]), occupied) < TOLERANCE:
+                break
+        if left < goal:
             exact = fine(orbitals)
             correction, goal = correction + exact - xc, TOLERANCE
             change = basis.T @ (exact - xc) @ basis
             for each in focks:
                 each += change
-            errors = deque(map(_commutator, focks, states), _HISTORY)
-            if _orbital_gradient(errors[-1], occupied) < TOLERANCE:
-                break
+            errors = deque(map(_commutator, map(np.matmul, focks, states), states), _HISTORY)
         fock = _diis_extrapolation(focks, errors)
     else:
         raise SampleRejected(f"the SCF did not converge in {scf.max_cycle} cycles")
 
-    weighted = orbitals @ (states[-1].T @ focks[-1] @ states[-1]) @ orbitals.T
+    weighted = orbitals @ (states[-1].T @ acted) @ orbitals.T
     on_functions = np.einsum("xij,ij->ix", mol.intor("int1e_ipovlp"), 2 * weighted)
     on_functions -= np.einsum("xij,ij->ix", mol.intor("int1e_ipkin"), 2 * density)
     gradient = np.add.reduceat(on_functions, mol.aoslice_by_atom()[:, 2])
-    xc_energy, xc_gradient = fine.energy_and_gradient(orbitals)
     gradient += field.gradient(density) + xc_gradient + scf.Gradients().grad_nuc()
     energy += xc_energy + np.vdot(kinetic, density) + mol.energy_nuc()
     return Solution(float(energy), gradient, orbitals / 2**0.5)
@@ -118,9 +121,12 @@ def _orthonormal(overlap: np.ndarray) -> np.ndarray:
     return vectors[:, sizes > _DEPENDENT] / np.sqrt(sizes[sizes > _DEPENDENT])
 
 
-def _commutator(fock: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """The DIIS error vector: the commutator of the Fock matrix with the occupied projector."""
-    half = fock @ state @ state.T
+def _commutator(acted: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """The DIIS error vector, from the Fock matrix times the occupied ``state``.
+
+    It is the commutator of that matrix with the occupied projector.
+    """
+    half = acted @ state.T
     return (half - half.T).ravel()
 
 
