@@ -1,6 +1,6 @@
 """Train `organics` on the labels of label.py.
 
-python recipes/organics/train.py DATA OUTPUT [--steps 9000] [--init MODEL] [--device cuda]
+python recipes/organics/train.py DATA OUTPUT [--steps 6000] [--init MODEL] [--device cuda]
 
 The same command resumes. The test molecules take no part.
 """
@@ -17,8 +17,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=9000, help="of the joint stage (9000)")
-    parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument("--steps", type=int, default=6000, help="of the joint stage (6000)")
+    parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--init")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
@@ -27,6 +27,11 @@ def main():
         energy_steps=0,
         joint_steps=arguments.steps,
         batch=arguments.batch,
+        learning_rate=4e-3,
+        # Forces and dipoles are fitted far better than they generalise, and the density is not.
+        density_weight=150,
+        dipole_weight=0.015,
+        energy_weight=0.04,
         general=True,
     )
     model = densnet.train(

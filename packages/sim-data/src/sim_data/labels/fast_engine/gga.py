@@ -24,6 +24,7 @@ class Grid:
         self.points, self.weights = self.grids.coords[order], self.grids.weights[order]
         self._owners = self.grids.atm_idx[order]
         self._blocks = [slice(n, n + _BLOCK) for n in range(0, len(order), _BLOCK)]
+        self._slopes, self._half = np.zeros((4, 1)), np.zeros((mol.nao,) * 2)
 
     def __call__(self, orbitals: np.ndarray) -> np.ndarray:
         """The matrix of the exchange-correlation potential."""
@@ -38,13 +39,17 @@ class Grid:
         return found[0] * rho[0], found[1]
 
     def matrix(self, slopes: np.ndarray) -> np.ndarray:
-        """The matrix of the exchange-correlation potential, from the derivatives of `local`."""
-        slopes = (slopes * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
-        half = np.zeros((self.mol.nao,) * 2)
+        """The matrix of the exchange-correlation potential, from the derivatives of `local`.
+
+        Only the change since the last call is integrated, so that rounding errors shrink with it.
+        A diffuse basis would magnify them until they stopped the SCF from converging.
+        """
+        change = ((slopes - self._slopes) * self.weights * _PRODUCT_RULE / 2).astype(np.float32)
         for block in self._blocks:
             rows, chi = self._values(self.points[block], np.float32)
-            _add_at(half, rows, chi[0] @ np.einsum("xup,xp->up", chi, slopes[:, block]).T)
-        return half + half.T
+            _add_at(self._half, rows, chi[0] @ np.einsum("xup,xp->up", chi, change[:, block]).T)
+        self._slopes = slopes
+        return self._half + self._half.T
 
     def energy_and_gradient(self, orbitals: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The energy, its gradient [atoms, 3] at fixed orbitals with the grid's response, and the

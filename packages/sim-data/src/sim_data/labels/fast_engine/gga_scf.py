@@ -38,14 +38,15 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
     field = Electrostatics(mol, df.make_auxmol(mol, scf.with_df.auxbasis))
     kinetic, basis = mol.intor("int1e_kin"), _orthonormal(mol.intor("int1e_ovlp"))
     coarse, fine = (Grid(mol, scf.xc, level) for level in (0, scf.grids.level))
-    correction, goal = 0 * kinetic, _FIRST_GOAL
+    correction, goal = np.zeros((basis.shape[1],) * 2), _FIRST_GOAL
     if start is None:
         weights, vectors = np.linalg.eigh(first := scf.get_init_guess())
         potential = field(first)[1] + coarse(vectors * np.sqrt(weights.clip(0)))
     elif isinstance(start, Converged):
         first, scaled = 2 * start.orbitals @ start.orbitals.T, 2**0.5 * start.orbitals
         xc = fine(scaled)
-        potential, correction, goal = field(first)[1] + xc, xc - coarse(scaled), TOLERANCE
+        correction = basis.T @ (xc - coarse(scaled)) @ basis
+        potential, goal = field(first)[1] + xc, TOLERANCE
     else:
         potential = _potential_of(start, field, coarse)
     fock = basis.T @ (kinetic + potential) @ basis
@@ -55,19 +56,19 @@ def solve(scf: dft.rks.RKS, start: Start) -> Solution:
         states.append(np.linalg.eigh(fock)[1][:, :occupied].copy())
         orbitals = 2**0.5 * basis @ states[-1]
         energy, coulomb = field(density := orbitals @ orbitals.T)
-        xc = coarse(orbitals) + correction
-        focks.append(basis.T @ (kinetic + coulomb + xc) @ basis)
+        xc = coarse(orbitals)
+        focks.append(basis.T @ (kinetic + coulomb + xc) @ basis + correction)
         errors.append(_commutator(focks[-1] @ states[-1], states[-1]))
-        left = _orbital_gradient(errors[-1], occupied)
-        if left < goal == TOLERANCE:  # the final integrals also show whether the fine grid agrees
-            xc_energy, xc_gradient, acted = fine.energy_and_gradient(orbitals)
-            acted = basis.T @ ((kinetic + coulomb) @ orbitals + acted) / 2**0.5
-            if _orbital_gradient(_commutator(acted, states[-1]), occupied) < TOLERANCE:
-                break
-        if left < goal:
-            exact = fine(orbitals)
-            correction, goal = correction + exact - xc, TOLERANCE
-            change = basis.T @ (exact - xc) @ basis
+        if _orbital_gradient(errors[-1], occupied) < goal:
+            if goal > TOLERANCE:
+                change = basis.T @ (fine(orbitals) - xc) @ basis
+            else:  # the final integrals also show whether the fine grid agrees
+                xc_energy, xc_gradient, acted = fine.energy_and_gradient(orbitals)
+                acted = basis.T @ ((kinetic + coulomb) @ orbitals + acted) / 2**0.5
+                if _orbital_gradient(_commutator(acted, states[-1]), occupied) < TOLERANCE:
+                    break
+                change = _symmetric_with(acted - focks[-1] @ states[-1], states[-1])
+            correction, goal = correction + change, TOLERANCE
             for each in focks:
                 each += change
             errors = deque(map(_commutator, map(np.matmul, focks, states), states), _HISTORY)
@@ -128,6 +129,12 @@ def _commutator(acted: np.ndarray, state: np.ndarray) -> np.ndarray:
     """
     half = acted @ state.T
     return (half - half.T).ravel()
+
+
+def _symmetric_with(acted: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """The smallest symmetric matrix whose product with the occupied ``state`` is ``acted``."""
+    half = (acted - state @ (state.T @ acted) / 2) @ state.T
+    return np.asarray(half + half.T)
 
 
 def _orbital_gradient(error: np.ndarray, occupied: int) -> float:
