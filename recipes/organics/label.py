@@ -22,7 +22,8 @@ import sim_data
 METHOD = sim_data.Method(d4=True)
 SHARD = 250
 _TESTS = {"test/000": slice(29), "test/001": slice(29, None)}
-_PAIRS, _SMALLEST = 0.09, 0.025  # shares of the frames
+_SMALLEST = 0.025  # a share of the frames
+_PAIRS = [0.09] * 9 + [0.2]  # that share in each shard; the last value holds for all later ones
 _TEMPERATURES = 100, 900  # K
 _LARGEST_IN_PAIR = 7  # heavy atoms
 
@@ -33,7 +34,8 @@ def shards():
     fresh = molecules(choices)
     for index in itertools.count():
         size = SHARD if index else SHARD // 2
-        systems = [_system(next(fresh), choices) for _ in range(size)]
+        pairs = _PAIRS[min(index, len(_PAIRS) - 1)]
+        systems = [_system(next(fresh), pairs, choices) for _ in range(size)]
         yield f"train/{index - 1:03}" if index else "validation/000", _frames(systems, index)
 
 
@@ -50,12 +52,12 @@ def has_orbitals(name):
     return folder != "train" or int(index) < 2
 
 
-def _system(smiles, choices):
+def _system(smiles, pairs, choices):
     choice = choices.random()
     if choice < _SMALLEST:
         return draw(SMALLEST, choices)
     small = Chem.MolFromSmiles(smiles).GetNumAtoms() <= _LARGEST_IN_PAIR
-    if small and choice < _SMALLEST + 2 * _PAIRS:  # about half of the molecules are small
+    if small and choice < _SMALLEST + 2 * pairs:  # about half of the molecules are small
         return f"{smiles}.{smiles if choices.random() < 0.1 else draw(SMALLEST, choices)}"
     if choice > 1 - _SMALLEST / 2:
         return f"{draw(SMALLEST, choices)}.{draw(SMALLEST, choices)}"

@@ -1,6 +1,6 @@
 """Train `organics` on the labels of label.py.
 
-python recipes/organics/train.py DATA OUTPUT [--steps 6000] [--init MODEL] [--device cuda]
+python recipes/organics/train.py DATA OUTPUT [--steps 5500] [--init MODEL] [--device cuda]
 
 The same command resumes. The test molecules take no part.
 """
@@ -17,7 +17,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=6000, help="of the joint stage (6000)")
+    parser.add_argument("--steps", type=int, default=5500, help="of the joint stage (5500)")
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--init")
     parser.add_argument("--device", default="cpu")

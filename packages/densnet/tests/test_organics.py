@@ -10,7 +10,8 @@ from ase.build import molecule
 import densnet
 import sim_data
 from densnet.cli import main
-from densnet.model.estimate import KCAL, ErrorEstimate
+from densnet.model.estimate import KCAL, ErrorEstimate, open_shells
+from densnet.model.surroundings import survey_frames
 from densnet.training.evaluation import score
 from densnet.training.labels import Labels
 
@@ -23,7 +24,7 @@ def organics(device):
 def test_drug_like_molecules(organics, all_datasets):
     labels = Labels.read(all_datasets / "organics" / "test")
     errors = score(organics, replace(labels, items=labels.items[:4]))
-    assert errors["afe"] < 5e-3 and errors["force_mae"] < 2.5 and errors["dipole_mae"] < 0.5
+    assert errors["afe"] < 3e-3 and errors["force_mae"] < 1.5 and errors["dipole_mae"] < 0.35
     assert errors["force_mae_expected"] == pytest.approx(errors["force_mae"], rel=0.5)
 
 
@@ -40,14 +41,25 @@ def pulled_apart():
 
 
 @pytest.mark.parametrize(
-    "atoms",
-    [molecule("CH2_s1A1d"), pulled_apart(), ase.Atoms("Cl2", [(0, 0, 0), (0, 0, 4)])],
-    ids=["a carbene", "a broken bond", "two free atoms"],
+    ("atoms", "cause"),
+    [
+        (molecule("CH2_s1A1d"), r"atom 0 \(C\) lacks a bond"),
+        (molecule("trans-butane")[[0, 1, 2, 3, *range(6, 14)]], "lacks a bond"),
+        (ase.Atoms("N2", [(0, 0, 0), (0, 0, 0.85)]), "expects a force error"),
+        (pulled_apart(), "CH3 has an odd number of electrons"),
+        (ase.Atoms("Cl2", [(0, 0, 0), (0, 0, 4)]), "Cl has an odd number of electrons"),
+    ],
+    ids=["a carbene", "a biradical", "a crushed bond", "a broken bond", "two free atoms"],
 )
-def test_what_is_unlike_all_training_is_refused(organics, atoms):
+def test_what_is_unlike_all_training_is_refused(organics, atoms, cause):
     atoms.set_initial_magnetic_moments(None)
-    with pytest.raises(densnet.ExtrapolationError, match=r"expects a force error.*densnet learn"):
+    with pytest.raises(densnet.ExtrapolationError, match=f"{cause}.*densnet learn"):
         organics.predict(atoms)
+
+
+@pytest.mark.parametrize("smiles", ["C[N+](=O)[O-]", "C[N+](C)(C)[O-]", "CS(C)=O", "C=C=C"])
+def test_oxides_and_multiple_bonds_are_no_radicals(smiles):
+    assert not open_shells(survey_frames([sim_data.from_smiles(smiles)]))
 
 
 def test_the_estimate_is_the_same_however_the_molecule_is_turned_or_numbered(organics):

@@ -22,7 +22,7 @@ from ..nn.network import Network
 from .coverage import Coverage, FormulaCoverage
 from .domain import Domain, ExtrapolationError, Fault
 from .engine import Engine, batch_atoms
-from .estimate import ErrorEstimate, atom_features, unsure_frames
+from .estimate import ErrorEstimate, atom_features, open_shells, unsure_frames
 from .prediction import Prediction
 from .surroundings import Surroundings, survey
 
@@ -199,10 +199,11 @@ class Model:
         """Each molecule of a `batch` that is unlike the training data, by index, and why."""
         if self.extrapolate:
             return {}
+        found = self.survey(graph, positions)
         if self.estimate is None:
-            return self.domain.faults(self.survey(graph, positions))
+            return self.domain.faults(found)
         errors = self.expected_errors(graph, positions) if errors is None else errors
-        return unsure_frames(errors, self._numbers(graph), graph.molecule.numpy(force=True))
+        return unsure_frames(errors, found.numbers, found.frame) | open_shells(found)
 
     def fault(self, graph: Graph, positions: Tensor) -> tuple[int, str] | None:
         """The first molecule of a `batch` that is unlike the training data, and why; or None."""
