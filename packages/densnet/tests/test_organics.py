@@ -10,7 +10,8 @@ from ase.build import molecule
 import densnet
 import sim_data
 from densnet.cli import main
-from densnet.model.estimate import KCAL, ErrorEstimate, open_shells
+from densnet.model.estimate import KCAL, ErrorEstimate
+from densnet.model.radicals import open_shells
 from densnet.model.surroundings import survey_frames
 from densnet.training.evaluation import score
 from densnet.training.labels import Labels

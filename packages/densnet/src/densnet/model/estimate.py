@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-import ase
 import numpy as np
 import torch
 from ase import units
@@ -19,13 +18,11 @@ from torch import Tensor
 from ..nn.graph import Graph
 from ..nn.network import Network
 from .domain import Fault
-from .surroundings import Surroundings
 
 KCAL = units.kcal / units.mol
-LIMIT = 2.0 * KCAL  # the highest expected force error of a frame, per A; the actual one may be 3
-_ATOM_LIMIT = 4 * LIMIT  # and of one atom, which a large molecule's mean would hide
-_VALENCES = np.bincount([1, 6, 7, 8, 9, 16, 17], [1, 4, 3, 2, 1, 2, 1], len(chemical_symbols))
-_LONE_PAIR_DONORS = 7, 8, 15, 16, 33, 34, 53  # may have more bonds than their valence, as in oxides
+# The highest expected force error of a frame, per A. An actual error is often half as large again.
+LIMIT = 2.0 * KCAL
+_ATOM_LIMIT = 4 * LIMIT  # for one atom, whose error a large molecule's mean would hide
 _SHRINKAGE = 20  # atoms; an element with few of them borrows the others' covariance
 _RIDGE = 1e-3  # of the mean variance
 _PRIOR = 10.0  # atoms; an element with few held-out ones gets nearly the common factor a
@@ -110,25 +107,4 @@ def unsure_frames(errors: np.ndarray, numbers: np.ndarray, frame: np.ndarray) ->
             f"({chemical_symbols[numbers[own][worst]]}), where its limits are {LIMIT / KCAL:g} and "
             f"{_ATOM_LIMIT / KCAL:g}",
         )
-    return faults
-
-
-def open_shells(found: Surroundings) -> dict[int, Fault]:
-    """The frames that hold a radical or an ion, such as a broken bond leaves.
-
-    The signs are a fragment with an odd number of electrons, and an atom with too few neighbours,
-    none of which could form a multiple bond with it. Such atoms may look familiar to the estimate.
-    """
-    numbers, faults = found.numbers, {}
-    missing = _VALENCES[numbers] - found.bonds.sum(axis=1)
-    can_share = (missing > 0) | np.isin(numbers, _LONE_PAIR_DONORS)
-    for atom in np.flatnonzero((missing > 0) & (found.bonds @ can_share == 0)).tolist():
-        index = atom - np.searchsorted(found.frame, found.frame[atom])
-        cause = f"atom {index} ({chemical_symbols[numbers[atom]]}) lacks a bond, as in a radical"
-        faults[int(found.frame[atom])] = Fault("bonding", cause)
-    for odd in np.flatnonzero(np.bincount(found.molecule, numbers) % 2):
-        own = found.molecule == odd
-        formula = ase.Atoms(numbers[own]).get_chemical_formula()
-        cause = f"its part {formula} has an odd number of electrons, so is a radical or an ion"
-        faults[int(found.frame[own][0])] = Fault("bonding", cause)
     return faults

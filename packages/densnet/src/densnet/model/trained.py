@@ -22,8 +22,9 @@ from ..nn.network import Network
 from .coverage import Coverage, FormulaCoverage
 from .domain import Domain, ExtrapolationError, Fault
 from .engine import Engine, batch_atoms
-from .estimate import ErrorEstimate, atom_features, open_shells, unsure_frames
+from .estimate import ErrorEstimate, atom_features, unsure_frames
 from .prediction import Prediction
+from .radicals import open_shells
 from .surroundings import Surroundings, survey
 
 _FORMAT = ("densnet", 2)

@@ -35,7 +35,7 @@ def label(
     """Compute each molecule's orbitals, energy, forces and dipole by DFT; store them at ``path``.
 
     ``starts`` are initial densities for the SCF calculations, such as `densnet.starts` predicts.
-    Without ``orbitals`` a shard is over ten times smaller, and has the density at some points.
+    Without ``orbitals`` a shard is about ten times smaller, and has the density at some points.
     Repeating an interrupted call resumes from the labels already made. A geometry whose SCF does
     not converge is left out, and named in the attribute ``rejected``.
     """
